@@ -1,0 +1,45 @@
+"""Hyperparameter sweeps of gradient-TD learners. Names load on first use, to keep start-up short."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gtdsweep.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from gtdsweep.api import load, submit
+    from gtdsweep.checker import check
+    from gtdsweep.envs import FiniteMDP, make_problem
+    from gtdsweep.exceptions import InputError, RunError
+    from gtdsweep.learners import fit
+    from gtdsweep.transitions import Transitions
+
+__all__ = [
+    "FiniteMDP",
+    "InputError",
+    "RunError",
+    "Transitions",
+    "__version__",
+    "check",
+    "fit",
+    "load",
+    "make_problem",
+    "submit",
+]
+
+_HOMES = {
+    "FiniteMDP": "envs",
+    "InputError": "exceptions",
+    "RunError": "exceptions",
+    "Transitions": "transitions",
+    "check": "checker",
+    "fit": "learners",
+    "load": "api",
+    "make_problem": "envs",
+    "submit": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gtdsweep' has no attribute {name!r}")
+    return getattr(import_module(f"gtdsweep.{_HOMES[name]}"), name)
