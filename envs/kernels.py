@@ -1,0 +1,67 @@
+"""The sequential part of sampling, compiled. All random numbers are drawn by the caller."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """The array as it reaches a worker, so that one compiled version serves everywhere."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _compiled(function: Callable[..., Any]) -> Any:
+    return njit(cache=True)(function)
+
+
+@_compiled
+def walk_states(
+    start_cdf: np.ndarray,
+    action_cdf: np.ndarray,
+    successor_cdf: np.ndarray,
+    restarts: np.ndarray,
+    previous: int,
+    states: np.ndarray,
+    draws: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """An action and a successor for each of `states`.
+
+    A state of −1 is filled in first: with the previous successor, or with a start if that is −1 or restarts.
+    """
+    actions, successors = np.empty_like(states), np.empty_like(states)
+    for t in range(len(states)):
+        if states[t] < 0:
+            states[t] = _pick(start_cdf, draws[t, 0]) if previous < 0 or restarts[previous] else previous
+        actions[t] = _pick(action_cdf[states[t]], draws[t, 1])
+        successors[t] = previous = _pick(successor_cdf[states[t], actions[t]], draws[t, 2])
+    return actions, successors
+
+
+@_compiled
+def _pick(cdf: np.ndarray, draw: float) -> int:
+    """The first outcome whose running sum exceeds the draw, by a bisection with no branch to mispredict."""
+    first, count = 0, len(cdf)
+    while count > 1:
+        half = count // 2
+        first += half * (cdf[first + half - 1] <= draw)
+        count -= half
+    return first
+
+
+@_compiled
+def walk_linear(dynamics: np.ndarray, first: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+    """`first` and the states after it, each `dynamics` times the one before plus a shock."""
+    states = np.empty((len(shocks) + 1, len(first)))
+    for i in range(len(first)):
+        states[0, i] = first[i]
+    for t in range(len(shocks)):
+        for i in range(len(first)):
+            total = shocks[t, i]
+            for j in range(len(first)):
+                total += dynamics[i, j] * states[t, j]
+            states[t + 1, i] = total
+    return states

@@ -1,0 +1,24 @@
+"""The sizes past which a problem is refused, before anything is allocated."""
+
+from gtdsweep.exceptions import InputError
+
+MAX_FEATURES = 10_000
+MAX_STATES = 2_000
+MAX_TRANSITIONS = 25_000_000
+MAX_SAMPLE_VALUES = 200_000_000
+MAX_MAGNITUDE = 1e30  # NEU holds fourth powers of features, and must not overflow
+
+
+def check_features(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise InputError(f"The problem has {count:,} features in all, and the limit is {MAX_FEATURES:,}.")
+
+
+def check_model_size(states: int, actions: int) -> None:
+    if states > MAX_STATES:
+        raise InputError(f"The problem has {states:,} states, and the limit is {MAX_STATES:,}.")
+    if (size := states * actions * states) > MAX_TRANSITIONS:
+        raise InputError(
+            f"The problem has {states:,} × {actions:,} × {states:,} = {size:,} transition probabilities, "
+            f"and the limit is {MAX_TRANSITIONS:,}."
+        )

@@ -1,0 +1,112 @@
+"""An environment with its options, noise and first weights: samples, and the exact errors of any θ."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gtdsweep.envs import facts, nesterov
+from gtdsweep.envs.limits import MAX_SAMPLE_VALUES
+from gtdsweep.envs.model import Model
+from gtdsweep.envs.noise import FreshNoise
+from gtdsweep.envs.options import Choice, Count, Number
+from gtdsweep.envs.quadratic import Quadratic
+from gtdsweep.envs.truth import METRICS, Truth
+from gtdsweep.exceptions import InputError
+from gtdsweep.transitions import Transitions
+
+_CHUNK_STEPS = 4096
+_CHUNK_VALUES = 2**18  # 2 MB in each array of features
+
+
+class Problem:
+    """Made by `make_problem`. It holds arrays alone, so it pickles without a user's code."""
+
+    def __init__(self, model: Model, noise: FreshNoise, theta0: np.ndarray, n_real_features: int) -> None:
+        self._model, self._noise, self._truth = model, noise, Truth(model, noise)
+        self._theta0 = theta0
+        self.n_features = len(theta0)
+        self.n_real_features = n_real_features
+        self.gamma = model.gamma
+
+    def __repr__(self) -> str:
+        return f"<Problem: {self.n_features} features ({self.n_real_features} real), gamma {self.gamma:g}>"
+
+    @property
+    def theta0(self) -> np.ndarray:
+        return self._theta0.copy()
+
+    @property
+    def divergence_limit(self) -> float:
+        """A run has diverged once a weight is larger than this."""
+        return 1e6 * float(max(1.0, np.abs(self._theta0).max(), np.abs(self.fixed_point()).max()))
+
+    @property
+    def trace_lambda_limit(self) -> float:
+        """Below this λ, which is at most 1, the importance-weighted trace has finite variance."""
+        return facts.trace_lambda_limit(self._truth)
+
+    def sample(self, steps: int, seed: int = 0) -> Transitions:
+        """The first `steps` steps of the seed's trajectory, with the second sample that `rg-double` needs."""
+        if (size := Count(low=1).checked("steps", steps) * self.n_features) > MAX_SAMPLE_VALUES:
+            raise InputError(
+                f"The sample has {size:,} feature values, and the limit is {MAX_SAMPLE_VALUES:,}. "
+                "Use stream(), which gives the same steps in chunks."
+            )
+        return Transitions.join(list(self.stream(steps, seed, second_sample=True)))
+
+    def stream(self, steps: int, seed: int = 0, second_sample: bool = False) -> Iterator[Transitions]:
+        """The steps of `sample`, in chunks of bounded size."""
+        steps, seed = Count(low=1).checked("steps", steps), Count().checked("seed", seed)
+        chunk = min(_CHUNK_STEPS, _CHUNK_VALUES // self.n_features)
+        walk = self._model.walk(
+            seed, (min(chunk, steps - done) for done in range(0, steps, chunk)), second_sample
+        )
+        noisy = self._noise.added_to(walk, seed, self._model.independent_steps)
+        return (Transitions(gamma=self.gamma, **arrays) for arrays in noisy)
+
+    def measure(self, metric: str, lambda_: float = 0) -> Quadratic:
+        """The metric as a function of θ. λ changes only MSPBE, MSBE and NEU."""
+        return self._truth.measure(_metric(metric), _lambda(lambda_))
+
+    def error(self, metric: str, theta: Any, lambda_: float = 0) -> Any:
+        """The exact error of θ, or an array of errors for weights on the last axis."""
+        try:
+            theta = np.asarray(theta, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"theta must be an array of numbers: {error}") from None
+        if theta.shape[-1:] != (self.n_features,):
+            raise InputError(
+                f"theta must have {self.n_features} weights on its last axis; its shape is {theta.shape}."
+            )
+        return self.measure(metric, lambda_)(theta)
+
+    def fixed_point(self, lambda_: float = 0) -> np.ndarray:
+        """θ* = A⁺b, where TD(λ) and the gradient-TD learners settle."""
+        return self._truth.fixed_point(_lambda(lambda_))
+
+    def minimiser(self, metric: str, lambda_: float = 0) -> np.ndarray:
+        """A θ of least error."""
+        return self._truth.minimiser(_metric(metric), _lambda(lambda_))
+
+    def regularised_optimum(self, eta: float, lambda_: float = 0) -> np.ndarray:
+        """The minimiser of ½·MSPBE + η‖θ‖₁, by Nesterov's method from θ₀."""
+        eta, mspbe = Number(low=0).checked("eta", eta), self._truth.equation(_lambda(lambda_)).mspbe
+        return self._truth.padded(nesterov.optimum(mspbe, eta, self._theta0[: mspbe.matrix.shape[1]]))
+
+    def inspect(self, lambda_: float = 0, eta: float | None = None) -> facts.Facts:
+        """The problem's exact facts for a learner with this λ. Errors are at λ = 0, as sweeps score them."""
+        found = facts.facts(self._truth, _lambda(lambda_))
+        if eta is not None:
+            optimum = self.regularised_optimum(eta, lambda_)
+            found |= {"regularised_optimum": optimum, "regularised_nonzeros": int(np.count_nonzero(optimum))}
+            found |= facts.errors_at(self._truth, "regularised_optimum", optimum)
+        return found
+
+
+def _metric(name: object) -> str:
+    return Choice(METRICS).checked("The metric", name)
+
+
+def _lambda(value: object) -> float:
+    return Number(low=0, high=1).checked("lambda", value)

@@ -1,0 +1,50 @@
+"""Errors as sums of squares, which keep their digits near the optimum where the expanded form cancels."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Squares(NamedTuple):
+    """‖matrix·θ − offset‖² + constant."""
+
+    matrix: np.ndarray
+    offset: np.ndarray
+    constant: float = 0.0
+
+    def plus(self, other: "Squares") -> "Squares":
+        matrix, offset = np.vstack([self.matrix, other.matrix]), np.concatenate([self.offset, other.offset])
+        return Squares(matrix, offset, self.constant + other.constant)
+
+    def triangular(self) -> "Squares":
+        """The same function, with an upper triangular matrix of no more rows than columns."""
+        width = self.matrix.shape[1]
+        reduced: Any = np.linalg.qr(np.column_stack([self.matrix, self.offset]), mode="r")
+        floor = self.constant + np.sum(reduced[width:, width] ** 2)
+        return Squares(reduced[:width, :width].copy(), reduced[:width, width].copy(), float(floor))
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """‖matrix·θ[:m] − offset‖² + Σ diagonal·θ² + constant, or its square root if `root`.
+
+    `matrix` is k × m, upper triangular and C-contiguous, with k ≤ m. The weights of fresh noise come after
+    the first m, and enter through `diagonal` alone.
+    """
+
+    matrix: np.ndarray
+    offset: np.ndarray
+    diagonal: np.ndarray
+    constant: float
+    root: bool
+
+    def __call__(self, theta: Any) -> Any:
+        """The error of each θ on the last axis; +∞ where θ is not finite."""
+        theta = np.asarray(theta, dtype=float)
+        with np.errstate(over="ignore", invalid="ignore"):
+            residual = theta[..., : self.matrix.shape[1]] @ self.matrix.T - self.offset
+            total = (residual**2).sum(axis=-1) + (self.diagonal * theta**2).sum(axis=-1) + self.constant
+        total = np.where(np.isnan(total), np.inf, total)
+        error = np.sqrt(total) if self.root else total
+        return float(error) if theta.ndim == 1 else error

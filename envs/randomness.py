@@ -1,0 +1,19 @@
+"""One random stream for each purpose, so that drawing more for one never moves another."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    INSTANCE = 0
+    FIXED_NOISE = 1
+    TRAJECTORY = 2
+    SECOND_SAMPLE = 3
+    NOISE = 4
+    NEXT_NOISE = 5
+    SECOND_NOISE = 6
+
+
+def generator(seed: int, stream: Stream, part: int = 0) -> "np.random.Generator":
+    return np.random.Generator(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(stream, part))))
