@@ -1,0 +1,13 @@
+"""How large a sweep may be. Each limit is far above real use, and is checked before the work it bounds."""
+
+MAX_FILE_BYTES = 250_000
+MAX_NODES = 200_000  # values, lists and mappings, with aliases expanded
+MAX_DEPTH = 20
+MAX_NAME_LENGTH = 200
+MAX_AXIS_VALUES = 10_000
+MAX_SEEDS = 100_000
+MAX_STEPS = 100_000_000
+MAX_CHECKPOINTS = 10_000
+MAX_GROUPS = 10_000
+MAX_TRANSFERS = 100_000
+MAX_CELLS = 50_000_000
