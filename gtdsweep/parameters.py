@@ -37,10 +37,22 @@ class Parameter:
         bounds = [lower] * (self.low > -math.inf) + [f"at most {self.high:g}"] * (self.high < math.inf)
         return " and ".join(bounds) or "a finite number"
 
+    @property
+    def example(self) -> float:
+        """Some value in range."""
+        if self.default is not None:
+            return float(self.default)
+        low, high = max(self.low, min(0, self.high - 1)), min(self.high, max(1, self.low + 1))
+        return (low + high) / 2
+
     def allows(self, value: float) -> bool:
         if self.is_flag:
             return value in (0, 1)
-        return math.isfinite(value) and self.low <= value <= self.high and not (self.open_low and value == self.low)
+        return (
+            math.isfinite(value)
+            and self.low <= value <= self.high
+            and not (self.open_low and value == self.low)
+        )
 
     def checked(self, value: object) -> float:
         """The value as engines take it: a float, with flags as 0 and 1."""

@@ -98,8 +98,12 @@ def _private_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
     def is_own(name: str) -> bool:
         top = name.partition(".")[0]
         file = getattr(sys.modules[name], "__file__", None)
-        beside = bool(file) and (str(file) == f"{folder / top}.py" or Path(str(file)).is_relative_to(folder / top))
-        return top not in ("gtdsweep", "__main__") and (top == package or beside or top.startswith("gtdsweep_user_"))
+        beside = bool(file) and (
+            str(file) == f"{folder / top}.py" or Path(str(file)).is_relative_to(folder / top)
+        )
+        return top not in ("gtdsweep", "__main__") and (
+            top == package or beside or top.startswith("gtdsweep_user_")
+        )
 
     def take_own() -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in [name for name in list(sys.modules) if is_own(name)]}

@@ -92,7 +92,9 @@ class Group(Frozen):
     def values(self, configs: Any) -> dict[str, np.ndarray]:
         """Each parameter's value in the numbered configurations."""
         places = np.unravel_index(configs, self.shape)
-        return {name: np.array(axis)[place] for (name, axis), place in zip(self.axes.items(), places, strict=True)}
+        return {
+            name: np.array(axis)[place] for (name, axis), place in zip(self.axes.items(), places, strict=True)
+        }
 
     def only(self, config: int) -> "Group":
         """This group, narrowed to one configuration."""

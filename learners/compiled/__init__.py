@@ -1,0 +1,1 @@
+"""The numba engine: rule → symbols → program → source → cached machine code."""

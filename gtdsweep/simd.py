@@ -1,0 +1,163 @@
+"""Packs of doubles for numba, each operation one vector instruction.
+
+numba's own vectoriser picks its loop shapes and its rounding by trip count. With explicit packs a cell gets
+the same arithmetic in any lane of any batch, and with no fast-math flags NaN and infinity stay visible.
+"""
+
+import math
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+# Two registers' worth, so that one multiply-add runs while the other waits for its operand.
+WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+
+_PACK = ir.VectorType(ir.DoubleType(), WIDTH)
+_INT = ir.IntType(32)
+_LANES = ir.VectorType(_INT, WIDTH)
+_ZEROS, _ONES = _PACK([0.0] * WIDTH), _PACK([1.0] * WIDTH)
+_FLUSH_BITS = 0x8040  # flush-to-zero and denormals-are-zero in x86's MXCSR register
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+
+Builder = ir.IRBuilder
+
+
+class _PackType(types.Type):
+    pass
+
+
+@register_model(_PackType)
+class _PackModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _PACK)
+
+
+_pack = _PackType("pack")
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no pack straddles more lines than it must."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + size].reshape(shape)
+
+
+def _operation(emit: Callable[..., Any], arity: int, result: Any = _pack) -> Any:
+    """A numba function whose code is `emit(builder, *arguments)`. Arrays arrive as pointers to their data."""
+
+    def generate(context: Any, builder: Builder, signature: Any, values: Any) -> Any:
+        arguments = [
+            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+        emitted = emit(builder, *arguments)
+        return context.get_dummy_value() if result is types.none else emitted
+
+    typers = (
+        lambda context: (result(), generate),
+        lambda context, a: (result(a), generate),
+        lambda context, a, b: (result(a, b), generate),
+        lambda context, a, b, c: (result(a, b, c), generate),
+    )
+    return intrinsic(typers[arity])
+
+
+def _llvm(name: str, arity: int) -> Any:
+    def emit(builder: Builder, *packs: Any) -> Any:
+        kind = ir.FunctionType(_PACK, [_PACK] * arity)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), packs
+        )
+
+    return _operation(emit, arity)
+
+
+def _comparison(sign: str) -> Any:
+    compare = Builder.fcmp_unordered if sign == "!=" else Builder.fcmp_ordered
+    return _operation(lambda builder, a, b: builder.select(compare(builder, sign, a, b), _ONES, _ZEROS), 2)
+
+
+def _extreme(sign: str) -> Any:
+    def emit(builder: Builder, a: Any, b: Any) -> Any:
+        wins = builder.or_(builder.fcmp_ordered(sign, a, b), builder.fcmp_unordered("uno", a, a))
+        return builder.select(wins, a, b)
+
+    return _operation(emit, 2)
+
+
+def _clip(builder: Builder, x: Any, low: Any, high: Any) -> Any:
+    raised = builder.select(builder.fcmp_ordered(">", low, x), low, x)
+    return builder.select(builder.fcmp_ordered("<", high, raised), high, raised)
+
+
+def _splat(builder: Builder, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(single, single, _LANES([0] * WIDTH))
+
+
+def _pointer(builder: Builder, data: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), _PACK.as_pointer())
+
+
+def _sum_lanes(builder: Builder, pack: Any) -> Any:
+    for distance in (WIDTH >> i for i in range(1, WIDTH.bit_length())):
+        swapped = builder.shuffle_vector(pack, pack, _LANES([lane ^ distance for lane in range(WIDTH)]))
+        pack = builder.fadd(pack, swapped)
+    return pack
+
+
+def _first(builder: Builder, count: Any, inside: Any, outside: Any) -> Any:
+    limit = _splat(builder, builder.trunc(count, _INT))
+    return builder.select(builder.icmp_signed("<", _LANES(list(range(WIDTH))), limit), inside, outside)
+
+
+def _access_mode(builder: Builder, instruction: str, mode: Any) -> Any:
+    if not _IS_X86:  # other processors handle subnormals at full speed
+        return mode
+    slot = cgutils.alloca_once_value(builder, mode)
+    kind = ir.FunctionType(ir.VoidType(), [slot.type])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{instruction}"), [slot])
+    return builder.load(slot)
+
+
+def _flush_subnormals(builder: Builder) -> Any:
+    mode = _access_mode(builder, "stmxcsr", _INT(0))
+    _access_mode(builder, "ldmxcsr", builder.or_(mode, _INT(_FLUSH_BITS)))
+    return mode
+
+
+# As in NumPy, with truth as 1 and 0.
+add, subtract, multiply, divide = (
+    _operation(getattr(Builder, f), 2) for f in ("fadd", "fsub", "fmul", "fdiv")
+)
+sqrt, exp, log, absolute = (_llvm(name, 1) for name in ("sqrt", "exp", "log", "fabs"))
+less, less_equal, greater, greater_equal, equal, not_equal = map(
+    _comparison, ("<", "<=", ">", ">=", "==", "!=")
+)
+maximum, minimum, power, clip = _extreme(">"), _extreme("<"), _llvm("pow", 2), _operation(_clip, 3)
+where = _operation(
+    lambda builder, test, a, b: builder.select(builder.fcmp_unordered("!=", test, _ZEROS), a, b), 3
+)
+
+multiply_add = _llvm("fmuladd", 3)
+sum_lanes = _operation(_sum_lanes, 1)  # the sum, in every lane
+first = _operation(_first, 3)  # first(count, a, b): `count` lanes of a, then the rest of b
+splat = _operation(_splat, 1)  # a float, in every lane
+
+# These take a contiguous array of doubles and a flat index, which they do not check.
+spread = _operation(lambda builder, data, i: _splat(builder, builder.load(builder.gep(data, [i]))), 2)
+load = _operation(lambda builder, data, i: builder.load(_pointer(builder, data, i), align=8), 2)
+store = _operation(
+    lambda builder, data, i, x: builder.store(x, _pointer(builder, data, i), align=8), 3, types.none
+)
+
+# Decaying weights and traces pass through the subnormal range, where x86 is a hundred times slower.
+flush_subnormals = _operation(_flush_subnormals, 0, types.int32)
+restore_mode = _operation(lambda builder, mode: _access_mode(builder, "ldmxcsr", mode), 1, types.none)

@@ -1,0 +1,71 @@
+"""What the engines have in common: many configurations of one learner, fed the same samples."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from gtdsweep.exceptions import InputError
+from gtdsweep.learners.learner import Learner
+from gtdsweep.transitions import Transitions
+
+Columns = Mapping[str, np.ndarray]
+
+SAMPLE_SCALARS = ("reward", "gamma", "rho", "truncated", "continues", "k", "age", "second_rho")
+SAMPLE_VECTORS = ("phi", "next_phi", "second_next_phi")
+
+
+def sample_names(learner: Learner) -> list[str]:
+    names = (*SAMPLE_SCALARS, *SAMPLE_VECTORS)
+    return [name for name in names if learner.double_sampling or not name.startswith("second_")]
+
+
+class Batch(ABC):
+    """Takes samples a chunk at a time and carries its state between chunks.
+
+    `cells` numbers the configurations that are still running, in the order of `advance`'s rows.
+    """
+
+    def __init__(self, learner: Learner, parameters: Columns) -> None:
+        self.learner = learner
+        self.cells = np.arange(len(next(iter(parameters.values()))))
+        self._steps_fed = 0
+
+    def feed(self, chunk: Transitions) -> None:
+        if self.learner.double_sampling and chunk.second_next_features is None:
+            raise InputError(f"{self.learner.name} needs a second successor: give second_next_features.")
+        k = self._steps_fed + np.arange(1.0, len(chunk) + 1)
+        self._steps_fed += len(chunk)
+        columns = {
+            "phi": chunk.features,
+            "next_phi": chunk.next_features,
+            "second_next_phi": chunk.second_next_features,
+            "reward": chunk.rewards,
+            "gamma": np.full(len(chunk), float(chunk.gamma)),
+            "rho": chunk.rho,
+            "second_rho": chunk.second_rho,
+            "truncated": chunk.truncated.astype(float),
+            "continues": 1.0 - (chunk.terminated | chunk.truncated),
+            "k": k,
+            "age": np.sqrt(k - 1),
+        }
+        self._load({name: columns[name] for name in sample_names(self.learner)})
+
+    def drop(self, finished: np.ndarray) -> None:
+        """Stop the rows that a mask marks. The last rows fill their places, so the rest stay put."""
+        count = len(finished) - np.count_nonzero(finished)
+        holes, movers = np.flatnonzero(finished[:count]), count + np.flatnonzero(~finished[count:])
+        self.cells[holes] = self.cells[movers]
+        self.cells = self.cells[:count]
+        self._move(movers, holes)
+
+    @abstractmethod
+    def advance(self, start: int, stop: int) -> np.ndarray:
+        """Learn from these steps of the last chunk fed, and return each cell's reported weights."""
+
+    @abstractmethod
+    def _load(self, samples: Columns) -> None: ...
+
+    @abstractmethod
+    def _move(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        """Copy rows over others, and keep the first `len(self.cells)`."""

@@ -1,0 +1,63 @@
+"""Every built-in learner, and the way from a name to a learner."""
+
+from pathlib import Path
+
+from gtdsweep.exceptions import InputError, suggest
+from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.rule import soft_threshold
+from gtdsweep.learners.rules.gradient import GTD, GTD2, GTD2_MP, HTD, TDC, TDRC
+from gtdsweep.learners.rules.least_squares import LSPE, LSTD
+from gtdsweep.learners.rules.residual import RG, RG_DOUBLE
+from gtdsweep.learners.rules.ro_td import RO_TD
+from gtdsweep.learners.rules.td import ETD, ETD_BETA, TD, VTRACE
+from gtdsweep.references import Source, is_reference, load_reference
+
+
+def _with_ist(learner: Learner) -> list[Learner]:
+    return [learner, learner.variant(f"{learner.name}-ist", prox=soft_threshold)]
+
+
+def _with_ist_and_accelerated(learner: Learner) -> list[Learner]:
+    return _with_ist(learner) + _with_ist(learner.variant(f"{learner.name}a", accelerated=True))
+
+
+LEARNERS = {
+    learner.name: learner
+    for learner in [
+        *_with_ist(TD),
+        *_with_ist(RG),
+        *_with_ist(RG_DOUBLE),
+        *_with_ist_and_accelerated(GTD),
+        *_with_ist_and_accelerated(GTD2),
+        *_with_ist_and_accelerated(TDC),
+        RO_TD,
+        LSTD,
+        LSPE,
+        TDRC,
+        HTD,
+        GTD2_MP,
+        ETD,
+        ETD_BETA,
+        VTRACE,
+    ]
+}
+_OTHER_NAMES = {"l1td": "td-ist", "rotd": "ro-td"}
+
+
+def find_learner(reference: str, folder: Path = Path()) -> tuple[Learner, Source | None]:
+    """A built-in by name, or a user's by `./file.py:NAME` or `package.module:NAME`, with its source."""
+    reference = reference.strip()
+    if is_reference(reference):
+        learner, source = load_reference(reference, folder)
+        if not isinstance(learner, Learner):
+            raise InputError(
+                f"{reference} is a {type(learner).__name__}, not a Learner. "
+                "Name the variable that holds Learner('my-name', my_rule, ...)."
+            )
+        return learner, source
+    if reference.endswith(".py"):
+        raise InputError(f"Say which learner of the file to use, as in {reference}:MY_LEARNER.")
+    name = _OTHER_NAMES.get(reference.lower(), reference.lower())
+    if name not in LEARNERS:
+        raise InputError(f"There is no learner {reference!r}. {suggest(name, LEARNERS)}")
+    return LEARNERS[name], None

@@ -1,0 +1,95 @@
+"""The memory that a compiled loop works on."""
+
+import math
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gtdsweep.learners.batch import SAMPLE_SCALARS, SAMPLE_VECTORS, Batch, Columns
+from gtdsweep.learners.compiled.cache import compile_loop
+from gtdsweep.learners.compiled.program import trace
+from gtdsweep.learners.compiled.source import Layout, write_source
+from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.rule import Vector
+from gtdsweep.simd import WIDTH, aligned_zeros
+
+# The two layouts round differently, so the choice depends on the features alone, never on the batch.
+WIDE_FEATURES = 128
+# Every block runs through the same stretch of samples, which should stay in the second-level cache.
+_STRETCH_BYTES = 384 * 1024
+
+Loop = tuple[Layout, Callable[..., None]]
+_loops: WeakKeyDictionary[Learner, dict[tuple[bool, bool], Loop]] = WeakKeyDictionary()
+
+
+def _loop(learner: Learner, traceless: bool, wide: bool) -> Loop:
+    known = _loops.setdefault(learner, {})
+    if (traceless, wide) not in known:
+        program = trace(learner, traceless=traceless)
+        live = [variable for variable in learner.all_variables if variable.name in program.updates]
+        numbers = [each.name for each in (*learner.all_parameters, *live) if not isinstance(each, Vector)]
+        layout = Layout(tuple(numbers), tuple(each.name for each in live if isinstance(each, Vector)), wide)
+        known[traceless, wide] = layout, compile_loop(write_source(program, layout))
+    return known[traceless, wide]
+
+
+class CompiledBatch(Batch):
+    def __init__(self, learner: Learner, parameters: Columns, theta0: np.ndarray) -> None:
+        super().__init__(learner, parameters)
+        self._features = len(theta0)
+        self._wide = self._features >= WIDE_FEATURES
+        layout, self._run = _loop(learner, not np.any(parameters.get("lambda", 0)), self._wide)
+        self._cells_per_block, features_per_row = (1, WIDTH) if self._wide else (WIDTH, 1)
+        self._rows = math.ceil(self._features / features_per_row)
+        self._padded = self._rows * features_per_row
+
+        blocks, numbers = self._blocks, len(layout.numbers)
+        initial = {variable.name: learner.initial(variable, theta0) for variable in learner.all_variables}
+        rows = np.zeros((len(layout.vectors), self._padded))
+        rows[:, : self._features] = [initial[name] for name in layout.vectors]
+        self._memory = aligned_zeros(blocks, numbers + self._rows * len(layout.vectors), WIDTH)
+        self._memory[:, numbers:] = (
+            rows.reshape(len(rows), self._rows, -1).swapaxes(0, 1).reshape(-1, features_per_row)
+        )
+        for slot, name in enumerate(layout.numbers):
+            values = parameters[name] if name in parameters else np.full(len(self.cells), initial[name])
+            self._memory[:, slot] = np.resize(values, (blocks, self._cells_per_block))
+
+        if self._wide:
+            self._weights, self._strides = aligned_zeros(blocks, self._padded), (self._padded, WIDTH)
+        else:
+            self._weights, self._strides = aligned_zeros(self._rows, blocks * WIDTH), (WIDTH, blocks * WIDTH)
+
+    @property
+    def _blocks(self) -> int:
+        return math.ceil(len(self.cells) / self._cells_per_block)
+
+    def _load(self, samples: Columns) -> None:
+        steps = len(samples["phi"])
+        self._scalars = np.stack([samples.get(name, np.zeros(steps)) for name in SAMPLE_SCALARS], axis=1)
+        present = [samples[name] for name in SAMPLE_VECTORS if name in samples]
+        self._vectors = aligned_zeros(len(present), steps, self._padded)
+        for table, values in zip(self._vectors, present, strict=True):
+            table[:, : self._features] = values
+        self._places = (np.arange(steps)[:, None] + steps * np.arange(len(SAMPLE_VECTORS))) * self._padded
+        if self._wide:  # φ is usually the last φ′, which is still in the cache
+            repeats = np.flatnonzero((samples["phi"][1:] == samples["next_phi"][:-1]).all(axis=1))
+            self._places[repeats + 1, 0] = self._places[repeats, 1]
+
+    def advance(self, start: int, stop: int) -> np.ndarray:
+        stretches = max(1, math.ceil((stop - start) * self._padded * 8 / _STRETCH_BYTES))
+        sizes = (self._blocks, self._rows, self._features)
+        samples = (self._scalars, self._vectors.ravel(), self._places)
+        for i in range(stretches):
+            span = (start + (stop - start) * i // stretches, start + (stop - start) * (i + 1) // stretches)
+            self._run(self._memory, *sizes, *samples, *span, self._weights, self._strides)
+        return (self._weights if self._wide else self._weights.T)[: len(self.cells), : self._features]
+
+    def _move(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        if self._wide:
+            self._memory[targets] = self._memory[sources]
+        else:
+            self._memory[targets // WIDTH, :, targets % WIDTH] = self._memory[
+                sources // WIDTH, :, sources % WIDTH
+            ]

@@ -1,0 +1,103 @@
+"""Choosing an engine, and running one configuration."""
+
+import numpy as np
+
+from gtdsweep.exceptions import InputError, suggest
+from gtdsweep.learners.batch import Batch, Columns
+from gtdsweep.learners.catalogue import find_learner
+from gtdsweep.learners.compiled.program import trace
+from gtdsweep.learners.compiled.symbols import NotCompilable
+from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.numpy_engine import NumpyBatch
+from gtdsweep.learners.rule import Matrix
+from gtdsweep.notices import notify
+from gtdsweep.parameters import canonical_name
+from gtdsweep.references import blame_user, describe
+from gtdsweep.transitions import Transitions
+
+ENGINES = ("auto", "numba", "numpy")
+_BATCH_BYTES = 2**25
+
+
+def choose_engine(learner: Learner, requested: str = "auto") -> str:
+    """`numba` or `numpy`. A rule that cannot be compiled runs on NumPy, with a notice that says why."""
+    if requested not in ENGINES:
+        raise InputError(f"There is no engine {requested!r}. {suggest(requested, ENGINES)}")
+    _rehearse(learner)
+    if requested == "numpy" or (requested == "auto" and has_matrices(learner)):
+        return "numpy"
+    try:
+        trace(learner, traceless=False)
+    except (NotCompilable, TypeError, AttributeError, ValueError) as error:
+        notify(f"{learner.name} runs on the slower NumPy engine. {describe(error)}")
+        return "numpy"
+    return "numba"
+
+
+def has_matrices(learner: Learner) -> bool:
+    return any(isinstance(variable, Matrix) for variable in learner.variables)
+
+
+def start_batch(learner: Learner, parameters: Columns, theta0: np.ndarray, engine: str) -> Batch:
+    """The configurations must be one of `split_batches`' parts."""
+    if engine == "numpy":
+        return NumpyBatch(learner, parameters, theta0)
+    from gtdsweep.learners.compiled.engine import CompiledBatch
+
+    return CompiledBatch(learner, parameters, theta0)
+
+
+def split_batches(learner: Learner, parameters: Columns, features: int) -> list[np.ndarray]:
+    """Rows that can run together in bounded memory.
+
+    λ = 0 has a faster loop that rounds differently, so it never shares a batch with λ > 0.
+    """
+    rows = np.arange(len(next(iter(parameters.values()))))
+    traced = parameters["lambda"] > 0 if "lambda" in parameters else rows < 0
+    numbers = sum(features ** (1 + isinstance(variable, Matrix)) for variable in learner.all_variables)
+    size = max(1, _BATCH_BYTES // (8 * numbers))
+    parts = (rows[~traced], rows[traced])
+    return [part[first : first + size] for part in parts for first in range(0, len(part), size)]
+
+
+def fit(
+    learner: str | Learner,
+    data: Transitions,
+    *,
+    theta0: object = None,
+    engine: str = "auto",
+    **parameters: float,
+) -> np.ndarray:
+    """The weights that one configuration reports after all of `data`. θ₀ is 0 by default."""
+    if isinstance(learner, str):
+        learner, _ = find_learner(learner)
+    columns = {name: np.array([value]) for name, value in configuration(learner, parameters).items()}
+    features = data.features.shape[1]
+    start = np.zeros(features) if theta0 is None else np.asarray(theta0)
+    if start.shape != (features,) or start.dtype.kind not in "iuf" or not np.isfinite(start).all():
+        raise InputError(f"theta0 must be {features} finite numbers, one for each feature.")
+    batch = start_batch(learner, columns, start.astype(float), choose_engine(learner, engine))
+    batch.feed(data)
+    return np.array(batch.advance(0, len(data))[0])
+
+
+def configuration(learner: Learner, given: dict[str, float]) -> dict[str, float]:
+    """A checked value for each of the learner's parameters."""
+    values = {canonical_name(name): value for name, value in given.items()}
+    known = {parameter.name: parameter for parameter in learner.all_parameters}
+    for name in values.keys() - known.keys():
+        raise InputError(f"{learner.name} has no parameter {name!r}. {suggest(name, known)}")
+    for name in known.keys() - values.keys():
+        if known[name].default is None:
+            raise InputError(f"{learner.name} needs a value for {name}.")
+    return {name: parameter.checked(values.get(name, parameter.default)) for name, parameter in known.items()}
+
+
+def _rehearse(learner: Learner) -> None:
+    """Take two steps with two cells, so that a mistake in a rule shows before any real work."""
+    phi = np.eye(2, 3)
+    parameters = {parameter.name: np.full(2, parameter.example) for parameter in learner.all_parameters}
+    with blame_user(f"The rule of {learner.name}"):
+        batch = NumpyBatch(learner, parameters, np.zeros(3))
+        batch.feed(Transitions(phi, np.ones(2), phi[::-1], 0.5, second_next_features=phi))
+        batch.advance(0, 2)

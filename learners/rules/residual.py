@@ -1,0 +1,18 @@
+"""Residual gradient (Baird 1995)."""
+
+from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.rule import Step, Update
+
+
+def rg(s: Step) -> Update:
+    """Residual gradient on one sample: descends the MSTDE (Baird 1995)."""
+    return Update(s.rho * s.delta * (s.phi - s.gamma * s.next_phi))
+
+
+def rg_double(s: Step) -> Update:
+    """Residual gradient on two independent successors: descends the MSBE (Baird 1995)."""
+    return Update(s.rho * s.delta * (s.phi - s.gamma * s.second_rho * s.second_next_phi))
+
+
+RG = Learner("rg", rg, without=["lambda"])
+RG_DOUBLE = RG.variant("rg-double", rule=rg_double, double_sampling=True)
