@@ -1,5 +1,6 @@
 """The ways to write an axis: one value, a list, `{values: [...]}`, a range, or a list that holds ranges."""
 
+import math
 import re
 from decimal import Context, Decimal, localcontext
 
@@ -43,7 +44,10 @@ def _expand(node: Node, what: str, whole: bool, limit: int) -> list[Node]:
                 "Write it like {from: 0, to: 1, step: 0.1} or {base: 2, from: -4, to: 2}."
             )
     numbers = {key: field.decimal(f"`{key}` of {what}") for key, field in fields.items()}
-    return [Node(repr(float(value)), node.place) for value in _range(node, what, numbers, limit)]
+    values = [float(value) for value in _range(node, what, numbers, limit)]
+    if math.inf in values:
+        raise node.error(f"The powers in {what} are too large. With `base`, `from` and `to` are exponents.")
+    return [Node(repr(value).removesuffix(".0"), node.place) for value in values]
 
 
 def _range(node: Node, what: str, numbers: dict[str, Decimal], limit: int) -> list[Decimal]:

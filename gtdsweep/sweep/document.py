@@ -1,6 +1,7 @@
 """YAML text or Python data to a tree of nodes, within the limits on size."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from io import StringIO
@@ -19,6 +20,8 @@ from gtdsweep.sweep.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES
 from gtdsweep.sweep.node import Node, canonical_key
 
 _CORE_TAGS = ("str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map")
+# Text pasted from a web page can hold spaces that YAML takes for letters.
+_SPECIAL_SPACE = re.compile(r"^[ -]*(\w+:)?[\xa0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
 _TOO_DEEP = f"Values are nested past the limit of {MAX_DEPTH} levels, or contain themselves. Flatten them."
 
 
@@ -41,6 +44,9 @@ def read_text(path: Path) -> str:
 
 def parse(text: str, place_of: Callable[[int], str]) -> Node:
     """Read one YAML document. `place_of` names a line, counted from 1, for messages."""
+    if space := _SPECIAL_SPACE.search(text):
+        place = place_of(text.count("\n", 0, space.start()) + 1)
+        raise InputError(f"{place}: This line has a no-break or other special space. Use plain spaces.")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
     yaml.composer.warn_double_anchors = False
@@ -81,6 +87,8 @@ def _explain(error: MarkedYAMLError, text: str) -> str:
     mark = error.problem_mark
     if "\t" in text[mark.index - mark.column : mark.index + 1]:
         return "This line has a tab, which YAML does not allow here. Use spaces."
+    if text.startswith("```", mark.index):
+        return "This line is a Markdown code fence. Remove it and its partner."
     if "single document" in (error.context or ""):
         return "A second YAML document starts here. Remove the `---`, or give each sweep its own file."
     start = error.context_mark
@@ -179,8 +187,6 @@ class _YamlTree(_Tree):
     def _check_key(self, key: Any, node: Node) -> None:
         if not isinstance(key, ScalarNode):
             raise node.error("A key must be a name, not a list or a mapping. Check the brackets.")
-        if key.value[:1].isspace() and key.style is None:
-            raise node.error("This line is indented with no-break or other special spaces. Use plain spaces.")
         # In braces, whatever follows a comma is a key, so `{sigma: 0,5}` would be read as σ = 0.
         if node.value is None and not self._text[key.end_mark.index :].lstrip().startswith(":"):
             if key.value[:1].isdigit():

@@ -1,6 +1,7 @@
 """`envs`: entries to problems. Listing them is cheap, so limits are checked before any is built."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -55,16 +56,16 @@ def build(draft: Draft, metrics: tuple[str, ...]) -> ProblemSpec:
         "noise_mode": noise.mode,
         "normalize": noise.normalize,
     }
-    theta0 = None if draft.theta0 == "default" else draft.theta0
+    options: dict[str, Any] = dict(draft.options)
     with draft.node.blame():
-        problem = environment.problem(theta0=theta0, **settings, **dict(draft.options))
+        problem = environment.problem(theta0=draft.theta0, **settings, **options)
         zero_scores = {
             metric: float(problem.error(metric, np.zeros(problem.n_features))) for metric in metrics
         }
     return ProblemSpec(
         env=environment.name,
         source=environment.source,
-        options=dict(draft.options),
+        options=options,
         steps=draft.steps,
         checkpoints=_spread(draft.checkpoints, draft.steps),
         theta0=draft.theta0 if np.any(problem.theta0) else "zeros",
@@ -93,7 +94,7 @@ def _read_entry(node: Node, inherited: dict[str, Node], folder: Path, columns: C
         _theta0(item) for item in read_axis(fields.get("theta0", Node("default", node.place)), "theta0")
     ]
     axes = _option_axes(environment, {key: value for key, value in own.items() if key not in _RUN_KEYS})
-    count = math.prod(map(len, [*axes.values(), starts, lengths]))
+    count = math.prod(map(len, axes.values())) * len(starts) * len(lengths)
     node.check_limit(count, MAX_GROUPS, "problems", "List fewer values, or split the sweep.")
     origin = environment.source.reference if environment.source else environment.name
     for values in product(*axes.values()):
@@ -111,24 +112,22 @@ def _option_axes(environment: Environment, fields: dict[str, Node]) -> dict[str,
             raise node.error(
                 f"{environment.name} has no option {key!r}. {suggest(key, [*names, *_RUN_KEYS])}"
             )
-        name = names[key]
-        items = read_axis(node, name, whole=type(environment.defaults[name]) is int)
-        axes[name] = list(dict.fromkeys(_option(item, name, environment) for item in items))
+        name, default = names[key], environment.defaults[names[key]]
+        items = read_axis(node, name, whole=type(default) is int)
+        axes[name] = list(dict.fromkeys(_option(item, name, default) for item in items))
     return axes
 
 
-def _option(node: Node, name: str, environment: Environment) -> Option:
+def _option(node: Node, name: str, default: Option) -> Option:
     """An option's value, read as the kind of thing that its default is."""
-    default = environment.defaults[name]
-    if isinstance(node.value, list):
-        return tuple(item.number(name) for item in node.value)
     if isinstance(default, bool):
         return node.flag(name)
-    if isinstance(default, str):
-        return node.text(name) if environment.source else node.text(name).lower()
+    if isinstance(default, int) and node.number(name).is_integer():
+        return node.integer(name, -sys.maxsize, sys.maxsize)
     if isinstance(default, int | float):
-        number = node.decimal(name)
-        return int(number) if isinstance(default, int) and number == int(number) else node.number(name)
+        return node.number(name)
+    if isinstance(default, str) or isinstance(node.value, list):
+        return node.text(name, "one value")
     return node.plain(name)
 
 
