@@ -51,13 +51,17 @@ class Batch(ABC):
         }
         self._load({name: columns[name] for name in sample_names(self.learner)})
 
-    def drop(self, finished: np.ndarray) -> None:
-        """Stop the rows that a mask marks. The last rows fill their places, so the rest stay put."""
+    def drop(self, finished: np.ndarray) -> np.ndarray:
+        """Stop the rows that a mask marks, and return where each remaining row was before.
+
+        The last rows fill the holes, so that most rows stay put.
+        """
         count = len(finished) - np.count_nonzero(finished)
-        holes, movers = np.flatnonzero(finished[:count]), count + np.flatnonzero(~finished[count:])
-        self.cells[holes] = self.cells[movers]
-        self.cells = self.cells[:count]
-        self._move(movers, holes)
+        order = np.arange(count)
+        order[finished[:count]] = count + np.flatnonzero(~finished[count:])
+        self.cells = self.cells[order]
+        self._reorder(order)
+        return order
 
     @abstractmethod
     def advance(self, start: int, stop: int) -> np.ndarray:
@@ -67,5 +71,4 @@ class Batch(ABC):
     def _load(self, samples: Columns) -> None: ...
 
     @abstractmethod
-    def _move(self, sources: np.ndarray, targets: np.ndarray) -> None:
-        """Copy rows over others, and keep the first `len(self.cells)`."""
+    def _reorder(self, order: np.ndarray) -> None: ...

@@ -29,11 +29,9 @@ class NumpyBatch(Batch):
                 self._state = {name: _shaped(name, new[name], old.shape) for name, old in self._state.items()}
         return self.learner.report(self._parameters, self._state)
 
-    def _move(self, sources: np.ndarray, targets: np.ndarray) -> None:
-        rows = np.arange(len(self.cells))
-        rows[targets] = sources
-        self._parameters = {name: _frozen(values[rows]) for name, values in self._parameters.items()}
-        self._state = {name: _frozen(values[rows]) for name, values in self._state.items()}
+    def _reorder(self, order: np.ndarray) -> None:
+        self._parameters = {name: _frozen(values[order]) for name, values in self._parameters.items()}
+        self._state = {name: _frozen(values[order]) for name, values in self._state.items()}
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -1,0 +1,41 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from gtdsweep.cli import catalogue, cluster, queries, submit, tracking, views
+from gtdsweep.exceptions import InputError, RunError
+from gtdsweep.notices import notify
+from gtdsweep.version import VERSION
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError) as error:
+            notify(f"Error: {error}")
+            sys.exit(2 if isinstance(error, InputError) else 1)
+        except BrokenPipeError:
+            raise  # click ends quietly on this
+        except OSError as error:
+            notify(f"Error: {error}")
+            sys.exit(1)
+        except KeyboardInterrupt:
+            notify("Interrupted. What is done is kept.")
+            sys.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION)
+def main() -> None:
+    """Sweep gradient-TD learners over grids of hyperparameters, and query the results."""
+
+
+for _module in (submit, queries, views, catalogue, tracking, cluster):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

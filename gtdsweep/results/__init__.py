@@ -1,0 +1,5 @@
+"""Selection and statistics over a stored sweep."""
+
+from gtdsweep.results.results import Results
+
+__all__ = ["Results"]

@@ -107,6 +107,9 @@ class Transfer(Frozen):
     group: int
     problem: ProblemSpec
 
+    def applied_to(self, winner: Group) -> Group:
+        return winner.model_copy(update={"problem": self.problem})
+
 
 class Sweep(Frozen):
     name: str
@@ -122,6 +125,10 @@ class Sweep(Frozen):
     @property
     def holdout_seeds(self) -> tuple[int, ...]:
         return tuple(range(FIRST_HOLDOUT_SEED, FIRST_HOLDOUT_SEED + self.holdout_count))
+
+    @property
+    def transfer_seeds(self) -> tuple[int, ...]:
+        return self.holdout_seeds or self.seeds
 
     @property
     def cell_count(self) -> int:

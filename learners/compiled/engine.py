@@ -86,7 +86,9 @@ class CompiledBatch(Batch):
             self._run(self._memory, *sizes, *samples, *span, self._weights, self._strides)
         return (self._weights if self._wide else self._weights.T)[: len(self.cells), : self._features]
 
-    def _move(self, sources: np.ndarray, targets: np.ndarray) -> None:
+    def _reorder(self, order: np.ndarray) -> None:
+        targets = np.flatnonzero(order != np.arange(len(order)))
+        sources = order[targets]
         if self._wide:
             self._memory[targets] = self._memory[sources]
         else:

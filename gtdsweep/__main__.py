@@ -1,0 +1,3 @@
+from gtdsweep.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""`submit` and `load`."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from gtdsweep.results import Results
+from gtdsweep.store.record import Record, store_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Folder = str | PathLike[str] | None
+
+
+def submit(
+    sweep: str | PathLike[str] | Mapping[str, Any],
+    store: Folder = None,
+    *,
+    set: Sequence[str] | Mapping[str, Any] = (),
+    dry_run: bool = False,
+    detach: bool = False,
+    executor: str = "ray",
+    cpus: int | None = None,
+    address: str | None = None,
+    cells_per_task: int | None = None,
+    engine: str = "auto",
+    track: str = "auto",
+    tracking_uri: str | None = None,
+) -> "Results | pd.DataFrame | str":
+    """Run what is missing of a sweep file or dict, and track it. The keywords mirror the command's flags.
+
+    Returns the `Results`; with `dry_run`, a table of counts and estimates; with `detach`, the job's id.
+    Raises `InputError` for bad input, and `RunError` if cells failed, after storing the rest.
+    """
+    from gtdsweep.run.driver import raise_for_failures, run_sweep
+    from gtdsweep.run.estimate import estimate
+    from gtdsweep.run.settings import Settings
+    from gtdsweep.sweep.reader import read_sweep
+
+    settings = Settings(executor, cpus, address, cells_per_task, engine, track, tracking_uri)
+    resolved = read_sweep(sweep, set)
+    record = Record(store_folder(store), resolved.name)
+    if dry_run:
+        return estimate(resolved, record, settings)
+    if detach:
+        from gtdsweep.cluster import submit_detached
+
+        return submit_detached(resolved, settings)
+    results = run_sweep(resolved, record, settings)
+    raise_for_failures(record)
+    return results
+
+
+def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) -> Results:
+    """A sweep's results from a store, or with `tracking_uri` from MLflow alone."""
+    if tracking_uri is not None:
+        from gtdsweep.tracking import load_tracked
+
+        return load_tracked(name, tracking_uri)
+    return Results(Record.find(store_folder(store), name))

@@ -1,0 +1,62 @@
+"""Options that several commands share."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gtdsweep.exceptions import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gtdsweep.results import Results
+
+FORMATS = ("table", "csv", "json", "markdown", "latex")
+_TEXT_COLUMNS = ("env", "learner", "label")
+
+
+def assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    """KEY=VALUE pairs. A key given twice has both values."""
+    values: dict[str, list[Any]] = {}
+    for assignment in given:
+        from gtdsweep.sweep.document import parse_value
+
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise InputError(f"{option.opts[0]} takes KEY=VALUE, not {assignment!r}.")
+        is_text = key.lower() in _TEXT_COLUMNS and not (text.startswith("[") and text.endswith("]"))
+        values.setdefault(key, []).append(text if is_text else parse_value(text))
+    return {key: each[0] if len(each) == 1 else each for key, each in values.items()}
+
+
+store = click.option(
+    "--store", metavar="DIR", help="The results folder.  [default: $GTDSWEEP_STORE, or ./gtdsweep-results]"
+)
+table_format = click.option(
+    "--format", "style", type=click.Choice(FORMATS, case_sensitive=False), default="table", show_default=True
+)
+where = click.option(
+    "--where", multiple=True, metavar="KEY=VALUE", callback=assignments,
+    help="Keep only this value of a column, or a [list]. May be repeated.",
+)  # fmt: skip
+metric = click.option("--metric", help="The error to score by.  [default: the sweep's]")
+by = click.option(
+    "--by", type=click.Choice(["final", "auc"], case_sensitive=False),
+    help="The last checkpoint's error, or the mean of all.  [default: the sweep's]",
+)  # fmt: skip
+
+
+def open_results(name: str, store: str | None, where: dict[str, Any] | None = None) -> "Results":
+    from gtdsweep.api import load
+    from gtdsweep.results.filters import Filter
+
+    results = load(name, store)
+    # Filters go on as keywords, where they must not pass for other arguments.
+    Filter(where or {}, [*results.frames.columns, "seed", "diverged"])
+    return results
+
+
+def show(table: "pd.DataFrame", style: str) -> None:
+    from gtdsweep.report.tables import render
+
+    click.echo(render(table, style))

@@ -1,0 +1,120 @@
+"""Commands that print a table of a stored sweep."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gtdsweep.cli import options
+from gtdsweep.notices import warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Where = dict[str, Any]
+
+
+def show_best(table: "pd.DataFrame", style: str) -> None:
+    from gtdsweep.results.warnings import best_warnings
+
+    options.show(table, style)
+    for message in best_warnings(table):
+        warn(message)
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.store
+@options.table_format
+def status(name: str | None, store: str | None, style: str) -> None:
+    """How far each sweep has come. Works during a run."""
+    import pandas as pd
+
+    from gtdsweep.results import status as progress
+    from gtdsweep.store.record import Record, store_folder
+
+    folder = store_folder(store)
+    records = Record.all(folder) if name is None else [Record.find(folder, name)]
+    options.show(pd.DataFrame(map(progress.status, records), columns=progress.COLUMNS), style)
+
+
+@click.command()
+@click.argument("name")
+@options.metric
+@options.by
+@click.option(
+    "--top", type=click.IntRange(1), default=1, show_default=True, help="Configurations of each group."
+)
+@options.where
+@options.store
+@options.table_format
+def best(
+    name: str, metric: str | None, by: str | None, top: int, where: Where, store: str | None, style: str
+) -> None:
+    """The best configuration of each group, with its held-out score."""
+    show_best(options.open_results(name, store, where).best(metric, by, top, **where), style)
+
+
+@click.command()
+@click.argument("name")
+@options.where
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="A .parquet or .csv file.")
+@options.store
+@options.table_format
+def cells(name: str, where: Where, output: Path | None, store: str | None, style: str) -> None:
+    """Every cell's scores."""
+    from gtdsweep.report.tables import write_table
+
+    results = options.open_results(name, store)
+    if output:
+        write_table(results.cell_table(where), output)
+    else:
+        options.show(results.cells(**where), style)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--baseline", metavar="LABEL", help="[default: the sweep's first learner]")
+@options.metric
+@options.by
+@options.where
+@options.store
+@options.table_format
+def compare(
+    name: str,
+    baseline: str | None,
+    metric: str | None,
+    by: str | None,
+    where: Where,
+    store: str | None,
+    style: str,
+) -> None:
+    """Each learner's winner against a baseline's, paired by held-out seed."""
+    options.show(options.open_results(name, store, where).compare(baseline, metric, by, **where), style)
+
+
+@click.command()
+@click.argument("name")
+@options.metric
+@options.by
+@options.where
+@options.store
+@options.table_format
+def transfer(
+    name: str, metric: str | None, by: str | None, where: Where, store: str | None, style: str
+) -> None:
+    """The winners, run unchanged on the sweep's transfer problems."""
+    options.show(options.open_results(name, store, where).transfer(metric, by, **where), style)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("sql")
+@options.store
+@options.table_format
+def query(name: str, sql: str, store: str | None, style: str) -> None:
+    """SQL over the views `cells` and `configs`."""
+    options.show(options.open_results(name, store).sql(sql), style)
+
+
+COMMANDS = [status, best, cells, compare, transfer, query]

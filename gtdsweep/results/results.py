@@ -1,0 +1,187 @@
+"""A stored sweep, as tables."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gtdsweep.exceptions import InputError
+from gtdsweep.notices import notify
+from gtdsweep.results import columns
+from gtdsweep.results.filters import Filter
+from gtdsweep.results.frames import Frames, to_frame
+from gtdsweep.results.replay import full_runs
+from gtdsweep.results.selection import Ranking
+from gtdsweep.results.status import status
+from gtdsweep.results.winners import comparison_table, transfer_table
+from gtdsweep.store.grid import Grid, score_columns
+from gtdsweep.store.record import Record
+from gtdsweep.sweep.model import Group
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Results:
+    """Keywords that are columns narrow any table: `learner="tdc"`, `alpha=[0.1, 0.2]`, `lambda_=0`.
+
+    `metric` and `by` choose the score, and default to the sweep's `select`.
+    """
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.sweep = record.sweep()
+        self.frames = Frames(self.sweep)
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.sweep.name!r}: {self.sweep.cell_count:,} cells in {self.record.store}>"
+
+    def status(self) -> dict[str, Any]:
+        return status(self.record)
+
+    def cells(self, **where: Any) -> pd.DataFrame:
+        """A row for each cell. Held-out reruns are not among them."""
+        return to_frame(self.cell_table(where))
+
+    def configs(self, metric: str | None = None, by: str | None = None, **where: Any) -> pd.DataFrame:
+        """A row for each configuration: means over its seeds, and how many of them `diverged`."""
+        return to_frame(self._config_table(where, "_".join(self.criterion(metric, by))))
+
+    def best(
+        self, metric: str | None = None, by: str | None = None, top: int = 1, **where: Any
+    ) -> pd.DataFrame:
+        """The `top` configurations of each group."""
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}.")
+        metric, by = self.criterion(metric, by)
+        column = f"{metric}_{by}"
+
+        def leaders(group: Group) -> columns.Part:
+            held_out = self.record.grid("curves", group, self.sweep.holdout_seeds, [column])[column]
+            ranking, zero_score = Ranking(self.grid(group), column), group.problem.zero_scores[metric]
+            return columns.best_columns(ranking, held_out, zero_score, top)
+
+        return to_frame(self._table(self.groups(where), leaders))
+
+    def compare(
+        self, baseline: str | None = None, metric: str | None = None, by: str | None = None, **where: Any
+    ) -> pd.DataFrame:
+        """Each winner against the baseline's on the same problem, paired by held-out seed."""
+        return to_frame(comparison_table(self, baseline, *self.criterion(metric, by), where))
+
+    def transfer(self, metric: str | None = None, by: str | None = None, **where: Any) -> pd.DataFrame:
+        """The sweep's winners, run unchanged on its `transfer` problems. `tuned_*` say where they won."""
+        return to_frame(transfer_table(self, *self.criterion(metric, by), where))
+
+    def curves(
+        self, holdout: bool = False, metric: str | None = None, by: str | None = None, **where: Any
+    ) -> pd.DataFrame:
+        """Each metric by `seed` and `step`, for the best matching configuration of each group."""
+        return self._runs_frame(
+            partial(columns.curve_rows, metrics=self.sweep.metrics), holdout, metric, by, where
+        )
+
+    def weights(
+        self, holdout: bool = False, metric: str | None = None, by: str | None = None, **where: Any
+    ) -> pd.DataFrame:
+        """Final weights by `seed` and `feature`, for the best matching configuration of each group."""
+        return self._runs_frame(columns.weight_rows, holdout, metric, by, where)
+
+    def sql(self, query: str) -> pd.DataFrame:
+        """DuckDB's SQL over the views `cells` and `configs`, which offer `lambda` as `lambda_` too."""
+        from gtdsweep.results.sql import run_query
+
+        selected = "_".join(self.criterion())
+        views = {"cells": lambda: self.cell_table({}), "configs": lambda: self._config_table({}, selected)}
+        return to_frame(run_query(query, views))
+
+    def plot(self, kind: str, **options: Any) -> "Figure":
+        """A `curves`, `sensitivity`, `heatmap`, `noise` or `weights` figure."""
+        from gtdsweep.figures import plot
+
+        return plot(self, kind, **options)
+
+    def report(self, output: str | PathLike[str]) -> None:
+        """Write one HTML page of tables, warnings and figures."""
+        from gtdsweep.report.page import write_report
+
+        write_report([self], output)
+
+    def criterion(self, metric: str | None = None, by: str | None = None) -> tuple[str, str]:
+        metric, by = (metric or self.sweep.select_metric).lower(), (by or self.sweep.select_by).lower()
+        if metric not in self.sweep.metrics:
+            raise InputError(
+                f"The sweep has no metric {metric!r}, only {', '.join(self.sweep.metrics)}. "
+                "Add it to `metrics` and submit again."
+            )
+        if by not in ("final", "auc"):
+            raise InputError(f"Scores are by final or by auc, not by {by!r}.")
+        return metric, by
+
+    def groups(self, where: Mapping[str, Any], also: Sequence[str] = ()) -> list[Group]:
+        """The matching groups, with their axes narrowed. The caller deals with the columns in `also`."""
+        wanted = Filter(where, [*self.frames.columns, *also])
+        groups = [narrowed for group in self.sweep.groups if (narrowed := wanted.narrow(group))]
+        if not groups:
+            notify(f"Nothing in {self.sweep.name} has {', '.join(f'{k}={v}' for k, v in where.items())}.")
+        return groups
+
+    def grid(self, group: Group) -> Grid:
+        return self.record.grid("cells", group, self.sweep.seeds, score_columns(self.sweep.metrics))
+
+    def winner(self, group: Group, metric: str | None = None, by: str | None = None) -> Group | None:
+        """The group narrowed to its best configuration, or None if all diverged or none has run."""
+        config = Ranking(self.grid(group), "_".join(self.criterion(metric, by))).winner
+        return None if config is None else group.only(config)
+
+    def runs(self, single: Group, seeds: Sequence[int]) -> Grid:
+        """Scores, curves and weights of one configuration."""
+        return full_runs(self.record, single, seeds, self.sweep.metrics)
+
+    def cell_table(self, where: Mapping[str, Any]) -> pa.Table:
+        """`cells` as an Arrow table, which takes less memory."""
+        also = ("seed", "diverged")
+        wanted = Filter(where, [*self.frames.columns, *also])
+
+        def cells(group: Group) -> columns.Part:
+            grid = self.grid(group)
+            outcomes = np.where(
+                grid.diverged, wanted.accepts("diverged", True), wanted.accepts("diverged", False)
+            )
+            seeds = np.array([wanted.accepts("seed", seed) for seed in self.sweep.seeds])
+            return columns.cell_columns(grid, grid.done & outcomes & seeds, self.sweep.metrics)
+
+        return self._table(self.groups(where, also), cells)
+
+    def _config_table(self, where: Mapping[str, Any], selected: str) -> pa.Table:
+        return self._table(
+            self.groups(where),
+            lambda group: columns.config_columns(self.grid(group), self.sweep.metrics, selected),
+        )
+
+    def _runs_frame(
+        self,
+        rows: Callable[[Grid], columns.Part],
+        holdout: bool,
+        metric: str | None,
+        by: str | None,
+        where: dict[str, Any],
+    ) -> pd.DataFrame:
+        wanted = Filter(where, [*self.frames.columns, "seed"])
+        pool = self.sweep.holdout_seeds if holdout else self.sweep.seeds
+        seeds = [seed for seed in pool if wanted.accepts("seed", seed)]
+        if not seeds:
+            raise InputError(f"The sweep has no such {'held-out' if holdout else 'tuning'} seeds.")
+        # A lone configuration is shown even if it diverged.
+        singles = (g if g.size == 1 else self.winner(g, metric, by) for g in self.groups(where, ["seed"]))
+        if not (found := [single for single in singles if single]):
+            raise InputError("There is no winner to show: nothing matches, or every configuration diverged.")
+        return to_frame(self._table(found, lambda single: rows(self.runs(single, seeds))))
+
+    def _table(self, groups: list[Group], part: Callable[[Group], columns.Part]) -> pa.Table:
+        tables = [self.frames.table(group, *part(group)) for group in groups or self.sweep.groups[:1]]
+        return pa.concat_tables(tables).slice(0, None if groups else 0)

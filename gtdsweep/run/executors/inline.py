@@ -1,0 +1,27 @@
+"""Tasks one after another, in this process."""
+
+from collections.abc import Iterator
+
+from threadpoolctl import threadpool_limits
+
+from gtdsweep.references import describe
+from gtdsweep.run.executors import Outcome, Tag
+from gtdsweep.worker.task import Task
+
+
+def attempt(task: Task) -> Outcome:
+    from gtdsweep.worker.cells import run_task
+
+    try:
+        return run_task(task)
+    except Exception as error:
+        return describe(error)
+
+
+class InlineExecutor:
+    cpus = 1
+
+    def run(self, tasks: Iterator[tuple[Tag, Task]]) -> Iterator[list[tuple[Tag, Task, Outcome]]]:
+        with threadpool_limits(1):  # as on a Ray worker, so that matrix methods round the same
+            for tag, task in tasks:
+                yield [(tag, task, attempt(task))]

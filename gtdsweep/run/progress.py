@@ -1,0 +1,53 @@
+"""Progress on standard error: a bar on a terminal, and a line now and then in a log."""
+
+import time
+from datetime import timedelta
+from types import TracebackType
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
+
+from gtdsweep.notices import notify
+
+_LOG_SECONDS = 10.0
+
+
+class Progress:
+    """Time left follows the estimated `work`, as one sweep's cells can differ in cost a thousandfold."""
+
+    def __init__(self, title: str, cells: int, work: float) -> None:
+        self._title, self._cells, self._work = title, cells, work
+        self._done = self._diverged = 0
+        self._work_done = 0.0
+        self._started = self._logged = time.monotonic()
+        console = Console(stderr=True)
+        self._is_terminal = console.is_terminal
+        text = TextColumn("{task.description}", markup=False)
+        self._bar = Bar(BarColumn(20), text, console=console, transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task(self._line(), total=work)
+
+    def __enter__(self) -> "Progress":
+        if self._is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self._is_terminal:
+            self._bar.stop()
+        notify(self._line(f"in {time.monotonic() - self._started:.1f} s"))
+
+    def advance(self, cells: int, diverged: int, work: float) -> None:
+        self._done, self._diverged = self._done + cells, self._diverged + diverged
+        self._work_done += work
+        now = time.monotonic()
+        left = (now - self._started) * max(0, self._work - self._work_done) / self._work_done
+        line = self._line(f"{timedelta(seconds=round(left))} left")
+        self._bar.update(self._task, completed=self._work_done, description=line)
+        if not self._is_terminal and now - self._logged > _LOG_SECONDS:
+            self._logged = now
+            notify(line)
+
+    def _line(self, timing: str = "starting") -> str:
+        rate = self._done / max(time.monotonic() - self._started, 1e-9)
+        return f"{self._title}: {self._done:,} of {self._cells:,} done, {self._diverged:,} diverged, {rate:,.0f}/s, {timing}"

@@ -1,0 +1,32 @@
+"""How a sweep is run. None of it is part of a cell's identity."""
+
+from dataclasses import dataclass
+
+from gtdsweep.exceptions import InputError, suggest
+
+CHOICES = {
+    "executor": ("ray", "inline"),
+    "engine": ("auto", "numba", "numpy"),
+    "track": ("auto", "cells", "configs", "best", "none"),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    executor: str = "ray"
+    cpus: int | None = None
+    address: str | None = None
+    cells_per_task: int | None = None
+    engine: str = "auto"
+    track: str = "auto"
+    tracking_uri: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"There is no {name} {value!r}. {suggest(value, choices)}")
+        for name in ("cpus", "cells_per_task"):
+            if (count := getattr(self, name)) is not None and not (isinstance(count, int) and count >= 1):
+                raise InputError(f"{name} must be a whole number from 1, not {count!r}.")
+        if self.address and self.executor != "ray":
+            raise InputError("An address names a Ray cluster, so it cannot go with the inline executor.")

@@ -1,0 +1,1 @@
+"""One task to arrays: sample, learn, score. Nothing here knows of Ray or of the store."""

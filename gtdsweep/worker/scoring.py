@@ -1,0 +1,84 @@
+"""Exact errors of many weight vectors at once, each rounded the same whatever its neighbours."""
+
+import numpy as np
+from numba import njit
+
+from gtdsweep.envs import Quadratic
+from gtdsweep.simd import (
+    WIDTH,
+    absolute,
+    aligned_zeros,
+    load,
+    maximum,
+    multiply,
+    multiply_add,
+    splat,
+    spread,
+    store,
+)
+
+_ROWS = 4  # of the matrix at a time, to keep the multiply-add units busy
+
+
+class Scorer:
+    def __init__(self, measures: list[Quadratic]) -> None:
+        rows = -(-max(len(measure.offset) for measure in measures) // _ROWS) * _ROWS
+        columns = max(measure.matrix.shape[1] for measure in measures)
+        self._matrices = np.zeros((len(measures), rows, columns))
+        self._offsets = np.zeros((len(measures), rows))
+        for matrix, offset, measure in zip(self._matrices, self._offsets, measures, strict=True):
+            matrix[: len(measure.offset), : measure.matrix.shape[1]] = measure.matrix
+            offset[: len(measure.offset)] = measure.offset
+        self._diagonals = np.array([measure.diagonal for measure in measures])
+        self._constants = np.array([measure.constant for measure in measures], dtype=float)
+        self._roots = np.array([[measure.root] for measure in measures])
+        self._tile = aligned_zeros(self._diagonals.shape[1], WIDTH)
+
+    def __call__(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of weights: its largest size (NaN if any is), and its errors, a row for each measure."""
+        out = np.empty((1 + len(self._matrices), len(weights) + WIDTH))
+        _score(weights, self._matrices, self._offsets, self._diagonals, self._constants, self._tile, out)
+        sizes, errors = out[0, : len(weights)], out[1:, : len(weights)]
+        return sizes, np.sqrt(errors, out=errors, where=self._roots)
+
+
+# One signature for every memory order, so that it compiles once.
+_SIGNATURE = "void(Array(f8, 2, 'A', readonly=True), f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1])"
+
+
+@njit(_SIGNATURE, cache=True, nogil=True)
+def _score(
+    weights: np.ndarray,
+    matrices: np.ndarray,
+    offsets: np.ndarray,
+    diagonals: np.ndarray,
+    constants: np.ndarray,
+    tile: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    cells, features = weights.shape
+    measures, rows, columns = matrices.shape
+    for first in range(0, cells, WIDTH):
+        for j in range(features):
+            for lane in range(min(WIDTH, cells - first)):
+                tile[j, lane] = weights[first + lane, j]
+        size = splat(0.0)
+        for j in range(features):
+            size = maximum(absolute(load(tile, j * WIDTH)), size)
+        store(out, first, size)
+        for measure in range(measures):
+            total = splat(constants[measure])
+            for j in range(features):
+                x = load(tile, j * WIDTH)
+                total = multiply_add(multiply(splat(diagonals[measure, j]), x), x, total)
+            for i in range(0, rows, _ROWS):
+                a, b = splat(-offsets[measure, i]), splat(-offsets[measure, i + 1])
+                c, d = splat(-offsets[measure, i + 2]), splat(-offsets[measure, i + 3])
+                for j in range(i, columns):  # the matrix is upper triangular
+                    x, place = load(tile, j * WIDTH), (measure * rows + i) * columns + j
+                    a = multiply_add(spread(matrices, place), x, a)
+                    b = multiply_add(spread(matrices, place + columns), x, b)
+                    c = multiply_add(spread(matrices, place + 2 * columns), x, c)
+                    d = multiply_add(spread(matrices, place + 3 * columns), x, d)
+                total = multiply_add(a, a, multiply_add(b, b, multiply_add(c, c, multiply_add(d, d, total))))
+            store(out, (1 + measure) * out.shape[1] + first, total)
