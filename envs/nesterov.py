@@ -33,8 +33,10 @@ def optimum(error: Squares, eta: float, theta0: np.ndarray) -> np.ndarray:
     """
     if np.abs(error.matrix.T @ error.offset).max() <= eta and (eta > 0 or not error.matrix.any()):
         return np.zeros_like(theta0)
+    # A small η pulls slowly where the error is flat, so start from the optimum of a larger one.
+    start = optimum(error, 10 * eta, theta0) if eta > 0 else theta0
     next_trial = 1
-    for step, theta in enumerate(islice(iterates(error, eta, theta0), _MAX_STEPS), start=1):
+    for step, theta in enumerate(islice(iterates(error, eta, start), _MAX_STEPS), start=1):
         if step == next_trial:
             next_trial = int(1.5 * step) + 10
             candidate = _best_with_signs(error, eta, theta)
@@ -54,6 +56,10 @@ def _best_with_signs(error: Squares, eta: float, theta: np.ndarray) -> np.ndarra
     candidate[free] -= inverse @ (
         error.matrix @ theta - error.offset + eta * inverse.T @ np.sign(theta[free])
     )
+    if eta > 0:
+        # A weight on the verge of leaving 0 comes out as rounding, of either sign.
+        effects = candidate * np.sign(theta) * np.linalg.norm(error.matrix, axis=0)
+        candidate[effects < _TOLERANCE / 100 * effects.max()] = 0
     return candidate
 
 

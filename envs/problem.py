@@ -90,7 +90,7 @@ class Problem:
         return self._truth.minimiser(_metric(metric), _lambda(lambda_))
 
     def regularised_optimum(self, eta: float, lambda_: float = 0) -> np.ndarray:
-        """The minimiser of ½·MSPBE + η‖θ‖₁, by Nesterov's method from θ₀."""
+        """The minimiser of ½·MSPBE + η‖θ‖₁, by Nesterov's method."""
         eta, mspbe = Number(low=0).checked("eta", eta), self._truth.equation(_lambda(lambda_)).mspbe
         return self._truth.padded(nesterov.optimum(mspbe, eta, self._theta0[: mspbe.matrix.shape[1]]))
 

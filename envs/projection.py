@@ -38,10 +38,10 @@ class ProjectedEquation:
         matrix, offset = space.basis.T @ bellman_error.matrix, space.basis.T @ bellman_error.offset
         # I − γΠP in the basis. Off-policy it can be singular, and a cut-off relative to its own size would
         # then mistake rounding for signal. Rare states alone make singular values small, but no eigenvalue.
-        self._operator = matrix @ space.weights
-        left, sizes, right = np.linalg.svd(self._operator)
+        operator = matrix @ space.weights
+        left, sizes, right = np.linalg.svd(operator)
         cutoff = _SINGULAR * max(1.0, sizes[0])
-        self.singular = bool(sizes[-1] < cutoff and np.abs(np.linalg.eigvals(self._operator)).min() < cutoff)
+        self.singular = bool(sizes[-1] < cutoff and np.abs(np.linalg.eigvals(operator)).min() < cutoff)
         if self.singular:
             kept = sizes >= cutoff
             outputs, inputs = left[:, kept] * sizes[kept], right[kept] @ space.coordinates
@@ -49,9 +49,9 @@ class ProjectedEquation:
             reached = np.linalg.lstsq(space.coordinates.T @ outputs, space.coordinates.T @ offset)[0]
             self.fixed_point = np.linalg.lstsq(inputs, reached)[0]
         else:
-            self.fixed_point = _shortest(
-                space.weights @ np.linalg.solve(self._operator, offset), space.coordinates
-            )
+            solution = np.linalg.solve(operator, offset)
+            solution += np.linalg.solve(operator, offset - operator @ solution)  # regains rare states' digits
+            self.fixed_point = _shortest(space.weights @ solution, space.coordinates)
         self.mspbe = Squares(matrix, offset)
 
     def neu(self) -> Squares:
