@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
+from llvmlite.ir import IRBuilder
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
@@ -24,8 +25,6 @@ _LANES = ir.VectorType(_INT, WIDTH)
 _ZEROS, _ONES = _PACK([0.0] * WIDTH), _PACK([1.0] * WIDTH)
 _FLUSH_BITS = 0x8040  # flush-to-zero and denormals-are-zero in x86's MXCSR register
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-
-Builder = ir.IRBuilder
 
 
 class _PackType(types.Type):
@@ -52,7 +51,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 def _operation(emit: Callable[..., Any], arity: int, result: Any = _pack) -> Any:
     """A numba function whose code is `emit(builder, *arguments)`. Arrays arrive as pointers to their data."""
 
-    def generate(context: Any, builder: Builder, signature: Any, values: Any) -> Any:
+    def generate(context: Any, builder: IRBuilder, signature: Any, values: Any) -> Any:
         arguments = [
             context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
             for kind, value in zip(signature.args, values, strict=True)
@@ -70,7 +69,7 @@ def _operation(emit: Callable[..., Any], arity: int, result: Any = _pack) -> Any
 
 
 def _llvm(name: str, arity: int) -> Any:
-    def emit(builder: Builder, *packs: Any) -> Any:
+    def emit(builder: IRBuilder, *packs: Any) -> Any:
         kind = ir.FunctionType(_PACK, [_PACK] * arity)
         return builder.call(
             cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), packs
@@ -80,45 +79,45 @@ def _llvm(name: str, arity: int) -> Any:
 
 
 def _comparison(sign: str) -> Any:
-    compare = Builder.fcmp_unordered if sign == "!=" else Builder.fcmp_ordered
+    compare = IRBuilder.fcmp_unordered if sign == "!=" else IRBuilder.fcmp_ordered
     return _operation(lambda builder, a, b: builder.select(compare(builder, sign, a, b), _ONES, _ZEROS), 2)
 
 
 def _extreme(sign: str) -> Any:
-    def emit(builder: Builder, a: Any, b: Any) -> Any:
+    def emit(builder: IRBuilder, a: Any, b: Any) -> Any:
         wins = builder.or_(builder.fcmp_ordered(sign, a, b), builder.fcmp_unordered("uno", a, a))
         return builder.select(wins, a, b)
 
     return _operation(emit, 2)
 
 
-def _clip(builder: Builder, x: Any, low: Any, high: Any) -> Any:
+def _clip(builder: IRBuilder, x: Any, low: Any, high: Any) -> Any:
     raised = builder.select(builder.fcmp_ordered(">", low, x), low, x)
     return builder.select(builder.fcmp_ordered("<", high, raised), high, raised)
 
 
-def _splat(builder: Builder, value: Any) -> Any:
+def _splat(builder: IRBuilder, value: Any) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
     return builder.shuffle_vector(single, single, _LANES([0] * WIDTH))
 
 
-def _pointer(builder: Builder, data: Any, index: Any) -> Any:
+def _pointer(builder: IRBuilder, data: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), _PACK.as_pointer())
 
 
-def _sum_lanes(builder: Builder, pack: Any) -> Any:
+def _sum_lanes(builder: IRBuilder, pack: Any) -> Any:
     for distance in (WIDTH >> i for i in range(1, WIDTH.bit_length())):
         swapped = builder.shuffle_vector(pack, pack, _LANES([lane ^ distance for lane in range(WIDTH)]))
         pack = builder.fadd(pack, swapped)
     return pack
 
 
-def _first(builder: Builder, count: Any, inside: Any, outside: Any) -> Any:
+def _first(builder: IRBuilder, count: Any, inside: Any, outside: Any) -> Any:
     limit = _splat(builder, builder.trunc(count, _INT))
     return builder.select(builder.icmp_signed("<", _LANES(list(range(WIDTH))), limit), inside, outside)
 
 
-def _access_mode(builder: Builder, instruction: str, mode: Any) -> Any:
+def _access_mode(builder: IRBuilder, instruction: str, mode: Any) -> Any:
     if not _IS_X86:  # other processors handle subnormals at full speed
         return mode
     slot = cgutils.alloca_once_value(builder, mode)
@@ -127,7 +126,7 @@ def _access_mode(builder: Builder, instruction: str, mode: Any) -> Any:
     return builder.load(slot)
 
 
-def _flush_subnormals(builder: Builder) -> Any:
+def _flush_subnormals(builder: IRBuilder) -> Any:
     mode = _access_mode(builder, "stmxcsr", _INT(0))
     _access_mode(builder, "ldmxcsr", builder.or_(mode, _INT(_FLUSH_BITS)))
     return mode
@@ -135,7 +134,7 @@ def _flush_subnormals(builder: Builder) -> Any:
 
 # As in NumPy, with truth as 1 and 0.
 add, subtract, multiply, divide = (
-    _operation(getattr(Builder, f), 2) for f in ("fadd", "fsub", "fmul", "fdiv")
+    _operation(getattr(IRBuilder, f), 2) for f in ("fadd", "fsub", "fmul", "fdiv")
 )
 sqrt, exp, log, absolute = (_llvm(name, 1) for name in ("sqrt", "exp", "log", "fabs"))
 less, less_equal, greater, greater_equal, equal, not_equal = map(

@@ -58,6 +58,11 @@ class Learner:
     def variant(self, name: str, **changes: Any) -> "Learner":
         return replace(self, name=name, **changes)
 
+    @property
+    def summary(self) -> str:
+        extras = ["Accelerated."] * self.accelerated + ["Soft-thresholded."] * (self.prox is not None)
+        return " ".join([(self.rule.__doc__ or "").strip().partition("\n")[0], *extras])
+
     @cached_property
     def all_parameters(self) -> tuple[Parameter, ...]:
         standard = [ALPHA, LAMBDA, NU if self.accelerated else DECAY]

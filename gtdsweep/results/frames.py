@@ -17,7 +17,7 @@ class Frames:
     """Gives a column one type in every table of a sweep, and null where a group lacks it."""
 
     def __init__(self, sweep: Sweep) -> None:
-        problems = [each.problem for each in (*sweep.groups, *sweep.transfers)]
+        problems = [group.problem for group in sweep.groups] + [each.problem for each in sweep.transfers]
         settings = [problem.columns for problem in problems]
         names = dict.fromkeys(
             ["env", *(name for problem in problems for name in problem.options), *settings[0]]
@@ -26,12 +26,8 @@ class Frames:
         self._types = {name: _common_type(each.get(name) for each in settings) for name in names}
         self._types |= {"learner": str, "label": str}
         parameters = [parameter for group in sweep.groups for parameter in group.learner.parameters]
-        self._parameters = dict.fromkeys(_ALWAYS, float) | {p.name: float for p in parameters}
-        self._parameters |= {  # type: ignore[arg-type]
-            name: bool
-            for name in self._parameters
-            if {p.is_flag for p in parameters if p.name == name} == {True}
-        }
+        self._parameters: dict[str, type] = dict.fromkeys(_ALWAYS, float)
+        self._parameters |= {each.name: bool if each.is_flag else float for each in parameters}
 
     @property
     def parameter_columns(self) -> list[str]:

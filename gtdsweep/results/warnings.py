@@ -6,7 +6,7 @@ import pandas as pd
 def best_warnings(best: pd.DataFrame) -> list[str]:
     """A sentence for each winner's note, and one on winners at an edge of their grid."""
     winners = best[best["rank"] == 1]
-    problem = winners.loc[:, :"normalize"]  # type: ignore[misc]
+    problem = winners.loc[:, :"normalize"]
     varying = [name for name in problem if problem[name].nunique(dropna=False) > 1]
     messages = []
     for _, row in winners[winners["note"] != ""].iterrows():

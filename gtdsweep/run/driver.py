@@ -90,8 +90,9 @@ def _winner_runs(results: Results) -> Iterator[tuple[Group, Sequence[int]]]:
     sweep = results.sweep
     failed = {(failure["label"], failure["env"]) for failure in results.record.failures()}
     winners = [None if (g.label, g.problem.env) in failed else results.winner(g) for g in sweep.groups]
-    for winner in filter(None, winners):
-        yield winner, sweep.seeds + sweep.holdout_seeds
+    for winner in winners:
+        if winner:
+            yield winner, sweep.seeds + sweep.holdout_seeds
     for transfer in sweep.transfers:
         if winner := winners[transfer.group]:
             yield transfer.applied_to(winner), sweep.transfer_seeds

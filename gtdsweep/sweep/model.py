@@ -38,7 +38,7 @@ class ProblemSpec(Frozen):
     zero_scores: dict[str, float]  # the error of θ = 0, for each of the sweep's metrics
 
     @property
-    def settings(self) -> dict[str, Option]:
+    def settings(self) -> dict[str, Any]:
         """The keywords of `make_problem`."""
         common = ("theta0", "noise_features", "noise_sigma", "noise_mode", "normalize")
         return self.options | {name: getattr(self, name) for name in common}

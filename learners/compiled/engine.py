@@ -28,7 +28,8 @@ def _loop(learner: Learner, traceless: bool, wide: bool) -> Loop:
     if (traceless, wide) not in known:
         program = trace(learner, traceless=traceless)
         live = [variable for variable in learner.all_variables if variable.name in program.updates]
-        numbers = [each.name for each in (*learner.all_parameters, *live) if not isinstance(each, Vector)]
+        numbers = [parameter.name for parameter in learner.all_parameters]
+        numbers += [variable.name for variable in live if not isinstance(variable, Vector)]
         layout = Layout(tuple(numbers), tuple(each.name for each in live if isinstance(each, Vector)), wide)
         known[traceless, wide] = layout, compile_loop(write_source(program, layout))
     return known[traceless, wide]

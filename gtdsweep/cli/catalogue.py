@@ -1,0 +1,85 @@
+"""Commands about learners and problems themselves. They read no store."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from gtdsweep.cli import options
+
+
+@click.command("list")
+@click.argument("what", type=click.Choice(["learners", "envs"], case_sensitive=False))
+@options.store
+@options.table_format
+def list_(what: str, store: str | None, style: str) -> None:
+    """The built-in learners or environments, with their parameters and defaults."""
+    import pandas as pd
+
+    from gtdsweep.envs import ENVIRONMENTS
+    from gtdsweep.learners import LEARNERS
+
+    if what == "learners":
+        columns = ["name", "parameters", "summary"]
+        rows = [
+            (name, _defaults({p.name: p.default for p in learner.all_parameters}), learner.summary)
+            for name, learner in LEARNERS.items()
+        ]
+    else:
+        columns = ["name", "options", "summary"]
+        rows = [(name, _defaults(env.defaults), env.summary) for name, env in ENVIRONMENTS.items()]
+    options.show(pd.DataFrame(rows, columns=columns), style)
+
+
+def _defaults(defaults: Mapping[str, Any]) -> str:
+    """A name with no value is required."""
+    return ", ".join(
+        name if value is None else f"{name}={str(value).lower().removesuffix('.0')}"
+        for name, value in defaults.items()
+    )
+
+
+@click.command()
+@click.argument("env")
+@click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=options.assignments,
+    help="An option of the environment, or theta0. May be repeated.",
+)  # fmt: skip
+@click.option("--noise-features", type=int, default=0, show_default=True)
+@click.option(
+    "--noise-sigma", default="1", show_default=True, help="One value, or a [list] with one a column."
+)
+@click.option("--noise-mode", default="fresh", show_default=True, metavar="fresh|fixed")
+@click.option("--normalize", is_flag=True, help="Scale every feature vector to length 1.")
+@click.option("--lambda", "lambda_", type=float, default=0.0, show_default=True)
+@click.option("--eta", type=float, help="Also give the regularised optimum for this η.")
+@options.store
+@options.table_format
+def inspect(
+    env: str,
+    settings: dict[str, Any],
+    lambda_: float,
+    eta: float | None,
+    store: str | None,
+    style: str,
+    **noise: Any,
+) -> None:
+    """A problem's exact facts: fixed point, error floors, curvature and bounds."""
+    import pandas as pd
+
+    from gtdsweep.envs import make_problem
+    from gtdsweep.sweep.document import parse_value
+
+    noise["noise_sigma"] = parse_value(noise["noise_sigma"])
+    facts = make_problem(env, **noise | {key.lower(): value for key, value in settings.items()}).inspect(
+        lambda_, eta
+    )
+    if style == "json":
+        options.show(pd.DataFrame([facts]), style)
+    else:
+        options.show(
+            pd.DataFrame({"fact": list(facts), "value": pd.Series(list(facts.values()), dtype=object)}), style
+        )
+
+
+COMMANDS = [list_, inspect]
