@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,6 +12,9 @@ from gtdsweep.exceptions import InputError
 from gtdsweep.learners import Learner, find_learner
 from gtdsweep.references import Source
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec
+
+# In a detached job: the user's learners and courses, built where their files are, by their specs' JSON.
+CARRIED: dict[str, Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,8 @@ class Task:
 
 
 def build_course(spec: ProblemSpec, metrics: tuple[str, ...]) -> Course:
+    if carried := CARRIED.get(spec.model_dump_json()):
+        return carried
     environment = find_environment(spec.source.reference if spec.source else spec.env, Path())
     _check_unchanged(spec.source, environment.source)
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads
@@ -54,6 +60,8 @@ def build_course(spec: ProblemSpec, metrics: tuple[str, ...]) -> Course:
 
 
 def build_learner(spec: LearnerSpec) -> Learner:
+    if carried := CARRIED.get(spec.model_dump_json()):
+        return carried
     learner, source = find_learner(spec.source.reference if spec.source else spec.name)
     _check_unchanged(spec.source, source)
     return learner
