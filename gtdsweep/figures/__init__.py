@@ -1,0 +1,49 @@
+"""Figures of a stored sweep. A `Chart` holds the numbers, and only drawing it loads matplotlib."""
+
+from typing import TYPE_CHECKING, Any
+
+from gtdsweep.exceptions import InputError, suggest
+from gtdsweep.figures import landscapes, winners
+from gtdsweep.figures.chart import Chart
+from gtdsweep.figures.view import View
+from gtdsweep.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["KINDS", "make_chart", "plot"]
+
+KINDS = {
+    "curves": winners.curves,
+    "sensitivity": landscapes.sensitivity,
+    "heatmap": landscapes.heatmap,
+    "noise": winners.noise,
+    "weights": winners.weights,
+}
+_AXES = {"sensitivity": ("x",), "heatmap": ("x", "y")}
+
+
+def plot(
+    results: Results,
+    kind: str,
+    *,
+    metric: str | None = None,
+    by: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    **where: Any,
+) -> "Figure":
+    """`x` and `y` name parameters. Other keywords are columns, and narrow the figure as they do a table."""
+    from gtdsweep.figures.drawing import draw
+
+    return draw(make_chart(kind, View(results, *results.criterion(metric, by), where, x, y)))
+
+
+def make_chart(kind: str, view: View) -> Chart:
+    if (kind := kind.lower()) not in KINDS:
+        raise InputError(f"There is no figure {kind!r}. {suggest(kind, KINDS)}")
+    for axis in ("x", "y"):
+        if getattr(view, axis) is not None and axis not in _AXES.get(kind, ()):
+            takers = " and ".join(name for name, axes in _AXES.items() if axis in axes)
+            raise InputError(f"A {kind} figure has its own {axis} axis. --{axis} is for {takers}.")
+    return KINDS[kind](view)

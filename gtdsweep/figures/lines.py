@@ -1,0 +1,136 @@
+"""Drawing a panel with a line for each learner."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+from gtdsweep.figures.chart import Chart, Lines, Series
+from gtdsweep.figures.looks import Look
+from gtdsweep.figures.scales import scale_errors, scale_parameter
+
+_ZERO: Look = {"color": "#555555", "linewidth": 0.9, "linestyle": (0, (1, 2.5))}
+_DIVERGED: Look = {"marker": "x", "markersize": 4.5, "markeredgewidth": 1.2, "linestyle": "none"}
+_MARKERS_ON_A_CURVE = 6
+_DIVERGED_ROW = 0.035  # of the panel's height
+
+
+def draw(axes: Axes, panel: Lines, chart: Chart, looks: dict[str, Look]) -> None:
+    axes.set(xlabel=chart.xlabel, ylabel=chart.quantity)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#EAEAEA", linewidth=0.6)
+    axes.set_axisbelow(True)
+    if not panel.series and not panel.levels:
+        axes.set(xticks=[], yticks=[])
+        axes.text(0.5, 0.5, "No winner to show", transform=axes.transAxes, ha="center", color="#555555")
+        return
+    diverged = _diverged(panel, chart)
+    if chart.kind == "weights":
+        _divide_weights(axes, panel)
+    else:
+        scale_errors(axes, panel, chart.kind == "curves", headroom=_DIVERGED_ROW * len(diverged))
+        _draw_zero_score(axes, panel.zero_score)
+    for number, series in enumerate(panel.series):
+        share = number / len(panel.series)
+        if chart.kind == "noise" or len(series.x) == 1:
+            _draw_points(axes, series, looks[series.label], (number - (len(panel.series) - 1) / 2) * 2.5)
+        else:
+            _draw_curve(axes, series, looks[series.label], share, panel.real_features)
+    for label, level in panel.levels.items():
+        across = np.linspace(0, 1, 9)
+        look = looks[label] | {"markevery": [1, 4, 7], "transform": axes.get_yaxis_transform()}
+        axes.add_artist(Line2D(across, np.full(9, level), label=label, **look))
+    for row, series in enumerate(diverged):
+        x = series.x[np.isinf(series.mean)]
+        look = _DIVERGED | {"color": looks[series.label]["color"], "transform": axes.get_xaxis_transform()}
+        axes.plot(x, np.full(len(x), 1 - _DIVERGED_ROW * (row + 0.6)), **look)
+    _scale_x(axes, panel, chart)
+
+
+def legend(chart: Chart, looks: dict[str, Look]) -> list[tuple[Any, str]]:
+    panels = [panel for panel in chart.panels if isinstance(panel, Lines)]
+    drawn = {each.label for panel in panels for each in panel.series if np.isfinite(each.mean).any()}
+    drawn |= {label for panel in panels for label in panel.levels}
+    notes = {label: note for panel in panels for label, note in panel.notes.items()}
+    entries = [
+        (Line2D([], [], **looks[label]), label if label in drawn else f"{label} ({notes[label]})")
+        for label in chart.labels
+        if label in drawn or label in notes
+    ]
+    if any(_is_positive(panel.zero_score) and (panel.series or panel.levels) for panel in panels):
+        entries.append((Line2D([], [], **_ZERO), "θ = 0"))
+    if any(_diverged(panel, chart) for panel in panels):
+        entries.append((Line2D([], [], color="#555555", **_DIVERGED), "diverged"))
+    return entries
+
+
+def _diverged(panel: Lines, chart: Chart) -> list[Series]:
+    """Those that get a row of crosses. A learning curve just ends."""
+    return [each for each in panel.series if chart.kind != "curves" and np.isinf(each.mean).any()]
+
+
+def _is_positive(zero_score: float | Series | None) -> bool:
+    return bool(zero_score.mean.any() if isinstance(zero_score, Series) else zero_score)
+
+
+def _draw_zero_score(axes: Axes, zero_score: float | Series | None) -> None:
+    if not _is_positive(zero_score):
+        axes.text(0.02, 0.02, "θ = 0 has no error", transform=axes.transAxes, fontsize=7, color="#555555")
+    elif isinstance(zero_score, Series) and np.ptp(zero_score.mean) > 0:
+        axes.plot(zero_score.x, zero_score.mean, **_ZERO)
+    else:
+        axes.axhline(zero_score.mean[0] if isinstance(zero_score, Series) else zero_score or 0, **_ZERO)
+
+
+def _draw_curve(axes: Axes, series: Series, look: Look, share: float, gap_at: int | None) -> None:
+    """Markers are staggered by `share`, so that curves which coincide all show."""
+    x, mean, low, high = _drawable(axes, series)
+    if gap_at is not None:
+        x, mean, low, high = (np.insert(each, gap_at, np.nan) for each in (x, mean, low, high))
+    stride = len(x) // _MARKERS_ON_A_CURVE if np.isfinite(mean).sum() > 16 else 1
+    axes.plot(x, mean, label=series.label, markevery=(int(share * stride), stride), **look)
+    # The band of a run on its way to diverging would flood the panel.
+    shown = mean < axes.get_ylim()[1]
+    axes.fill_between(x, low, high, where=shown.tolist(), color=look["color"], alpha=0.12, linewidth=0)
+
+
+def _draw_points(axes: Axes, series: Series, look: Look, shift: float) -> None:
+    """`shift`, in points, keeps the learners' error bars apart."""
+    x, mean, low, high = _drawable(axes, series)
+    (line,) = axes.plot(x, mean, label=series.label, **look)
+    bars = axes.vlines(x, low, high, color=look["color"], linewidth=0.8)
+    for artist in (line, bars):
+        artist.set_transform(axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans))
+
+
+def _drawable(axes: Axes, series: Series) -> list[np.ndarray]:
+    """With gaps where a run diverged, and nothing so far off the panel that drawing it overflows."""
+    floor = axes.get_ylim()[0] / 10 if axes.get_yscale() == "log" else 0
+    return [series.x.astype(float)] + [
+        np.where(np.isfinite(values), np.clip(values, floor, axes.get_ylim()[1] * 1e3), np.nan)
+        for values in (series.mean, series.low, series.high)
+    ]
+
+
+def _divide_weights(axes: Axes, panel: Lines) -> None:
+    real, width = panel.real_features or 0, len(panel.series[0].x)
+    largest = max(np.nanmax([each.mean, each.high]) for each in panel.series)
+    axes.set(xlim=(0.5, width + 0.5), ylim=(-0.02 * (largest or 1), 1.14 * (largest or 1)))
+    place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top", "fontsize": 8}
+    axes.text((real + 1) / 2, 0.98, "real", **place)
+    if width > real:
+        axes.axvspan(real + 0.5, width + 0.5, color="black", alpha=0.06, linewidth=0, zorder=0)
+        axes.text((real + width + 1) / 2, 0.98, "noise", **place)
+
+
+def _scale_x(axes: Axes, panel: Lines, chart: Chart) -> None:
+    values = np.unique(np.concatenate([each.x for each in panel.series] or [[]]))
+    if chart.kind in ("sensitivity", "noise"):
+        scale_parameter(axes, values, may_be_log=chart.kind == "sensitivity")
+        return
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    if chart.kind == "curves":
+        axes.set_xlim(0, values[-1] * 1.03)

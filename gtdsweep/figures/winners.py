@@ -1,0 +1,146 @@
+"""The numbers for figures of each group's winner: `curves`, `weights` and `noise`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gtdsweep.exceptions import InputError
+from gtdsweep.figures.chart import Chart, Lines, Series
+from gtdsweep.figures.view import NOISE_SETTINGS, Place, View, check_learner_count, title
+from gtdsweep.report.values import plain
+from gtdsweep.results.statistics import interval
+from gtdsweep.store.grid import Grid
+from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
+
+# A problem, a label, the error of θ = 0, and a way to get a mean with the ends of its interval.
+Point = tuple[Place, str, float, Callable[[], Sequence[float]]]
+
+
+def curves(view: View) -> Chart:
+    seeds, panels = _seeds(view), []
+    for problem, groups in view.problems(view.groups(["seed"])):
+        panel = Lines(view.title(problem), zero_score=problem.zero_scores[view.metric])
+        for group in groups:
+            if runs := _runs(view, group, seeds, panel):
+                errors = runs[f"{view.metric}_curve"][0]
+                panel.series.append(Series(group.label, np.array(problem.checkpoints), *interval(errors.T)))
+        panels.append(panel)
+    caption = f"Each winner's learning curve: {_averaging(seeds)}."
+    return Chart("curves", panels, "Steps", view.metric.upper(), caption, view.labels)
+
+
+def weights(view: View) -> Chart:
+    seeds, panels = _seeds(view), []
+    for problem, groups in view.problems(view.groups(["seed"])):
+        real = problem.width - problem.noise_features
+        panel = Lines(view.title(problem), real_features=real)
+        for group in groups:
+            if (runs := _runs(view, group, seeds, panel)) and not runs.diverged.any():
+                parts = np.split(np.abs(runs["weights"][0]), [real], axis=1)
+                sizes = np.hstack([np.sort(part, axis=1)[:, ::-1] for part in parts])
+                panel.series.append(Series(group.label, np.arange(1, problem.width + 1), *interval(sizes.T)))
+        panels.append(panel)
+    caption = f"Each winner's final weights, sorted by size in every run: {_averaging(seeds)}."
+    return Chart("weights", panels, "Weights, sorted by size", "Final |θ|", caption, view.labels)
+
+
+def noise(view: View) -> Chart:
+    sweep = view.results.sweep
+    points = _transferred(view) if sweep.transfers else _retuned(view)
+    check_learner_count(label for _, label, _, _ in points)
+    places = _places_but_for_noise([place for place, *_ in points])
+    panels = []
+    for place in view.bounded(places):
+        panel, zeros, found = Lines(title(place, places)), {}, {}
+        for problem, label, zero_score, measure in points:
+            if _lies_in(problem, place):
+                zeros[problem["noise_features"]] = (zero_score, np.nan, np.nan)
+                found.setdefault(label, {})[problem["noise_features"]] = measure()
+        panel.series = [_series(label, scores) for label, scores in found.items()]
+        panel.notes = {each.label: "diverged" for each in panel.series if np.isinf(each.mean).all()}
+        panel.zero_score = _series("", zeros)
+        panels.append(panel)
+    subject = "Each winner, run unchanged" if sweep.transfers else "The winner tuned"
+    caption = f"{subject} at each count of noise features: {_averaging(sweep.transfer_seeds)}."
+    return Chart("noise", panels, "Noise features", view.score_name, caption, view.labels)
+
+
+def _seeds(view: View) -> Sequence[int]:
+    sweep = view.results.sweep
+    if not any(key.lower() == "seed" for key in view.where):
+        return sweep.transfer_seeds
+    wanted = view.filter(["seed"])
+    if not (seeds := [seed for seed in sweep.seeds + sweep.holdout_seeds if wanted.accepts("seed", seed)]):
+        raise InputError("The sweep has no such seed.")
+    return seeds
+
+
+def _averaging(seeds: Sequence[int]) -> str:
+    kind = "held-out" if min(seeds) >= FIRST_HOLDOUT_SEED else "tuning"
+    return (
+        f"the mean and 95% interval over {len(seeds)} {kind} seeds" if len(seeds) > 1 else f"one {kind} seed"
+    )
+
+
+def _runs(view: View, group: Group, seeds: Sequence[int], panel: Lines) -> Grid | None:
+    """The winner's runs, with a note in the panel if they are missing or diverged."""
+    results = view.results
+    if winner := results.winner(group, view.metric, view.by):
+        runs = results.runs(winner, seeds)
+        if count := int(runs.diverged.sum()):
+            panel.notes[group.label] = f"diverged on {count} of {len(seeds)} seeds"
+        return runs
+    has_run = results.grid(group).done.any()
+    panel.notes[group.label] = "diverged" if has_run else "not run"
+    # A lone configuration is replayed to show how it diverges, unless that needs files that may be gone.
+    is_built_in = not (group.learner.source or group.problem.source)
+    return results.runs(group, seeds) if has_run and group.size == 1 and is_built_in else None
+
+
+def _transferred(view: View) -> list[Point]:
+    table = view.results.transfer(view.metric, view.by, **view.where)
+    names = [*view.results.frames.problem_columns, *(name for name in table if name.startswith("tuned_"))]
+    return [
+        (
+            {name: plain(row[name]) for name in names},
+            row["label"],
+            row["zero_score"],
+            partial(tuple, [row["holdout"], row["holdout_low"], row["holdout_high"]]),
+        )
+        for row in table.to_dict("records")
+    ]
+
+
+def _retuned(view: View) -> list[Point]:
+    results = view.results
+
+    def measure(group: Group) -> Sequence[Any]:
+        if winner := results.winner(group, view.metric, view.by):
+            return interval(results.runs(winner, results.sweep.transfer_seeds)[view.column][0])
+        return np.inf if results.grid(group).done.any() else np.nan, np.nan, np.nan
+
+    return [
+        (group.problem.columns, group.label, group.problem.zero_scores[view.metric], partial(measure, group))
+        for group in view.groups()
+    ]
+
+
+def _places_but_for_noise(problems: list[Place]) -> list[Place]:
+    places: list[Place] = []
+    for problem in sorted(problems, key=lambda each: each["noise_features"] == 0):
+        if not any(_lies_in(problem, place) for place in places):
+            places.append({name: value for name, value in problem.items() if name != "noise_features"})
+    return places
+
+
+def _lies_in(problem: Place, place: Place) -> bool:
+    """A problem with no noise features is the first point for every kind of noise."""
+    free = () if problem["noise_features"] else NOISE_SETTINGS
+    return all(problem.get(name) == value for name, value in place.items() if name not in free)
+
+
+def _series(label: str, scores: dict[int, Sequence[float]]) -> Series:
+    counts = sorted(scores)
+    return Series(label, np.array(counts), *np.array([scores[count] for count in counts], dtype=float).T)
