@@ -1,0 +1,47 @@
+"""Commands for MLflow."""
+
+import click
+
+from gtdsweep.cli import options
+from gtdsweep.run.settings import CHOICES
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=5000, show_default=True, help="0 takes any free port."
+)
+@options.store
+def ui(port: int, store: str | None) -> None:
+    """Serve the MLflow UI for this store, on loopback."""
+    from gtdsweep.store.record import store_folder
+    from gtdsweep.tracking.ui import serve
+
+    serve(store_folder(store), port)
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--level",
+    type=click.Choice([level for level in CHOICES["track"] if level != "none"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="What gets an MLflow run of its own.",
+)
+@click.option(
+    "--tracking-uri", metavar="URI", help="[default: $MLFLOW_TRACKING_URI, or mlflow.db in the store]"
+)
+@options.store
+def track(name: str, level: str, tracking_uri: str | None, store: str | None) -> None:
+    """Bring MLflow up to date with a stored sweep."""
+    from gtdsweep.results import Results
+    from gtdsweep.store.record import Record, store_folder
+    from gtdsweep.tracking import Tracker
+
+    record = Record.find(store_folder(store), name)
+    tracker = Tracker(record, level, tracking_uri)
+    with record.writing():
+        tracker.synchronise(Results(record))
+
+
+COMMANDS = [ui, track]

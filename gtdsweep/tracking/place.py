@@ -1,0 +1,73 @@
+"""Where a sweep is tracked, and how to name that place without its password."""
+
+import os
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+from urllib.parse import parse_qs, quote, unquote, urlsplit
+
+from gtdsweep.exceptions import InputError
+
+_FORMS = "Write sqlite:///FILE, postgresql://USER:PASSWORD@HOST/DATABASE or http(s)://HOST:PORT."
+_ESCAPES = "In a password, write / ? # [ ] as %2F %3F %23 %5B %5D."
+
+
+@dataclass(frozen=True)
+class Place:
+    kind: Literal["sqlite", "postgresql", "http"]
+    address: str  # a file, or a URI that is safe to show
+    username: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+    options: str = field(default="", repr=False)  # PostgreSQL's query string, which may hold passwords
+
+    @classmethod
+    def choose(cls, uri: str | None, store: Path) -> "Place":
+        uri = uri or os.environ.get("MLFLOW_TRACKING_URI")
+        return cls.parse(uri) if uri else cls.of_store(store)
+
+    @classmethod
+    def of_store(cls, store: Path) -> "Place":
+        return cls("sqlite", str(store / "mlflow.db"))
+
+    @classmethod
+    def parse(cls, uri: str) -> "Place":
+        """No message quotes the URI, as there is no telling where a malformed one has its password."""
+        uri = uri.strip()
+        if uri.lower().startswith("sqlite:///"):
+            return cls("sqlite", _database_file(uri[len("sqlite:///") :]))
+        try:
+            parts = urlsplit(uri)
+            is_sound = parts.port != 0 and "@" not in parts.path + parts.query and "#" not in uri
+        except ValueError:
+            is_sound = False
+        if not is_sound:
+            raise InputError(f"The tracking URI is malformed. {_FORMS} {_ESCAPES}")
+        host = parts.netloc.rpartition("@")[2]
+        login = unquote(parts.username or ""), unquote(parts.password or "")
+        if parts.scheme in ("http", "https") and parts.hostname and not parts.query:
+            return cls("http", f"{parts.scheme}://{host}{parts.path.rstrip('/')}", *login)
+        if parts.scheme.partition("+")[0] in ("postgresql", "postgres") and "://" in uri:
+            if not find_spec("psycopg2"):
+                raise InputError("Tracking to PostgreSQL needs its driver: pip install psycopg2-binary.")
+            return cls("postgresql", f"postgresql://{host}{parts.path}", *login, parts.query)
+        raise InputError(f"The tracking URI is not of a supported kind. {_FORMS}")
+
+    def artifact_folder(self, store: Path) -> Path:
+        """A database has no room for artifacts. SQLite's lie beside it, so that they move with it."""
+        if self.kind == "sqlite":
+            return Path(self.address).with_name(f"{Path(self.address).stem}-artifacts")
+        return store / "postgresql-artifacts"
+
+    def without_passwords(self, text: str) -> str:
+        in_options = [value[0] for name, value in parse_qs(self.options).items() if "password" in name]
+        for password in filter(None, [self.password, *in_options]):
+            text = text.replace(password, "***").replace(quote(password, safe=""), "***")
+        return text
+
+
+def _database_file(text: str) -> str:
+    path = Path(unquote(text)).expanduser().resolve()
+    if text == ":memory:" or "?" in text or path.is_dir():
+        raise InputError("A sqlite:/// tracking URI must name a file, with no options after it.")
+    return str(path)

@@ -1,0 +1,209 @@
+"""A stored sweep as the runs that show it, whatever they are then written with."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gtdsweep.results import Results
+from gtdsweep.results.columns import best_columns
+from gtdsweep.results.selection import Ranking
+from gtdsweep.results.statistics import mean_and_stderr
+from gtdsweep.store.grid import curve_columns, score_columns
+from gtdsweep.sweep.model import Group
+from gtdsweep.tracking import names
+from gtdsweep.tracking.artifacts import Artifacts
+from gtdsweep.tracking.levels import LEADERS
+from gtdsweep.tracking.stamp import digest
+
+_CURVE_POINTS = 200
+_LONGEST_NAME = 250
+_LONGEST_PARAMETER = 6000
+_SYMBOLS = {"alpha": "α", "kappa": "κ", "eta": "η", "nu": "ν", "lambda": "λ"}
+
+
+@dataclass(slots=True)
+class Run:
+    key: str  # 24 hexadecimal digits that stand for its identity in the sweep
+    position: int  # 0 for a group, then by rank
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: dict[str, float]  # finite
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    artifacts: Callable[[Path], None] | None = None  # writes them into a folder
+    artifact_version: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.tags[names.RUN_NAME]
+
+    def start_time(self, experiment_time: int) -> int:
+        """The UI lists the newest first, so the better a run, the later it is said to have started."""
+        return experiment_time - self.position
+
+
+def summary(results: Results, level: str) -> dict[str, Any]:
+    """What it takes to read the runs back as tables."""
+    sweep = results.sweep
+    schema = results.frames.table(sweep.groups[0], None, {}).schema
+    return {
+        "level": level,
+        "metrics": sweep.metrics,
+        "select": [sweep.select_metric, sweep.select_by],
+        "columns": {column.name: str(column.type) for column in schema},
+    }
+
+
+def sweep_runs(results: Results, level: str) -> Iterator[Run]:
+    groups = results.sweep.groups
+    columns = [group.problem.columns for group in groups]
+    varying = [
+        name for name in results.frames.problem_columns if len({c[name] for c in columns if name in c}) > 1
+    ]
+    artifacts = Artifacts(results)
+    for index, group in enumerate(groups):
+        yield from _GroupRuns(results, group, varying, artifacts).at(level, index)
+
+
+class _GroupRuns:
+    def __init__(self, results: Results, group: Group, varying: list[str], artifacts: Artifacts) -> None:
+        self._results, self._group, self._artifacts = results, group, artifacts
+        self._sweep = results.sweep
+        # Groups that hold the same cells under different names share their `key`.
+        self._id = digest(group.key, group.label, group.problem.env)[:16]
+        self._selected = "_".join(results.criterion())
+        self._grid = results.grid(group)
+        self._ranking = Ranking(self._grid, self._selected)
+        self._columns = {
+            name: str(results.frames.scalar(name, value).as_py())[:_LONGEST_PARAMETER]
+            for name, value in group.columns.items()
+            if value is not None
+        }
+        # The group's run has every column. The others repeat only those that tell groups apart.
+        shown = [name for name in varying if name in self._columns]
+        self._shared = {name: self._columns[name] for name in ("env", *shown, "learner", "label")}
+        details = (self._columns[n] if n == "env" else f"{n}={self._columns[n]}" for n in shown)
+        self._title = " ".join([group.label, *details])
+        self._flags = {parameter.name for parameter in group.learner.parameters if parameter.is_flag}
+
+    def at(self, level: str, index: int) -> Iterator[Run]:
+        order, best = self._ranking.order[: LEADERS if level == "best" else None], self._best()
+        yield self._group_run(index, best)
+        for run, config in zip(self._config_runs(order), order.tolist(), strict=True):
+            # Cells come first, as they copy the configuration's run before it gains a winner's extras.
+            if level == "cells":
+                yield from self._cell_runs(run, config)
+            yield self._crowned(run, config, best) if config == self._ranking.winner else run
+
+    def _best(self) -> dict[str, Any]:
+        """The group's row of the best table, which is empty if none of its cells has run."""
+        held_out = self._results.record.grid(
+            "curves", self._group, self._sweep.holdout_seeds, [self._selected]
+        )
+        zero_score = self._group.problem.zero_scores[self._sweep.select_metric]
+        part = best_columns(self._ranking, held_out[self._selected], zero_score, 1)
+        rows = self._results.frames.table(self._group, *part).to_pylist()
+        return rows[0] if rows else {}
+
+    def _group_run(self, index: int, best: dict[str, Any]) -> Run:
+        metrics = {"cells": self._ranking.seeds.sum(), "diverged": self._ranking.diverged.sum()}
+        metrics |= {f"best_{name}": best.get(name) for name in ("score", "holdout")}
+        return Run(
+            self._key(),
+            0,
+            self._tags("group", self._title)
+            | _texts({names.INDEX: str(index), names.NOTE: best.get("note")}),
+            self._columns,
+            _finite(metrics.items()),
+            artifacts=partial(self._artifacts.write_group, self._group),
+            artifact_version=self._artifacts.group_version(self._group),
+        )
+
+    def _config_runs(self, order: np.ndarray) -> Iterator[Run]:
+        ranking, done = self._ranking, self._grid.done[order]
+        measured = {"score": ranking.mean[order], "stderr": ranking.stderr[order]}
+        measured |= {"seeds": ranking.seeds[order], "diverged": ranking.diverged[order]}
+        for column in score_columns(self._sweep.metrics):
+            measured[column] = mean_and_stderr(np.where(done, self._grid[column][order], np.nan))[0]
+        axes = self._group.axes
+        texts = [[str(bool(v) if name in self._flags else v) for v in axis] for name, axis in axes.items()]
+        words = [
+            [f" {_SYMBOLS.get(name, name)}={text.removesuffix('.0')}" * (len(axis) > 1) for text in axis]
+            for name, axis in zip(axes, texts, strict=True)
+        ]
+        places = np.column_stack(np.unravel_index(order, self._group.shape))
+        for rank, (place, scores) in enumerate(
+            zip(places, np.column_stack([*measured.values()]), strict=True), 1
+        ):
+            indices = place.tolist()
+            values = [axis[index] for axis, index in zip(texts, indices, strict=True)]
+            title = self._title + "".join([axis[index] for axis, index in zip(words, indices, strict=True)])
+            yield Run(
+                self._key(*values),
+                rank,
+                self._tags("config", title),
+                self._shared | dict(zip(axes, values, strict=True)),
+                _finite(zip(measured, scores.tolist(), strict=True)),
+            )
+
+    def _cell_runs(self, parent: Run, config: int) -> Iterator[Run]:
+        grid = self._grid
+        scores = {name: grid[name][config].tolist() for name in score_columns(self._sweep.metrics)}
+        for index, (seed, step) in enumerate(
+            zip(self._sweep.seeds, grid.diverged_at[config].tolist(), strict=True)
+        ):
+            measured = {name: values[index] for name, values in scores.items()}
+            if not any(map(math.isnan, measured.values())):
+                measured |= {"diverged": step > 0, "diverged_at": step or None}
+                yield Run(
+                    self._key(parent.key, seed),
+                    self._sweep.cell_count + parent.position,  # after every configuration
+                    self._tags("cell", f"{parent.name} seed={seed}"),
+                    parent.params | {"seed": str(seed)},
+                    _finite(measured.items()),
+                )
+
+    def _crowned(self, run: Run, config: int, best: dict[str, Any]) -> Run:
+        run.tags |= self._tags("config", f"★ {run.name}") | {names.WINNER: "true"}
+        run.tags |= _texts({names.AT_EDGE: best["at_edge"], names.NOTE: best["note"]})
+        run.metrics |= _finite((name, best[name]) for name in names.WINNER_METRICS)
+        winner = self._group.only(config)
+        run.curves = self._curves(winner, self._sweep.seeds, "")
+        run.curves |= self._curves(winner, self._sweep.holdout_seeds, "_holdout")
+        if run.curves and self._artifacts.has_figure(self._group):
+            run.artifacts = partial(self._artifacts.write_figure, self._group)
+            run.artifact_version = self._artifacts.figure_version(self._group)
+        return run
+
+    def _curves(
+        self, winner: Group, seeds: tuple[int, ...], suffix: str
+    ) -> dict[str, list[tuple[int, float]]]:
+        """Means over the seeds, as far as they are finite."""
+        runs = self._results.record.grid("curves", winner, seeds, curve_columns(self._sweep.metrics))
+        steps = winner.problem.checkpoints
+        kept = np.linspace(0, len(steps) - 1, min(len(steps), _CURVE_POINTS)).round().astype(int)
+        curves = {}
+        for metric in self._sweep.metrics if seeds else ():
+            mean = runs[f"{metric}_curve"][0].mean(axis=0)
+            if points := [(steps[index], float(mean[index])) for index in kept if np.isfinite(mean[index])]:
+                curves[metric + suffix] = points
+        return curves
+
+    def _key(self, *identity: object) -> str:
+        return self._id[:8] + digest(self._id, *identity)[:16]
+
+    def _tags(self, level: str, title: str) -> dict[str, str]:
+        return {names.LEVEL: level, names.GROUP: self._id, names.RUN_NAME: title[:_LONGEST_NAME]}
+
+
+def _finite(metrics: Iterable[tuple[str, Any]]) -> dict[str, float]:
+    """A missing metric sorts last both ways and stays off charts. MLflow would turn infinity into 1.8e308."""
+    return {name: float(value) for name, value in metrics if value is not None and math.isfinite(value)}
+
+
+def _texts(tags: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: text for name, text in tags.items() if text}

@@ -1,0 +1,159 @@
+"""Writing runs straight into MLflow's tables, a hundred times faster than its client does.
+
+The table models are not MLflow's public API. Only this file uses them, and a test compares what it writes
+with what the client writes.
+"""
+
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from mlflow.entities import Experiment
+from mlflow.store.tracking.dbmodels.models import (
+    SqlExperiment,
+    SqlLatestMetric,
+    SqlMetric,
+    SqlParam,
+    SqlRun,
+    SqlTag,
+)
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from sqlalchemy import Connection, Engine, delete, select, update
+
+from gtdsweep.tracking import names
+from gtdsweep.tracking.runs import Run
+from gtdsweep.tracking.stamp import digest
+
+_BATCH = 5_000
+_METRIC = ("run_uuid", "key", "value", "step", "timestamp", "is_nan")
+_PAIR = ("run_uuid", "key", "value")
+_RUN = ("run_uuid", "name", "start_time", "end_time", "artifact_uri")
+_AS_THE_CLIENT_WRITES = {
+    "status": "FINISHED",
+    "lifecycle_stage": "active",
+    "user_id": "unknown",
+    "source_type": "UNKNOWN",
+    "source_name": "",
+    "source_version": "",
+    "entry_point_name": "",
+}
+_OUR_RUNS = select(SqlTag.run_uuid).where(SqlTag.key == names.LEVEL)
+
+
+def empty_sqlite_database() -> bytes:
+    store = SqlAlchemyStore("sqlite:///:memory:", "mlflow-artifacts:/")
+    return store.engine.raw_connection().serialize()
+
+
+def has_tables(engine: Engine) -> bool:
+    return sqlalchemy.inspect(engine).has_table(SqlRun.__tablename__)
+
+
+class Tables:
+    """Works in the caller's transaction. A run's artifacts are in `folder`, under its id."""
+
+    def __init__(self, connection: Connection, folder: Path) -> None:
+        self._connection, self._folder = connection, folder
+        self._artifact_root = f"{folder.as_uri()}/"
+        self._is_sqlite = connection.dialect.name == "sqlite"
+        if self._is_sqlite:
+            connection.exec_driver_sql("PRAGMA cache_size = -100000")  # kB
+
+    def write_runs(self, experiment: Experiment, runs: Iterable[Run], progress: Callable[[], None]) -> int:
+        """Make these the experiment's runs, and count them. Users' own runs, tags and notes are kept."""
+        number, count = int(experiment.experiment_id), 0
+        ours = select(SqlRun.run_uuid).where(SqlRun.experiment_id == number, SqlRun.run_uuid.in_(_OUR_RUNS))
+        earlier = set(self._connection.scalars(ours))
+        # Ids are global, and a renamed experiment keeps its runs.
+        prefix = digest(experiment.name, number)[:8]
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with_artifacts = {path.name for path in self._folder.iterdir()}
+        for batch in _batches((prefix + run.key, run) for run in runs):
+            batch.sort(key=lambda pair: pair[0])  # indexes fill fastest in order
+            for run_id, run in batch:
+                if run_id in with_artifacts:
+                    shutil.rmtree(self._folder / run_id)
+                if run.artifacts:
+                    (self._folder / run_id).mkdir()
+                    run.artifacts(self._folder / run_id)
+                    progress()
+            known = earlier.intersection(run_id for run_id, _ in batch)
+            self._write_batch(experiment, batch, known)
+            earlier -= known
+            count += len(batch)
+            progress()
+        for stale in _batches(earlier):
+            retire = update(SqlRun).where(SqlRun.run_uuid.in_(stale), SqlRun.lifecycle_stage == "active")
+            self._connection.execute(retire.values(lifecycle_stage="deleted", deleted_time=_now()))
+        # With no statistics, sorting 20,000 runs by a metric takes half a minute.
+        for model in (SqlRun, SqlTag, SqlParam, SqlMetric, SqlLatestMetric):
+            self._connection.exec_driver_sql(f"ANALYZE {model.__tablename__}")
+        return count
+
+    def follow_move(self) -> None:
+        """MLflow holds absolute paths, which a moved or copied folder leaves behind."""
+        wanted = self._artifact_root + SqlRun.run_uuid
+        runs = update(SqlRun).where(SqlRun.run_uuid.in_(_OUR_RUNS), SqlRun.artifact_uri != wanted)
+        self._connection.execute(runs.values(artifact_uri=wanted))
+        moved = update(SqlExperiment).where(SqlExperiment.artifact_location.endswith(f"/{self._folder.name}"))
+        self._connection.execute(moved.values(artifact_location=self._folder.as_uri()))
+
+    def _write_batch(self, experiment: Experiment, batch: list[tuple[str, Run]], known: set[str]) -> None:
+        if known:
+            self._empty(known)
+        now = _now()
+        constants = {"experiment_id": int(experiment.experiment_id), **_AS_THE_CLIENT_WRITES}
+        rows = []
+        for run_id, run in batch:
+            start = run.start_time(experiment.creation_time)
+            rows.append((run_id, run.name, start, start, self._artifact_root + run_id, *constants.values()))
+        self._upsert_runs((*_RUN, *constants), rows)
+        self._insert(SqlParam, _PAIR, [(id_, *pair) for id_, run in batch for pair in run.params.items()])
+        self._insert(SqlTag, _PAIR, [(id_, *pair) for id_, run in batch for pair in run.tags.items()])
+        scalars = [
+            (id_, key, value, 0, now, False) for id_, run in batch for key, value in run.metrics.items()
+        ]
+        curves = [
+            [(run_id, key, value, step, now, False) for step, value in points]
+            for run_id, run in batch
+            for key, points in run.curves.items()
+        ]
+        self._insert(SqlMetric, _METRIC, scalars + [point for curve in curves for point in curve])
+        self._insert(SqlLatestMetric, _METRIC, scalars + [curve[-1] for curve in curves])
+
+    def _empty(self, run_ids: set[str]) -> None:
+        for model in (SqlParam, SqlMetric, SqlLatestMetric):
+            self._connection.execute(delete(model).where(model.run_uuid.in_(run_ids)))
+        is_ours = SqlTag.key.startswith(names.PREFIX) | (SqlTag.key == names.RUN_NAME)
+        self._connection.execute(delete(SqlTag).where(SqlTag.run_uuid.in_(run_ids), is_ours))
+
+    def _upsert_runs(self, columns: tuple[str, ...], rows: list[tuple]) -> None:
+        changes = ", ".join(f"{name} = excluded.{name}" for name in columns[1:])
+        self._insert(
+            SqlRun, columns, rows, f"ON CONFLICT (run_uuid) DO UPDATE SET {changes}, deleted_time = NULL"
+        )
+
+    def _insert(self, model: Any, columns: tuple[str, ...], rows: list[tuple], ending: str = "") -> None:
+        """Through the driver, as SQLAlchemy's handling of each row would cost more than storing it."""
+        start = f"INSERT INTO {model.__tablename__} ({', '.join(model.__table__.c[n].name for n in columns)})"
+        cursor = self._connection.connection.cursor()
+        if self._is_sqlite:
+            cursor.executemany(f"{start} VALUES ({', '.join('?' * len(columns))}) {ending}", rows)
+        else:
+            from psycopg2.extras import execute_values
+
+            execute_values(cursor, f"{start} VALUES %s {ending}", rows, page_size=_BATCH)
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch
+
+
+def _now() -> int:
+    return int(time.time() * 1000)

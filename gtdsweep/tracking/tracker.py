@@ -1,0 +1,73 @@
+"""The driver's side of tracking."""
+
+import shlex
+
+from gtdsweep.exceptions import RunError
+from gtdsweep.notices import notify, warn
+from gtdsweep.results import Results
+from gtdsweep.store.record import Record
+from gtdsweep.tracking.levels import choose_level, run_count, run_limit
+from gtdsweep.tracking.place import Place
+from gtdsweep.tracking.process import MlflowProcess
+from gtdsweep.tracking.stamp import Stamp
+
+
+class Tracker:
+    """Use it as the record's writer: two updates of one sweep must not overlap."""
+
+    def __init__(self, record: Record, level: str = "auto", tracking_uri: str | None = None) -> None:
+        self._record, self._level = record, level
+        # An untracked sweep has no quarrel with a URI that the environment holds for other tools.
+        is_unused = level == "none" and not tracking_uri
+        self._place = Place.of_store(record.store) if is_unused else Place.choose(tracking_uri, record.store)
+        self._process: MlflowProcess | None = None
+
+    def prepare(self) -> None:
+        """Start loading MLflow, and creating a SQLite database, in the background."""
+        if self._level != "none":
+            self._process = MlflowProcess(self._place)
+            self._process.send("prepare")
+
+    def update(self, results: Results) -> None:
+        """Bring MLflow up to date if anything has changed. A failure is only a warning."""
+        if self._level == "none":
+            return
+        try:
+            self.synchronise(results, if_changed=True)
+        except (RunError, OSError) as error:
+            warn(f"{error} The results are stored. To catch up, run: {self._catch_up_command()}")
+        finally:
+            self.close()
+
+    def synchronise(self, results: Results, if_changed: bool = False) -> None:
+        """Bring MLflow up to date, or raise `RunError`."""
+        level, address = choose_level(results.sweep, self._level, self._place), self._place.address
+        stamp = Stamp(results, level, self._place)
+        if if_changed and stamp.is_current():
+            notify(f"MLflow is up to date, at level {level}, in {address}.")
+            return
+        stamp.clear()
+        count = run_count(results.sweep, level)
+        if self._place.kind == "http" or count > run_limit(self._place):
+            notify(f"MLflow: sending up to {count:,} runs. Ctrl-C loses no results.")
+        count = (self._process or MlflowProcess(self._place)).call(
+            "update",
+            store=str(self._record.store),
+            name=self._record.name,
+            level=level,
+            fingerprint=stamp.fingerprint,
+        )
+        stamp.save()
+        notify(f"MLflow: {count:,} runs, at level {level}, in {address}.")
+
+    def close(self) -> None:
+        """End what `prepare` started. Dropping the tracker, or exiting, does so too."""
+        if self._process:
+            self._process.stop()
+        self._process = None
+
+    def _catch_up_command(self) -> str:
+        words = ["gtdsweep", "track", self._record.name, "--store", str(self._record.store)]
+        words += ["--level", self._level] * (self._level != "auto")
+        words += ["--tracking-uri", "URI"] * (self._place != Place.of_store(self._record.store))
+        return shlex.join(words)

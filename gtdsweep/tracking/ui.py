@@ -1,0 +1,57 @@
+"""MLflow's UI on a store, served by the calling process so that no child can outlive it."""
+
+import os
+import socket
+from pathlib import Path
+
+from gtdsweep.exceptions import InputError, RunError
+from gtdsweep.notices import notify
+from gtdsweep.store.record import Record
+from gtdsweep.tracking.place import Place
+from gtdsweep.tracking.process import NO_TELEMETRY
+
+_HOST = "127.0.0.1"
+
+
+def serve(store: Path, port: int) -> None:
+    """Runs until interrupted. For a command's own process only: it changes the environment."""
+    place = Place.of_store(store)
+    if not Path(place.address).exists():
+        mend = (
+            "Run `gtdsweep track NAME`." if Record.all(store) else "Submit one, or name another with --store."
+        )
+        raise InputError(f"The store {store} has no tracked sweep. {mend}")
+    try:
+        listener = socket.create_server((_HOST, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise RunError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
+    with listener:
+        os.environ.update(
+            NO_TELEMETRY, MLFLOW_LOGGING_LEVEL="ERROR", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"
+        )
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        _serve_database(place, place.artifact_folder(store), listener)
+
+
+def _serve_database(place: Place, artifacts: Path, listener: socket.socket) -> None:
+    import uvicorn
+    from mlflow.server import constants
+    from sqlalchemy.exc import DBAPIError
+
+    from gtdsweep.tracking import database
+    from gtdsweep.tracking.tables import Tables
+
+    try:
+        with database.writing(place) as (_, engine), engine.begin() as connection:
+            Tables(connection, artifacts).follow_move()
+    except DBAPIError as error:
+        raise RunError(
+            f"Cannot open {place.address}: {error.orig}. If it is damaged, delete it and track again."
+        ) from None
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = database.uri(place)
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifacts.as_uri()
+    from mlflow.server.fastapi_app import app
+
+    notify(f"The MLflow UI is at http://{_HOST}:{listener.getsockname()[1]} (Ctrl-C stops it).")
+    uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
