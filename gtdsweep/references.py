@@ -62,10 +62,15 @@ def blame_user(activity: str) -> Iterator[None]:
         raise InputError(f"{activity} failed. {describe(error)}") from error
 
 
-def describe(error: BaseException) -> str:
-    """An exception in brief, with the last line of the user's own that led to it."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
-    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
+def describe(error: BaseException, inside: object = None) -> str:
+    """An exception in brief, with the last line of the user's own that led to it.
+
+    If there is none, the place is the first line of the function `inside`.
+    """
+    code = getattr(inside, "__code__", None)
+    lines = [(code.co_filename, code.co_firstlineno)] if code else []
+    lines += [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    place = next((f"{file}, line {line}: " for file, line in reversed(lines) if _is_users(file)), "")
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
     return f"{place}{error}" if isinstance(error, InputError) else f"{place}{type(error).__name__}: {error}"

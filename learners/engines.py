@@ -9,10 +9,11 @@ from gtdsweep.learners.compiled.program import trace
 from gtdsweep.learners.compiled.symbols import NotCompilable
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.numpy_engine import NumpyBatch
+from gtdsweep.learners.rehearsal import rehearse
 from gtdsweep.learners.rule import Matrix
 from gtdsweep.notices import notify
 from gtdsweep.parameters import canonical_name
-from gtdsweep.references import blame_user, describe
+from gtdsweep.references import describe
 from gtdsweep.transitions import Transitions
 
 ENGINES = ("auto", "numba", "numpy")
@@ -23,15 +24,21 @@ def choose_engine(learner: Learner, requested: str = "auto") -> str:
     """`numba` or `numpy`. A rule that cannot be compiled runs on NumPy, with a notice that says why."""
     if requested not in ENGINES:
         raise InputError(f"There is no engine {requested!r}. {suggest(requested, ENGINES)}")
-    _rehearse(learner)
+    rehearse(learner)
     if requested == "numpy" or (requested == "auto" and has_matrices(learner)):
         return "numpy"
+    if reason := why_not_compilable(learner):
+        notify(f"{learner.name} runs on the slower NumPy engine. {reason}")
+        return "numpy"
+    return "numba"
+
+
+def why_not_compilable(learner: Learner) -> str | None:
     try:
         trace(learner, traceless=False)
     except (NotCompilable, TypeError, AttributeError, ValueError) as error:
-        notify(f"{learner.name} runs on the slower NumPy engine. {describe(error)}")
-        return "numpy"
-    return "numba"
+        return describe(error, inside=learner.rule)
+    return None
 
 
 def has_matrices(learner: Learner) -> bool:
@@ -69,8 +76,9 @@ def fit(
     **parameters: float,
 ) -> np.ndarray:
     """The weights that one configuration reports after all of `data`. θ₀ is 0 by default."""
-    if isinstance(learner, str):
-        learner, _ = find_learner(learner)
+    learner = as_learner(learner)
+    if not isinstance(data, Transitions):
+        raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
     columns = {name: np.array([value]) for name, value in configuration(learner, parameters).items()}
     features = data.features.shape[1]
     start = np.zeros(features) if theta0 is None else np.asarray(theta0)
@@ -79,6 +87,12 @@ def fit(
     batch = start_batch(learner, columns, start.astype(float), choose_engine(learner, engine))
     batch.feed(data)
     return np.array(batch.advance(0, len(data))[0])
+
+
+def as_learner(learner: str | Learner) -> Learner:
+    if not isinstance(learner, str | Learner):
+        raise InputError(f"Give a learner's name or a Learner('my-name', my_rule), not {learner!r}.")
+    return find_learner(learner)[0] if isinstance(learner, str) else learner
 
 
 def configuration(learner: Learner, given: dict[str, float]) -> dict[str, float]:
@@ -91,13 +105,3 @@ def configuration(learner: Learner, given: dict[str, float]) -> dict[str, float]
         if known[name].default is None:
             raise InputError(f"{learner.name} needs a value for {name}.")
     return {name: parameter.checked(values.get(name, parameter.default)) for name, parameter in known.items()}
-
-
-def _rehearse(learner: Learner) -> None:
-    """Take two steps with two cells, so that a mistake in a rule shows before any real work."""
-    phi = np.eye(2, 3)
-    parameters = {parameter.name: np.full(2, parameter.example) for parameter in learner.all_parameters}
-    with blame_user(f"The rule of {learner.name}"):
-        batch = NumpyBatch(learner, parameters, np.zeros(3))
-        batch.feed(Transitions(phi, np.ones(2), phi[::-1], 0.5, second_next_features=phi))
-        batch.advance(0, 2)

@@ -109,21 +109,24 @@ class Learner:
 
     def _step(self, sample: Values, parameters: Values, state: Values) -> Step:
         s = Step(**sample, **parameters, **state, lambda_=parameters["lambda"])
-        s.alpha = s.alpha / (1 + (s.nu if self.accelerated else s.decay) * sample["age"])
-        s.theta = (1 - s.nu) * state["_y"] + s.nu * state["_z"] if self.accelerated else state["_y"]
-        s.e = s.rho * s.gamma * s.lambda_ * state["_e"] + s.rho * s.phi
-        s.delta = s.td_error(s.theta)
-        s.c = s.gamma * (1 - s.lambda_ * (1 - sample["truncated"]))
+        theta = (1 - s.nu) * state["_y"] + s.nu * state["_z"] if self.accelerated else state["_y"]
+        vars(s).update(
+            alpha=s.alpha / (1 + (s.nu if self.accelerated else s.decay) * sample["age"]),
+            theta=theta,
+            e=s.rho * s.gamma * s.lambda_ * state["_e"] + s.rho * s.phi,
+            delta=s.td_error(theta),
+            c=s.gamma * (1 - s.lambda_ * (1 - sample["truncated"])),
+        )
         return s
 
     def _check_update(self, update: object) -> None:
         if not isinstance(update, Update):
-            raise InputError(f"The rule of {self.name} must return Update(direction, ...).")
+            raise InputError(f"A rule must return Update(direction, ...), not {type(update).__name__}.")
         declared = [variable.name for variable in self.variables]
         for name in update.variables:
             if name not in declared:
                 raise InputError(
-                    f"The rule of {self.name} updates {name!r}, which is not among its variables. "
+                    f"The rule updates {name!r}, which is not among its variables. "
                     + (suggest(name, declared) if declared else f"Add variables=[Vector({name!r})].")
                 )
 
@@ -134,8 +137,12 @@ class Learner:
             raise InputError("A learner's variables must each be a Scalar, Vector or Matrix.")
         if not all(isinstance(parameter, Parameter) for parameter in self.parameters):
             raise InputError("A learner's parameters must each be a Parameter.")
+        if any(variable.episodic and variable.initial for variable in self.variables):
+            raise InputError("An episodic variable starts every episode at 0, so it takes no initial value.")
         if not set(self.without) <= set(_NEUTRAL):
             raise InputError(f"`without` takes a list of names among {', '.join(_NEUTRAL)}.")
+        if not self.all_parameters:
+            raise InputError("A learner needs at least one parameter.")
         names = [p.name for p in self.all_parameters] + [variable.name for variable in self.variables]
         taken = {*Step.__annotations__, "age", "continues", "truncated", "td_error"} - {"alpha"}
         for name in names:

@@ -47,4 +47,7 @@ def _shaped(name: str, value: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     try:
         return _frozen(np.broadcast_to(value, shape).astype(float, order="C"))
     except ValueError:
-        raise InputError(f"The new value of {name!r} has the shape {np.shape(value)}, not {shape}.") from None
+        raise InputError(
+            f"The new value of {'theta' if name == '_y' else name!r} has the shape {np.shape(value)}, not "
+            f"{shape}. A Scalar holds one number for each cell, and a Vector one for each feature too."
+        ) from None

@@ -70,6 +70,9 @@ class Step(SimpleNamespace):
     def __getattr__(self, name: str) -> Value:
         raise AttributeError(f"a step has no {name!r}. {suggest(name, vars(self))}")
 
+    def __setattr__(self, name: str, value: Value) -> None:
+        raise AttributeError(f"s.{name} is read-only.")
+
 
 class Update:
     """The direction Δ, along which θ moves by α, and the next values of the rule's variables."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gtdsweep.cli import catalogue, cluster, queries, submit, tracking, views
+from gtdsweep.cli import catalogue, check, cluster, queries, submit, tracking, views
 from gtdsweep.exceptions import InputError, RunError
 from gtdsweep.notices import notify
 from gtdsweep.version import VERSION
@@ -36,6 +36,6 @@ def main() -> None:
     """Sweep gradient-TD learners over grids of hyperparameters, and query the results."""
 
 
-for _module in (submit, queries, views, catalogue, tracking, cluster):
+for _module in (submit, queries, views, catalogue, check, tracking, cluster):
     for _command in _module.COMMANDS:
         main.add_command(_command)

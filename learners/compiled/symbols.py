@@ -17,7 +17,7 @@ _REWRITTEN = {
     "negative": lambda x: -1.0 * x,
     "positive": lambda x: x,
     "square": lambda x: x * x,
-    "sign": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, 0.0)),
+    "sign": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, x)),  # 0 and NaN stay
 }
 
 
@@ -53,6 +53,9 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         raise NotCompilable("A branch on a value cannot be compiled; np.where can.")
+
+    def __float__(self) -> float:
+        raise NotCompilable("math's functions and float() cannot be compiled; np.sqrt and the like can.")
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
         raise NotCompilable("Making an array of a value cannot be compiled.")

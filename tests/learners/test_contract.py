@@ -1,0 +1,130 @@
+"""What every learner does on every engine, measured against the per-sample versions."""
+
+import cloudpickle
+import numpy as np
+import pytest
+from support import per_sample
+
+from gtdsweep import Transitions, fit
+from gtdsweep.learners import LEARNERS
+from gtdsweep.learners.engines import choose_engine, split_batches, start_batch
+
+STEPS, CELLS = 60, 19  # more cells than one pack holds
+RANGES = {
+    "alpha": (0.02, 0.3),
+    "kappa": (0.3, 3),
+    "eta": (0, 0.05),
+    "nu": (0.1, 0.9),
+    "lambda": (0.3, 1),
+    "decay": (0, 0.3),
+    "epsilon": (0.3, 2),
+    "ridge": (0.2, 2),
+    "beta": (0, 1),
+}
+LEAST_SQUARES = ("lstd", "lspe")
+# Between them these use every kind of state and instruction. Each costs a compilation.
+WIDE = [
+    ("tdca-ist", 128, True),
+    ("tdca-ist", 131, True),
+    ("tdca-ist", 131, False),
+    ("rg-double-ist", 131, False),
+    ("gtd", 137, False),
+    ("ro-td", 131, True),
+    ("gtd2-mp", 131, True),
+    ("htd", 131, True),
+    ("etd-beta", 131, True),
+    ("vtrace", 131, False),
+]
+CASES = [
+    (name, engine, 5, traced)
+    for name, learner in LEARNERS.items()
+    for engine in (["numpy"] if name in LEAST_SQUARES else ["numpy", "numba"])
+    for traced in ([False] if "lambda" in learner.without else [False, True])
+] + [(name, "numba", features, traced) for name, features, traced in [*WIDE, ("tdc", 127, True)]]
+
+
+def configurations(learner, traced):
+    random = np.random.default_rng(1)
+    columns = {
+        p.name: np.arange(CELLS) % 2.0 if p.is_flag else random.uniform(*RANGES[p.name], CELLS)
+        for p in learner.all_parameters
+    }
+    return columns | ({"lambda": np.zeros(CELLS)} if "lambda" in columns and not traced else {})
+
+
+@pytest.mark.parametrize(("name", "engine", "features", "traced"), CASES)
+def test_contract(name, engine, features, traced):
+    learner, arrays = LEARNERS[name], per_sample.awkward_samples(STEPS, features)
+    assert arrays["terminated"].any() and arrays["truncated"].any()
+    data, columns = Transitions(**arrays), configurations(learner, traced)
+    theta0 = np.cos(np.arange(features))
+
+    batch = start_batch(learner, columns, theta0, engine)
+    batch.feed(data)
+    assert np.array_equal(batch.advance(0, 0), np.tile(theta0, (CELLS, 1)))
+    together = np.array(batch.advance(0, STEPS))
+
+    for cell in (0, 7, CELLS - 1):
+        values = {key.replace("lambda", "lambda_"): column[cell] for key, column in columns.items()}
+        expected = per_sample.fit(name, arrays, theta0, **values)
+        assert np.abs(expected - theta0).max() > 1e-3
+        np.testing.assert_allclose(together[cell], expected, rtol=1e-9, atol=1e-11)
+        assert np.array_equal(fit(learner, data, theta0=theta0, engine=engine, **values), together[cell])
+
+    # Neither chunks, nor pauses, nor the loss of other cells change a bit.
+    batch = start_batch(learner, columns, theta0, engine)
+    for first, last in [(0, 1), (1, 23), (23, STEPS)]:
+        batch.feed(data[first:last])
+        batch.advance(0, 1)
+        batch.drop(np.arange(len(batch.cells)) % 4 == 1)
+        weights = batch.advance(1, last - first)
+    assert len(set(batch.cells)) == 7
+    assert np.array_equal(weights, together[batch.cells])
+    assert np.array_equal(theta0, np.cos(np.arange(features)))
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_learner_picks_the_fast_engine_quietly_and_survives_pickling(name, capsys):
+    learner = cloudpickle.loads(cloudpickle.dumps(LEARNERS[name]))
+    assert choose_engine(learner) == ("numpy" if name in LEAST_SQUARES else "numba")
+    assert capsys.readouterr().err == ""
+
+
+def test_the_parameters_of_each_learner():
+    plain, auxiliary = "alpha lambda decay", "alpha kappa lambda decay"
+    expected = dict.fromkeys(["td", "etd", "vtrace"], plain) | dict.fromkeys(
+        ["rg", "rg-double"], "alpha decay"
+    )
+    expected |= dict.fromkeys(["gtd", "gtd2", "tdc", "htd", "gtd2-mp"], auxiliary)
+    expected |= dict.fromkeys(["gtda", "gtd2a", "tdca"], "alpha kappa lambda nu")
+    for name in ["td", "rg", "rg-double", "gtd", "gtd2", "tdc", "gtda", "gtd2a", "tdca"]:
+        expected[f"{name}-ist"] = f"{expected[name]} eta"
+    expected |= {
+        "tdrc": f"{auxiliary} ridge",
+        "etd-beta": f"{plain} beta",
+        "ro-td": f"{auxiliary} eta average",
+    }
+    expected |= {"lstd": "lambda epsilon", "lspe": "alpha lambda epsilon"}
+    found = {name: {p.name for p in learner.all_parameters} for name, learner in LEARNERS.items()}
+    assert found == {name: set(names.split()) for name, names in expected.items()}
+
+
+@pytest.mark.parametrize("engine", ["numpy", "numba"])
+def test_a_diverged_cell_leaves_its_neighbours_alone(engine):
+    data = Transitions(**per_sample.awkward_samples(STEPS, 5))
+    columns = configurations(LEARNERS["tdca-ist"], traced=True)
+    weights = []
+    for alpha in (0.1, 1e200):
+        columns["alpha"][3] = alpha
+        batch = start_batch(LEARNERS["tdca-ist"], columns, np.zeros(5), engine)
+        batch.feed(data)
+        weights.append(np.array(batch.advance(0, STEPS)))
+    assert not np.isfinite(weights[1][3]).any()
+    assert np.array_equal(*np.delete(weights, 3, axis=1))
+
+
+def test_batches_cover_every_cell_keep_traceless_ones_apart_and_are_bounded():
+    lambdas = np.arange(100) % 3 / 2
+    parts = split_batches(LEARNERS["lstd"], {"lambda": lambdas, "epsilon": np.ones(100)}, features=500)
+    assert sorted(np.concatenate(parts)) == list(range(100))
+    assert all(len(set(lambdas[part] > 0)) == 1 and len(part) * 500**2 * 8 <= 2**25 for part in parts)
