@@ -17,11 +17,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from gtdsweep.exceptions import RunError
+from gtdsweep.run.executors.addresses import check_cluster, explain
 
 if TYPE_CHECKING:
     from gtdsweep.run.executors.scheduler import Job, Report
 
 Exchange = Callable[[list["Job"]], "Report"]
+
+_PATIENCE_SECONDS = 300
 
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
@@ -47,6 +50,8 @@ def ray_process(address: str | None, cpus: int | None) -> Iterator[Exchange]:
     environment["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     if address is None:
         environment |= _LOCAL_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    else:
+        check_cluster(address)
     ours, theirs = Pipe()
     # Not TMPDIR, which can be too long for the paths of Ray's sockets.
     scratch = TemporaryDirectory("", "gtdsweep-", os.environ.get("RAY_TMPDIR", "/tmp"), True)
@@ -61,11 +66,12 @@ def ray_process(address: str | None, cpus: int | None) -> Iterator[Exchange]:
         def exchange(jobs: list["Job"]) -> "Report":
             try:
                 ours.send(jobs)
-                answer = ours.recv()
+                silence = ConnectionError(f"It has not answered for {_PATIENCE_SECONDS} s.")
+                answer = ours.recv() if ours.poll(_PATIENCE_SECONDS) else silence
             except (EOFError, ConnectionError):
                 answer = ConnectionError(Path(log.name).read_text(errors="replace")[-1000:].strip())
             if isinstance(answer, ConnectionError):
-                raise RunError(f"Ray failed: {answer}")
+                raise RunError(explain(address, str(answer)) if address else f"Ray failed. {answer}")
             if isinstance(answer, RunError):
                 raise answer
             return answer

@@ -16,7 +16,7 @@ import ray
 from gtdsweep.exceptions import RunError
 from gtdsweep.version import NUMERICS, VERSION
 
-# A task's number, its pickle, and the digest and pickle of each shared part that differs from the last task's.
+# A task's number and pickle, and the digest and pickle of each shared part that differs from the last task's.
 Job = tuple[int, bytes, dict[str, tuple[str, bytes]]]
 # Finished tasks by number, pickled or as an error in words; then the cluster's nodes and cores.
 Report = tuple[list[tuple[int, bytes | str]], int, int]
@@ -87,12 +87,13 @@ def _guarded_work() -> Callable[..., tuple[str, bytes]]:
     return cells
 
 
-def _start_local(cpus: int | None) -> None:
-    # One job on one machine needs no autoscaler, log forwarder or API server. Ray has no switch for them, yet
-    # they double its start-up, and the last asks cloud metadata addresses even with the dashboard off.
+def leave_out_services() -> None:
+    """One job on one machine needs no autoscaler, log forwarder or API server, but Ray has no switch for them.
+
+    They slow its start, and the last asks cloud metadata addresses, even with the dashboard off.
+    """
     for service in ("start_monitor", "start_log_monitor", "start_api_server"):
         setattr(ray._private.node.Node, service, lambda *_, **__: None)
-    ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, _temp_dir=str(Path.cwd()))
 
 
 def _end_with_parent() -> None:
@@ -105,14 +106,18 @@ def _end_with_parent() -> None:
 def _serve(parent: Connection) -> None:
     address, cpus, worker_environment = parent.recv()
     try:
-        ray.init(address, log_to_driver=False) if address else _start_local(cpus)
+        if address:
+            ray.init(address, log_to_driver=False)
+        else:
+            leave_out_services()
+            ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, _temp_dir=str(Path.cwd()))
         scheduler = Scheduler(worker_environment)
         while True:
             parent.send(scheduler.exchange(parent.recv()))
     except RunError as error:
         parent.send(error)
     except Exception as error:
-        parent.send(ConnectionError(f"{error} {error.__cause__ or ''}".strip()))
+        parent.send(ConnectionError(f"{type(error).__name__}: {error} {error.__cause__ or ''}".strip()))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,48 @@
+# A Ray cluster on machines that you reach by SSH. Fill in `provider` and `auth`, then run `ray up cluster.yaml`
+# from this folder. See docs/cluster.md.
+cluster_name: gtdsweep
+
+provider:
+  type: local
+  head_ip: 192.0.2.10
+  worker_ips: [192.0.2.11, 192.0.2.12]
+
+# The key is copied to the head, which logs in to the workers with it. Make one for this cluster alone.
+auth:
+  ssh_user: ubuntu
+  ssh_private_key: ~/.ssh/gtdsweep_cluster
+
+# Your ~/.ray/auth_token, made if you have none, is copied to every node.
+auth_mode: token
+
+# Set up every worker at once.
+upscaling_speed: 100
+
+# Every node installs this checkout, so it has your version of gtdsweep.
+file_mounts:
+  ~/.gtdsweep/source/pyproject.toml: pyproject.toml
+  ~/.gtdsweep/source/constraints.txt: constraints.txt
+  ~/.gtdsweep/source/README.md: README.md
+  ~/.gtdsweep/source/gtdsweep: gtdsweep
+  ~/.gtdsweep/source/envs: envs
+  ~/.gtdsweep/source/learners: learners
+rsync_exclude: [__pycache__]
+
+setup_commands:
+  # The same minor version of Python as yours.
+  - test -x ~/.gtdsweep/venv/bin/pip || python3.11 -m venv ~/.gtdsweep/venv
+  - cd ~/.gtdsweep/source && ../venv/bin/pip install --quiet --constraint constraints.txt .
+  # `ray exec`, `ray down` and jobs find their programs through ~/.bashrc.
+  - grep -qs .gtdsweep/venv ~/.bashrc || printf '\nexport PATH=~/.gtdsweep/venv/bin:$PATH\n' >> ~/.bashrc
+
+head_start_ray_commands:
+  - ray stop
+  # With the default autoscaler, v2, `ray up` succeeds without ever contacting a worker.
+  - >-
+    RAY_enable_autoscaler_v2=0 RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+
+worker_start_ray_commands:
+  - ray stop
+  - RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

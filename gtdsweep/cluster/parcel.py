@@ -1,0 +1,50 @@
+"""A sweep in one file, complete with the user's learners and problems, to be run on a cluster's head."""
+
+import pickle
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import cloudpickle
+
+from gtdsweep.exceptions import RunError
+from gtdsweep.results import Results
+from gtdsweep.run.settings import Settings
+from gtdsweep.store.record import Record
+from gtdsweep.sweep.model import Sweep
+from gtdsweep.version import NUMERICS, VERSION
+
+HEAD_STORE = "gtdsweep-results"  # in the home folder, as a job's own folder is temporary
+
+_MADE_BY = f"gtdsweep {VERSION} (numerics {NUMERICS}) on Python {sys.version_info[0]}.{sys.version_info[1]}"
+
+
+def write_parcel(path: Path, sweep: Sweep, settings: Settings) -> None:
+    """What a user's files define travels ready built, so the head needs none of the files that they read."""
+    from gtdsweep.worker.task import build_course, build_learner
+
+    learners = {group.learner for group in sweep.groups}
+    problems = [group.problem for group in sweep.groups] + [each.problem for each in sweep.transfers]
+    own_problems = {spec.model_dump_json(): spec for spec in problems if spec.source}
+    built = {spec.model_dump_json(): build_learner(spec) for spec in learners if spec.source} | {
+        text: build_course(spec, sweep.metrics) for text, spec in own_problems.items()
+    }
+    on_head = replace(settings, address="auto" if settings.executor == "ray" else None)
+    with path.open("wb") as file:
+        file.write(f"{_MADE_BY}\n".encode())
+        cloudpickle.dump((sweep, on_head, built), file)
+
+
+def run_parcel(path: Path) -> Results:
+    from gtdsweep.run.driver import raise_for_failures, run_sweep
+    from gtdsweep.worker.task import CARRIED
+
+    with path.open("rb") as file:
+        if (sender := file.readline().decode().strip()) != _MADE_BY:
+            raise RunError(f"The head has {_MADE_BY}. Install {sender} on every node.")
+        sweep, settings, built = pickle.load(file)
+    CARRIED.update(built)
+    record = Record(Path.home() / HEAD_STORE, sweep.name)
+    results = run_sweep(sweep, record, settings)
+    raise_for_failures(record)
+    return results

@@ -1,0 +1,107 @@
+"""A Ray that is already there."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+import pytest
+from support.on_ray import assert_same_results, wait_for
+
+import gtdsweep
+from gtdsweep import InputError, RunError
+from gtdsweep.version import NUMERICS, VERSION
+
+IN_A_PROGRAM_THAT_USES_RAY = """
+import sys, ray, gtdsweep
+ray.init(sys.argv[1])
+gtdsweep.submit(sys.argv[2], "store", track="none")
+assert ray.get(ray.remote(lambda: 7).remote()) == 7
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Two cores, for a user who exports a thread count."""
+    with TemporaryDirectory(dir="/tmp") as folder:
+        environment = os.environ | {"RAY_AUTH_TOKEN": "right", "RAY_TMPDIR": folder}
+        environment |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_process_group_cleanup_enabled": "0"}
+        environment |= {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+        with subprocess.Popen(
+            [sys.executable, Path(__file__).with_name("growing_cluster.py")], env=environment,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True,
+        ) as process:  # fmt: skip
+            try:
+                yield SimpleNamespace(
+                    address=process.stdout.readline().strip(),
+                    environment=environment,
+                    add_node=lambda path: print(path, file=process.stdin, flush=True),
+                )
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_task_for_each_cell_on_as_many_cores_as_allowed(cluster, spy, tmp_path):
+    alone = "(HERE / 'busy').mkdir(); time.sleep(0.02); (HERE / 'busy').rmdir()"  # fails if two run at once
+    submit = spy(alone, "--address", cluster.address, "--cpus=1", "--format=csv", env=cluster.environment)
+    output, errors = submit.communicate(timeout=300)
+    assert submit.returncode == 0, errors
+    assert "Ray: 1 node, 2 cores; using 1." in errors
+    assert len(output.splitlines()) == 2
+    tasks = [path.read_text().split() for path in (tmp_path / "seen").iterdir()]
+    workers, learner_copies, threads = map(set, zip(*tasks, strict=True))
+    assert len(tasks) == 12 + 4  # the winner runs again on each seed, for its curves
+    assert len(learner_copies) == len(workers)
+    assert threads == {"1"}
+
+
+def test_the_callers_own_ray_is_used_and_left_running(cluster, project, tmp_path):
+    command = [sys.executable, "-c", IN_A_PROGRAM_THAT_USES_RAY, cluster.address, project]
+    done = subprocess.run(command, cwd=tmp_path, env=cluster.environment, capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr.decode()
+    assert b"Ray: 1 node, 2 cores." in done.stderr
+    assert_same_results("own", tmp_path / "store", project.with_name("inline"))
+
+
+def test_a_wrong_token_is_named(cluster, spy):
+    submit = spy("pass", "--address", cluster.address, env=cluster.environment | {"RAY_AUTH_TOKEN": "wrong"})
+    errors = submit.communicate(timeout=300)[1]
+    assert submit.returncode == 1
+    assert f"Error: The cluster at {cluster.address} needs its token" in errors
+
+
+@pytest.mark.parametrize(
+    ("scheme", "flags", "error", "message"),
+    [
+        ("", {}, RunError, "Nothing answers at 127.0.0.1:"),
+        ("http://", {}, InputError, "goes with --detach"),
+        ("ray://", {"detach": True}, InputError, "give the dashboard's"),
+        ("http://", {"detach": True, "tracking_uri": "http://me:s3cret@127.0.0.1"}, InputError, "password"),
+    ],
+)
+def test_what_cannot_work_is_refused_at_once(project, tmp_path, scheme, flags, error, message):
+    with socket.socket() as deaf, pytest.raises(error, match=message) as refusal:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"{scheme}127.0.0.1:{deaf.getsockname()[1]}"
+        gtdsweep.submit(project, tmp_path, address=address, track="none", **flags)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_a_node_that_joins_late_with_other_numerics_is_refused(cluster, spy, tmp_path):
+    """It spoils the cluster, so it comes last."""
+    package = tmp_path / "other" / "gtdsweep"
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "version.py").write_text(f"VERSION, NUMERICS = {VERSION!r}, {NUMERICS + 1}")
+    submit = spy("time.sleep(600)", "--address", cluster.address, env=cluster.environment)
+    wait_for(lambda: list((tmp_path / "seen").iterdir()))
+    cluster.add_node(package.parent)
+    errors = submit.communicate(timeout=300)[1]
+    assert submit.returncode == 1
+    node = re.escape(socket.gethostname())
+    assert re.search(rf"Error: The node {node} \(.*\) has gtdsweep \S+ \(numerics {NUMERICS + 1}\)", errors)

@@ -1,0 +1,92 @@
+"""The Ray that `submit` starts for itself."""
+
+import ipaddress
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from ray._private.utils import psutil  # Ray bundles it
+from support.on_ray import assert_own_tdrc_is_the_built_in, assert_same_results, wait_for
+
+import gtdsweep
+
+HANG_LATE = "time.sleep(600 if len(list((HERE / 'seen').iterdir())) > 6 else 0)"
+
+
+def family(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def alive(processes):
+    running = {each.pid for each in psutil.process_iter(["status"]) if each.info["status"] != "zombie"}
+    return [process for process in processes if process.pid in running and process.is_running()]
+
+
+def test_one_worker_and_two_give_the_inline_results_and_leave_the_caller_as_it_was(
+    project, tmp_path, monkeypatch, capfd
+):
+    def state():
+        return dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+
+    monkeypatch.chdir(project.parent)
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:no-port")  # only --address names a cluster
+    before, children = state(), psutil.Process().children()
+    for cpus, batch in ((1, None), (2, 5)):
+        gtdsweep.submit(project, tmp_path / str(cpus), cpus=cpus, cells_per_task=batch, track="none")
+        assert_same_results("own", tmp_path / str(cpus), "inline")
+        output = capfd.readouterr()
+        assert f"Ray: 1 node, {cpus} core" in output.err
+        assert output.out == ""
+        assert (state(), psutil.Process().children()) == (before, children)
+    assert_own_tdrc_is_the_built_in(tmp_path / "2")
+
+
+def test_a_killed_workers_task_is_retried_until_its_retries_run_out(spy, tmp_path):
+    # The first task with α = 1 loses its worker once. The last task of all loses it every time.
+    hook = (
+        "once = alpha == 1 and not (HERE / 'once').exists() and not (HERE / 'once').touch(); "
+        "always = len(list((HERE / 'seen').iterdir())) == 12 and alpha == 3; "
+        "(once or always) and os.kill(os.getpid(), signal.SIGKILL)"
+    )
+    submit = spy(hook, "--cpus=1")
+    errors = submit.communicate(timeout=300)[1]
+    assert (tmp_path / "once").exists()
+    assert submit.returncode == 1, errors
+    assert "Its worker died 4 times" in errors
+    status = gtdsweep.load("spy", tmp_path / "store").status()
+    assert (status["done"], status["failed"]) == (11, 1)
+
+
+@pytest.mark.parametrize(
+    ("send", "number", "code"),
+    [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGKILL, -9)],
+    ids=["ctrl-c", "sigkill"],
+)
+def test_a_run_is_on_loopback_and_a_signal_leaves_nothing_but_results(spy, tmp_path, send, number, code):
+    submit = spy(HANG_LATE, "--cpus=1")
+    wait_for(lambda: list(tmp_path.glob("store/sweeps/*/cells/*/*.parquet")))
+    processes = family(submit)
+    scratch = Path(processes[0].cwd())
+    sockets = [each for process in processes for each in process.net_connections()]
+    assert sum(each.status == "LISTEN" for each in sockets) >= 4
+    for host in {address.ip for each in sockets for address in (each.laddr, each.raddr) if address}:
+        assert ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
+
+    send(submit.pid, number)
+    output, errors = submit.communicate(timeout=60)
+    assert (submit.returncode, output) == (code, "")
+    assert "Traceback" not in errors
+    wait_for(lambda: not alive(processes), 20)
+    assert not scratch.exists()
+    assert 0 < gtdsweep.load("spy", tmp_path / "store").status()["done"] < 12
+
+
+def test_ctrl_c_while_ray_starts(spy):
+    submit = spy(HANG_LATE)
+    processes = wait_for(lambda: len(found := family(submit)) >= 3 and found)
+    os.killpg(submit.pid, signal.SIGINT)
+    errors = submit.communicate(timeout=60)[1]
+    assert submit.returncode == 130
+    assert errors.endswith("to run.\nInterrupted. What is done is kept.\n")
+    wait_for(lambda: not alive(processes), 20)
