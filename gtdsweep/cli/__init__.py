@@ -15,6 +15,7 @@ from gtdsweep.version import VERSION
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:

@@ -1,6 +1,7 @@
 """Commands about learners and problems themselves. They read no store."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -67,13 +68,12 @@ def inspect(
     """A problem's exact facts: fixed point, error floors, curvature and bounds."""
     import pandas as pd
 
-    from gtdsweep.envs import make_problem
+    from gtdsweep.envs import find_environment
     from gtdsweep.sweep.document import parse_value
 
     noise["noise_sigma"] = parse_value(noise["noise_sigma"])
-    facts = make_problem(env, **noise | {key.lower(): value for key, value in settings.items()}).inspect(
-        lambda_, eta
-    )
+    settings = noise | {key.lower(): value for key, value in settings.items()}
+    facts = find_environment(env, Path()).problem(**settings).inspect(lambda_, eta)
     if style == "json":
         options.show(pd.DataFrame([facts]), style)
     else:

@@ -65,7 +65,7 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
     """Every cell's scores."""
     from gtdsweep.report.tables import write_table
 
-    results = options.open_results(name, store)
+    results = options.open_results(name, store, where)
     if output:
         write_table(results.cell_table(where), output)
     else:

@@ -17,6 +17,6 @@ def best_warnings(best: pd.DataFrame) -> list[str]:
         messages.append(f"{row['label']}{f' ({place})' if place else ''}: {subject}{row['note']}.")
     if edges := int((winners["at_edge"] != "").sum()):
         messages.append(
-            f"{edges} of {len(winners)} winners sit at an edge of their grid (at_edge); a wider one may do better."
+            f"{edges} of {len(winners)} winners are at an edge of their grid; a wider one may do better."
         )
     return messages

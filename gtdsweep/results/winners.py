@@ -59,9 +59,7 @@ def _baseline_label(groups: tuple[Group, ...], baseline: str | None) -> str:
     alike = [label for label in labels if label.casefold() == baseline.casefold()]
     named = list(dict.fromkeys(g.label for g in groups if g.learner.name == baseline.casefold()))
     if len(matches := exact or alike or named) != 1:
-        raise InputError(
-            f"The baseline must be one label of the sweep, and {baseline!r} is not. {suggest(baseline, labels)}"
-        )
+        raise InputError(f"{baseline!r} is not one label of the sweep. {suggest(baseline, labels)}")
     return matches[0]
 
 

@@ -50,4 +50,5 @@ class Progress:
 
     def _line(self, timing: str = "starting") -> str:
         rate = self._done / max(time.monotonic() - self._started, 1e-9)
-        return f"{self._title}: {self._done:,} of {self._cells:,} done, {self._diverged:,} diverged, {rate:,.0f}/s, {timing}"
+        counts = f"{self._done:,} of {self._cells:,} done, {self._diverged:,} diverged"
+        return f"{self._title}: {counts}, {rate:,.0f}/s, {timing}"

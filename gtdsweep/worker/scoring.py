@@ -35,7 +35,7 @@ class Scorer:
         self._tile = aligned_zeros(self._diagonals.shape[1], WIDTH)
 
     def __call__(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row of weights: its largest size (NaN if any is), and its errors, a row for each measure."""
+        """Each row's largest weight in size (NaN if any is), and a row of errors for each measure."""
         out = np.empty((1 + len(self._matrices), len(weights) + WIDTH))
         _score(weights, self._matrices, self._offsets, self._diagonals, self._constants, self._tile, out)
         sizes, errors = out[0, : len(weights)], out[1:, : len(weights)]
@@ -43,10 +43,14 @@ class Scorer:
 
 
 # One signature for every memory order, so that it compiles once.
-_SIGNATURE = "void(Array(f8, 2, 'A', readonly=True), f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1])"
+_WEIGHTS = "Array(f8, 2, 'A', readonly=True)"
 
 
-@njit(_SIGNATURE, cache=True, nogil=True)
+@njit(
+    f"void({_WEIGHTS}, f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1])",
+    cache=True,
+    nogil=True,
+)
 def _score(
     weights: np.ndarray,
     matrices: np.ndarray,

@@ -1,0 +1,119 @@
+"""The commands, their exit statuses and their streams."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from support.commands import run
+from support.sweeps import SMALL_CELLS, write
+
+from gtdsweep.cli import main
+from gtdsweep.cli.options import FORMATS
+from gtdsweep.learners import LEARNERS
+
+QUERIES = [
+    ["status"],
+    ["best", "small"],
+    ["cells", "small"],
+    ["compare", "small"],
+    ["transfer", "small"],
+    ["query", "small", "select label, min(score) from configs group by all"],
+    ["list", "learners"],
+    ["list", "envs"],
+    ["inspect", "boyan"],
+]
+
+
+@pytest.fixture(scope="module")
+def gtdsweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commands")
+
+    def invoke(*arguments, code=0):
+        done = CliRunner().invoke(
+            main, arguments, env={"GTDSWEEP_STORE": str(folder)}, catch_exceptions=False
+        )
+        assert done.exit_code == code, done.output
+        return done
+
+    sweep = write(folder / "sweep.yaml", transfer={"noise": {"features": 0}})
+    done = invoke("submit", str(sweep), "--executor", "inline", "--track", "none", "--format", "json")
+    assert [row["label"] for row in json.loads(done.stdout)] == ["tdc", "tdca-ist"]
+    assert "diverged" in done.stderr
+    return invoke
+
+
+@pytest.mark.parametrize("style", FORMATS)
+@pytest.mark.parametrize("arguments", QUERIES, ids=" ".join)
+def test_every_table_comes_in_every_format(gtdsweep, arguments, style):
+    output = gtdsweep(*arguments, "--format", style).stdout
+    if style == "json":
+        assert json.loads(output, parse_constant=pytest.fail)[0].keys()
+    else:
+        assert len(output.splitlines()) >= 2
+    if style == "table":
+        assert max(map(len, output.splitlines())) <= 100
+
+
+def test_status_and_filters(gtdsweep):
+    [status] = json.loads(gtdsweep("status", "small", "--format", "json").stdout)
+    assert (status["cells"], status["done"], status["failed"]) == (SMALL_CELLS, SMALL_CELLS, 0)
+    where = ("--where", "learner=tdc", "--where", "alpha=[4, 3e-3]", "--where", "seed=0", "--where", "seed=1")
+    cells = json.loads(gtdsweep("cells", "small", *where, "--format", "json").stdout)
+    assert [cell["rmspbe_final"] is None for cell in cells] == [False] * 4 + [True] * 4
+
+
+def test_list_and_inspect(gtdsweep):
+    learners = {
+        row["name"]: row for row in json.loads(gtdsweep("list", "learners", "--format", "json").stdout)
+    }
+    assert learners.keys() == LEARNERS.keys()
+    assert learners["tdca-ist"]["parameters"] == "alpha, kappa=1, eta=0, nu=0, lambda=0"
+    [facts] = json.loads(gtdsweep("inspect", "boyan", "--noise-features", "1", "--format", "json").stdout)
+    assert facts["fixed_point"] == pytest.approx([-24, -16, -8, 0, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["best", "smal"], "Did you mean 'small'?"),
+        (["best", "small", "--metric", "rmsve"], "no metric 'rmsve'"),
+        (["best", "small", "--where", "alpha"], "KEY=VALUE"),
+        (["best", "small", "--where", "top=2"], "Cannot filter by 'top'"),
+        (["cells", "small", "--where", "self=2"], "Cannot filter by 'self'"),
+        (["compare", "small", "--baseline", "gtd"], "one label of the sweep"),
+        (["query", "small", "selec 1"], "query failed"),
+        (["query", "small", ""], "no table"),
+        (["submit", "absent.yaml"], "absent.yaml"),
+        (["inspect", "bairds"], "Did you mean 'baird'?"),
+        (["inspect", "baird", "--set", "gamma=2"], "gamma"),
+        (["inspect", "baird", "--set", "env=2"], "no option 'env'"),
+    ],
+)
+def test_bad_input_exits_with_2(gtdsweep, arguments, message):
+    done = gtdsweep(*arguments, code=2)
+    assert message in done.stderr
+    assert done.stdout == ""
+
+
+def test_a_mistake_in_a_sweep_file_runs_nothing(tmp_path):
+    (tmp_path / "s.yaml").write_text("steps: 10\nseeds: 1\nenvs: baird\nlearners: tcd\ngrid: {alpha: 0.1}\n")
+    message = run("submit", "s.yaml", cwd=tmp_path, code=2).stderr
+    assert all(part in message for part in ("s.yaml", "4", "'tcd'", "Did you mean"))
+    assert [path.name for path in tmp_path.iterdir()] == ["s.yaml"]
+
+
+def test_a_narrow_encoding_does_not_stop_a_table():
+    assert (
+        "tdca-ist"
+        in run("list", "learners", env=os.environ | {"PYTHONIOENCODING": "latin-1"}, errors="replace").stdout
+    )
+
+
+def test_importing_the_package_and_its_commands_loads_no_heavy_library():
+    script = "import sys, gtdsweep, gtdsweep.cli; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "gtdsweep.cli.submit" in loaded
+    assert not loaded & {"ray", "mlflow", "numba", "numpy", "pandas", "matplotlib"}

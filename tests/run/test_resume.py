@@ -1,0 +1,78 @@
+"""Submitting again runs what is missing, and only that."""
+
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from support.sweeps import SMALL, SMALL_CELLS, assert_identical, submit
+
+import gtdsweep
+
+
+def stored_rows(store):
+    return sum(pq.read_metadata(path).num_rows for path in store.glob("sweeps/*/cells/*/*.parquet"))
+
+
+@pytest.mark.parametrize(
+    ("change", "new_cells"),
+    [
+        ({}, 0),
+        ({"seeds": 4}, 30),
+        ({"holdout_seeds": 5}, 0),
+        ({"grid": SMALL["grid"] | {"kappa": [0.1, 1.0, 2]}}, 45),
+        ({"seeds": 4, "grid": SMALL["grid"] | {"kappa": [0.1, 1.0, 2]}}, 90),
+        ({"learners": [*SMALL["learners"], "td"]}, 9),
+        ({"learners": [{"name": "tdc", "label": "renamed"}, "tdca-ist"]}, 0),
+        ({"noise": {"features": [3, 4]}}, SMALL_CELLS),
+        ({"metrics": ["rmspbe", "rmsve"]}, SMALL_CELLS),
+        ({"steps": 201}, SMALL_CELLS),
+        ({"checkpoints": 5}, SMALL_CELLS),
+    ],
+)
+def test_a_changed_sweep_runs_its_new_cells_and_equals_a_fresh_one(tmp_path, change, new_cells):
+    submit(tmp_path / "old")
+    assert submit(tmp_path / "old", {"dry_run": True}, **change)["cells"][1] == new_cells
+    extended, fresh = submit(tmp_path / "old", **change), submit(tmp_path / "fresh", **change)
+    assert stored_rows(tmp_path / "old") == SMALL_CELLS + new_cells
+    assert_identical(extended.cells(), fresh.cells())
+    assert_identical(extended.best(), fresh.best())
+
+
+def test_narrowing_hides_cells_and_deletes_none(tmp_path):
+    whole = submit(tmp_path).cells()
+    narrow = submit(tmp_path, seeds=2, learners="tdc", grid={"alpha": 0.03})
+    assert len(narrow.cells()) == narrow.status()["done"] == 2
+    assert_identical(submit(tmp_path).cells(), whole)
+    assert stored_rows(tmp_path) == SMALL_CELLS
+
+
+def test_an_edited_npz_never_mixes_with_old_cells(tmp_path):
+    def run(store, reward):
+        arrays = {"transitions": np.full((2, 1, 2), 0.5), "rewards": np.full((2, 1), reward), "gamma": 0.5}
+        np.savez(tmp_path / "mdp.npz", target=np.ones((2, 1)), features=np.eye(2), start=[1, 0], **arrays)
+        return submit(tmp_path / store, envs=str(tmp_path / "mdp.npz"))
+
+    before, after = run("store", 1).cells(), run("store", 2)
+    assert not before.equals(after.cells())
+    assert_identical(after.cells(), run("fresh", 2).cells())
+    run("store", 3)
+    with pytest.raises(gtdsweep.InputError, match="has changed"):
+        after.curves(learner="tdc", alpha=4, kappa=1)
+
+
+def test_a_moved_store_is_whole(tmp_path):
+    results = submit(tmp_path / "here")
+    best, curves = results.best(), results.curves()
+    shutil.move(tmp_path / "here", tmp_path / "there")
+    moved = gtdsweep.load("small", store=tmp_path / "there")
+    assert_identical(moved.best(), best)
+    assert_identical(moved.curves(), curves)
+    submit(tmp_path / "there")
+    assert stored_rows(tmp_path / "there") == SMALL_CELLS
+
+
+def test_a_dry_run_writes_nothing(tmp_path):
+    table = submit(tmp_path / "store", {"dry_run": True})
+    assert table[["groups", "configurations", "cells"]].to_numpy().tolist() == [[2, 30, SMALL_CELLS]] * 2
+    assert not (tmp_path / "store").exists()

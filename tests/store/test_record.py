@@ -1,0 +1,44 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+from support.sweeps import SMALL_CELLS, submit
+
+import gtdsweep
+from gtdsweep.store.record import Record
+
+NAMES = ["../../up", "a/b", "a b", "A B", 'it\'s "so"; drop table cells', "*", "λ-探索", "x" * 200]
+
+
+def test_any_name_stays_inside_the_store_and_apart_from_the_others(tmp_path):
+    store = tmp_path / "deep [1]" / "store"
+    for seeds, name in enumerate(NAMES, start=1):
+        submit(store, name=name, seeds=seeds, learners="td", grid={"alpha": 0.01})
+    assert sorted(record.name for record in Record.all(store)) == sorted(NAMES)
+    assert [path.name for path in store.parent.iterdir()] == ["store"]
+    for seeds, name in enumerate(NAMES, start=1):
+        assert gtdsweep.load(name, store).sql("select count(*) n from cells")["n"][0] == seeds
+
+
+def test_files_are_plain_parquet_with_a_format_version(tmp_path):
+    submit(tmp_path)
+    tables = [pq.read_table(path) for path in tmp_path.glob("sweeps/*/cells/*/*.parquet")]
+    assert sum(map(len, tables)) == SMALL_CELLS
+    assert {table.schema.metadata[b"gtdsweep.format"] for table in tables} == {b"1"}
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    manifest = submit(tmp_path).record.folder / "sweep.json"
+    newer = json.dumps(json.loads(manifest.read_text()) | {"format": 2})
+    manifest.write_text(newer)
+    for action in (lambda: gtdsweep.load("small", tmp_path), lambda: submit(tmp_path)):
+        with pytest.raises(gtdsweep.InputError, match="newer gtdsweep"):
+            action()
+    assert manifest.read_text() == newer
+
+
+def test_a_damaged_description_is_mended_by_submitting(tmp_path):
+    (submit(tmp_path).record.folder / "sweep.json").write_text('{"format": 1, "ver')
+    with pytest.raises(gtdsweep.RunError, match="Submit the sweep again"):
+        gtdsweep.load("small", tmp_path)
+    assert submit(tmp_path).status()["done"] == SMALL_CELLS

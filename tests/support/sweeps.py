@@ -1,0 +1,32 @@
+"""A small sweep, run in this process."""
+
+import json
+
+import pandas as pd
+
+import gtdsweep
+
+SMALL = {
+    "name": "small",
+    "steps": 200,
+    "seeds": 3,
+    "checkpoints": 10,
+    "envs": "random-mdp-small",
+    "noise": {"features": 3},
+    "learners": ["tdc", "tdca-ist"],
+    "grid": {"alpha": [0.003, 0.03, 4], "kappa": [0.1, 1], "eta": [0, 0.01], "nu": [0, 0.5]},
+}
+SMALL_CELLS = (6 + 24) * 3
+
+
+def submit(store, flags=None, **changes):
+    return gtdsweep.submit(SMALL | changes, store, **{"executor": "inline", "track": "none"} | (flags or {}))
+
+
+def write(path, **changes):
+    path.write_text(json.dumps(SMALL | changes))
+    return path
+
+
+def assert_identical(left, right):
+    pd.testing.assert_frame_equal(left.reset_index(drop=True), right.reset_index(drop=True), check_exact=True)
