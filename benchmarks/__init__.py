@@ -1,0 +1,1 @@
+"""`make bench`: gtdsweep and its peers, side by side. docs/performance.md gives the method."""

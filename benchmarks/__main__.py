@@ -1,0 +1,31 @@
+"""Print the table of measurements. Name parts to run only those: `python -m benchmarks kernels small`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import commands, kernels, rules, shares
+
+# Commands come first: a child's peak memory starts at the size of the process that forks it.
+PARTS = {
+    part.__name__: part
+    for part in (
+        commands.memory,
+        commands.small,
+        commands.workers,
+        commands.full_grid,
+        shares.worker,
+        shares.driver,
+        rules.rules,
+        kernels.kernels,
+    )
+}
+VERDICTS = {True: "yes", False: "**no**", None: ""}
+
+if unknown := set(sys.argv[1:]) - PARTS.keys():
+    raise SystemExit(f"Unknown parts: {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
+print("| Measure | Result | Target | Met |\n|---|---|---|---|")
+for name in sys.argv[1:] or PARTS:
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in PARTS[name](Path(scratch)):
+            print(f"| {row.measure} | {row.result} | {row.target} | {VERDICTS[row.met]} |", flush=True)

@@ -1,0 +1,80 @@
+"""Where a worker's and the driver's time goes."""
+
+import cProfile
+import pstats
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import gtdsweep
+from benchmarks.measuring import FULL_GRID, Row, cpu_seconds
+from gtdsweep.run.plan import Planner, missing_cells
+from gtdsweep.store.record import Record
+from gtdsweep.sweep.reader import read_sweep
+from gtdsweep.worker.cells import run_task
+
+_LONG_RUNS = {
+    "big MDP, 200 noise features, 10,000 steps": {
+        "envs": "random-mdp-big",
+        "noise.features": 200,
+        "steps": 10_000,
+    },
+    "small MDP, 10 noise features, 20,000 steps": {"steps": 20_000},
+}
+
+
+def worker(scratch: Path) -> Iterator[Row]:
+    for title, changes in _LONG_RUNS.items():
+        sweep = read_sweep(FULL_GRID, changes)
+        _, task = next(
+            Planner(sweep, "auto", None).tasks(missing_cells(Record(scratch, "none"), sweep), cpus=2)
+        )
+        run_task(task)  # compiles
+        with cProfile.Profile() as profile:
+            run_task(task)
+        seconds = {
+            (Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()
+        }
+        share = seconds["engine.py", "advance"] / seconds["cells.py", "run_task"]
+        yield Row(f"The kernel's share of a task: {title}", f"{share:.0%}", "≥ 85%", share >= 0.85)
+
+
+def driver(scratch: Path) -> Iterator[Row]:
+    """From the driver's CPU time on sweeps that differ only in their number of tasks, or of cells."""
+
+    def seconds(seeds: int, cells_per_task: int) -> float:
+        store, started = scratch / f"driver-{time.monotonic()}", time.process_time()
+        changes = {"steps": 10, "seeds": seeds, "holdout_seeds": 0}
+        gtdsweep.submit(FULL_GRID, store, set=changes, cells_per_task=cells_per_task, track="none")
+        return time.process_time() - started
+
+    configs = read_sweep(FULL_GRID).groups[0].size
+    seconds(1, configs)  # imports
+    base = seconds(10, configs)
+    per_task = (seconds(10, configs // 490) - base) / (4900 - 10)
+    per_cell = (seconds(110, configs) - base - 100 * per_task) / (100 * configs)
+    yield Row("The driver's CPU time", f"{per_task * 1e3:.2f} ms a task, {per_cell * 1e6:.2f} µs a cell")
+
+    sweep = read_sweep(FULL_GRID)
+    record = gtdsweep.submit(FULL_GRID, scratch / "held-out", executor="inline", track="none").record
+    tasks = Planner(sweep, "auto", None).tasks(missing_cells(Record(scratch, "none"), sweep), cpus=2)
+    _, task = next(tasks)
+    task_seconds = cpu_seconds({"task": lambda: run_task(task)}, 3)["task"]
+    cores = task_seconds / (per_task + task.cells * per_cell)
+    result = f"{cores:,.0f} (a task is {task.cells:,} cells, {task_seconds:.2f} s)"
+    yield Row(
+        "Cores that one driver could feed with the full grid's tasks, projected",
+        result,
+        "1,000",
+        cores >= 1000,
+    )
+
+    def choose_and_rerun() -> None:
+        for path in record.files("curves", sweep.groups[0].key):
+            path.unlink()
+        gtdsweep.submit(FULL_GRID, record.store, executor="inline", track="none").best()
+
+    yield Row(
+        "Choosing the full grid's winner, its reruns and `p_best`",
+        f"{cpu_seconds({'': choose_and_rerun}, 3)['']:.2f} s",
+    )
