@@ -28,7 +28,7 @@ def writing(place: Place) -> Iterator[tuple[MlflowClient, Engine]]:
     engine = _engine(place)
     if place.kind == "sqlite":
         path = Path(place.address)
-        with FileLock(f"{path}.lock"):
+        with FileLock(f"{path}.lock", timeout=_BUSY_SECONDS):
             if not path.exists() or not path.stat().st_size:
                 # SQLite would roll a deleted database's journal into the new one.
                 Path(f"{path}-journal").unlink(missing_ok=True)

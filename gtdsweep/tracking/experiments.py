@@ -1,6 +1,6 @@
 """A sweep's experiment, through MLflow's client."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
@@ -25,18 +25,20 @@ def find_experiment(client: MlflowClient, name: str, address: str) -> Experiment
     experiment = client.get_experiment_by_name(name)
     if experiment and experiment.lifecycle_stage == "active" and names.SUMMARY in experiment.tags:
         return experiment
-    sweeps = [each.name for each in client.search_experiments() if names.SUMMARY in each.tags]
-    raise InputError(f"There is no sweep {name!r} in MLflow at {address}. {suggest(name, sweeps)}")
+    known = [each.name for each in sweeps(client)]
+    raise InputError(f"There is no sweep {name!r} in MLflow at {address}. {suggest(name, known)}")
 
 
-def search(
-    client: MlflowClient, experiment: Experiment, condition: str, progress: Callable[[], None]
-) -> Iterator[Run]:
+def sweeps(client: MlflowClient) -> list[Experiment]:
+    """The newest first."""
+    return [each for each in client.search_experiments() if names.SUMMARY in each.tags]
+
+
+def search(client: MlflowClient, experiment: Experiment, condition: str) -> Iterator[Run]:
     """Every page of the active runs that meet a condition."""
     token = None
     while True:
         page = client.search_runs([experiment.experiment_id], condition, max_results=1000, page_token=token)
-        progress()
         yield from page
         if not (token := page.token):
             return

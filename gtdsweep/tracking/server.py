@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,13 +32,11 @@ def connect(place: Place) -> MlflowClient:
     return client
 
 
-def write_runs(
-    client: MlflowClient, experiment: Experiment, runs: Iterable[Run], progress: Callable[[], None]
-) -> int:
+def write_runs(client: MlflowClient, experiment: Experiment, runs: Iterable[Run]) -> int:
     """Make these the experiment's runs, and count them. After a kill, the next call finishes the work."""
     earlier: dict[str, StoredRun] = {}
     stale = []
-    for stored in experiments.search(client, experiment, f"tags.`{names.LEVEL}` != ''", progress):
+    for stored in experiments.search(client, experiment, f"tags.`{names.LEVEL}` != ''"):
         if (key := stored.data.tags.get(names.KEY, stored.info.run_id)) in earlier:
             stale.append(earlier[key])
         earlier[key] = stored
@@ -46,10 +44,8 @@ def write_runs(
     for run in runs:
         _write(client, experiment, run, earlier.pop(run.key, None))
         count += 1
-        progress()
     for stored in (*stale, *earlier.values()):
         client.delete_run(stored.info.run_id)
-        progress()
     return count
 
 

@@ -1,7 +1,6 @@
 """Knowing that MLflow is up to date without importing it."""
 
 import hashlib
-import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -19,8 +18,8 @@ _IN_DATABASE = """
 
 
 def digest(*parts: object) -> str:
-    """As long as an MLflow run's id."""
-    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
+    """Of plain data."""
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
 class Stamp:

@@ -6,8 +6,8 @@ with what the client writes.
 
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +28,20 @@ from gtdsweep.tracking import names
 from gtdsweep.tracking.runs import Run
 from gtdsweep.tracking.stamp import digest
 
-_BATCH = 5_000
-_METRIC = ("run_uuid", "key", "value", "step", "timestamp", "is_nan")
+_RUNS_AT_ONCE = 5_000
+_ROWS_IN_A_STATEMENT = 200
+_METRIC = ("run_uuid", "key", "value", "step")
 _PAIR = ("run_uuid", "key", "value")
 _RUN = ("run_uuid", "name", "start_time", "end_time", "artifact_uri")
 _AS_THE_CLIENT_WRITES = {
-    "status": "FINISHED",
-    "lifecycle_stage": "active",
-    "user_id": "unknown",
-    "source_type": "UNKNOWN",
-    "source_name": "",
-    "source_version": "",
-    "entry_point_name": "",
+    "status": "'FINISHED'",
+    "lifecycle_stage": "'active'",
+    "deleted_time": "NULL",
+    "user_id": "'unknown'",
+    "source_type": "'UNKNOWN'",
+    "source_name": "''",
+    "source_version": "''",
+    "entry_point_name": "''",
 }
 _OUR_RUNS = select(SqlTag.run_uuid).where(SqlTag.key == names.LEVEL)
 
@@ -63,7 +65,7 @@ class Tables:
         if self._is_sqlite:
             connection.exec_driver_sql("PRAGMA cache_size = -100000")  # kB
 
-    def write_runs(self, experiment: Experiment, runs: Iterable[Run], progress: Callable[[], None]) -> int:
+    def write_runs(self, experiment: Experiment, runs: Iterable[Run]) -> int:
         """Make these the experiment's runs, and count them. Users' own runs, tags and notes are kept."""
         number, count = int(experiment.experiment_id), 0
         ours = select(SqlRun.run_uuid).where(SqlRun.experiment_id == number, SqlRun.run_uuid.in_(_OUR_RUNS))
@@ -80,12 +82,10 @@ class Tables:
                 if run.artifacts:
                     (self._folder / run_id).mkdir()
                     run.artifacts(self._folder / run_id)
-                    progress()
             known = earlier.intersection(run_id for run_id, _ in batch)
             self._write_batch(experiment, batch, known)
             earlier -= known
             count += len(batch)
-            progress()
         for stale in _batches(earlier):
             retire = update(SqlRun).where(SqlRun.run_uuid.in_(stale), SqlRun.lifecycle_stage == "active")
             self._connection.execute(retire.values(lifecycle_stage="deleted", deleted_time=_now()))
@@ -105,25 +105,24 @@ class Tables:
     def _write_batch(self, experiment: Experiment, batch: list[tuple[str, Run]], known: set[str]) -> None:
         if known:
             self._empty(known)
-        now = _now()
-        constants = {"experiment_id": int(experiment.experiment_id), **_AS_THE_CLIENT_WRITES}
-        rows = []
+        runs = []
         for run_id, run in batch:
             start = run.start_time(experiment.creation_time)
-            rows.append((run_id, run.name, start, start, self._artifact_root + run_id, *constants.values()))
-        self._upsert_runs((*_RUN, *constants), rows)
-        self._insert(SqlParam, _PAIR, [(id_, *pair) for id_, run in batch for pair in run.params.items()])
-        self._insert(SqlTag, _PAIR, [(id_, *pair) for id_, run in batch for pair in run.tags.items()])
-        scalars = [
-            (id_, key, value, 0, now, False) for id_, run in batch for key, value in run.metrics.items()
-        ]
+            runs.append((run_id, run.name, start, start, self._artifact_root + run_id))
+        fixed = _AS_THE_CLIENT_WRITES | {"experiment_id": str(int(experiment.experiment_id))}
+        changes = ", ".join(f"{name} = excluded.{name}" for name in (*_RUN[1:], *fixed))
+        self._insert(SqlRun, _RUN, runs, fixed, f"ON CONFLICT (run_uuid) DO UPDATE SET {changes}")
+        self._insert(SqlParam, _PAIR, [(id_, *pair) for id_, run in batch for pair in run.params.items()], {})
+        self._insert(SqlTag, _PAIR, [(id_, *pair) for id_, run in batch for pair in run.tags.items()], {})
+        scalars = [(run_id, key, value, 0) for run_id, run in batch for key, value in run.metrics.items()]
         curves = [
-            [(run_id, key, value, step, now, False) for step, value in points]
+            [(run_id, key, value, step) for step, value in points]
             for run_id, run in batch
             for key, points in run.curves.items()
         ]
-        self._insert(SqlMetric, _METRIC, scalars + [point for curve in curves for point in curve])
-        self._insert(SqlLatestMetric, _METRIC, scalars + [curve[-1] for curve in curves])
+        fixed = {"timestamp": str(_now()), "is_nan": "FALSE"}
+        self._insert(SqlMetric, _METRIC, chain(scalars, *curves), fixed)
+        self._insert(SqlLatestMetric, _METRIC, scalars + [curve[-1] for curve in curves], fixed)
 
     def _empty(self, run_ids: set[str]) -> None:
         for model in (SqlParam, SqlMetric, SqlLatestMetric):
@@ -131,27 +130,30 @@ class Tables:
         is_ours = SqlTag.key.startswith(names.PREFIX) | (SqlTag.key == names.RUN_NAME)
         self._connection.execute(delete(SqlTag).where(SqlTag.run_uuid.in_(run_ids), is_ours))
 
-    def _upsert_runs(self, columns: tuple[str, ...], rows: list[tuple]) -> None:
-        changes = ", ".join(f"{name} = excluded.{name}" for name in columns[1:])
-        self._insert(
-            SqlRun, columns, rows, f"ON CONFLICT (run_uuid) DO UPDATE SET {changes}, deleted_time = NULL"
-        )
+    def _insert(
+        self,
+        model: Any,
+        columns: tuple[str, ...],
+        rows: Iterable[tuple],
+        fixed: dict[str, str],
+        ending: str = "",
+    ) -> None:
+        """`fixed` has the SQL of the values that all rows share.
 
-    def _insert(self, model: Any, columns: tuple[str, ...], rows: list[tuple], ending: str = "") -> None:
-        """Through the driver, as SQLAlchemy's handling of each row would cost more than storing it."""
-        start = f"INSERT INTO {model.__tablename__} ({', '.join(model.__table__.c[n].name for n in columns)})"
+        This goes to the driver with many rows in a statement, which takes half the time of `executemany`.
+        OR ROLLBACK spares SQLite a journal for each statement.
+        """
+        verb, mark = ("INSERT OR ROLLBACK", "?") if self._is_sqlite else ("INSERT", "%s")
+        start = f"{verb} INTO {model.__tablename__} ({', '.join([*columns, *fixed])}) VALUES"
+        row = f"({', '.join([mark] * len(columns) + [*fixed.values()])})"
         cursor = self._connection.connection.cursor()
-        if self._is_sqlite:
-            cursor.executemany(f"{start} VALUES ({', '.join('?' * len(columns))}) {ending}", rows)
-        else:
-            from psycopg2.extras import execute_values
-
-            execute_values(cursor, f"{start} VALUES %s {ending}", rows, page_size=_BATCH)
+        for some in _batches(rows, _ROWS_IN_A_STATEMENT):
+            cursor.execute(f"{start} {', '.join([row] * len(some))} {ending}", [*chain.from_iterable(some)])
 
 
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+def _batches(items: Iterable[Any], size: int = _RUNS_AT_ONCE) -> Iterator[list[Any]]:
     remaining = iter(items)
-    while batch := list(islice(remaining, _BATCH)):
+    while batch := list(islice(remaining, size)):
         yield batch
 
 

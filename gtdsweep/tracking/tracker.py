@@ -2,7 +2,7 @@
 
 import shlex
 
-from gtdsweep.exceptions import RunError
+from gtdsweep.exceptions import InputError, RunError
 from gtdsweep.notices import notify, warn
 from gtdsweep.results import Results
 from gtdsweep.store.record import Record
@@ -34,7 +34,7 @@ class Tracker:
             return
         try:
             self.synchronise(results, if_changed=True)
-        except (RunError, OSError) as error:
+        except (InputError, RunError, OSError) as error:
             warn(f"{error} The results are stored. To catch up, run: {self._catch_up_command()}")
         finally:
             self.close()

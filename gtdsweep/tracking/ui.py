@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from pathlib import Path
 
 from gtdsweep.exceptions import InputError, RunError
@@ -9,12 +10,20 @@ from gtdsweep.notices import notify
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.place import Place
 from gtdsweep.tracking.process import NO_TELEMETRY
+from gtdsweep.tracking.view import view_path
 
 _HOST = "127.0.0.1"
+_LINKS = 10
+_SETTINGS = {
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # or it is downloaded
+}
 
 
 def serve(store: Path, port: int) -> None:
-    """Runs until interrupted. For a command's own process only: it changes the environment."""
+    """Runs until interrupted. For a command's own process only: it changes global settings."""
     place = Place.of_store(store)
     if not Path(place.address).exists():
         mend = (
@@ -27,10 +36,9 @@ def serve(store: Path, port: int) -> None:
         cause = os.strerror(error.errno or 0)
         raise RunError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
     with listener:
-        os.environ.update(
-            NO_TELEMETRY, MLFLOW_LOGGING_LEVEL="ERROR", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"
-        )
+        os.environ.update(NO_TELEMETRY | _SETTINGS)
         os.environ.pop("MLFLOW_TRACKING_URI", None)
+        warnings.simplefilter("ignore")
         _serve_database(place, place.artifact_folder(store), listener)
 
 
@@ -39,11 +47,11 @@ def _serve_database(place: Place, artifacts: Path, listener: socket.socket) -> N
     from mlflow.server import constants
     from sqlalchemy.exc import DBAPIError
 
-    from gtdsweep.tracking import database
+    from gtdsweep.tracking import database, experiments
     from gtdsweep.tracking.tables import Tables
 
     try:
-        with database.writing(place) as (_, engine), engine.begin() as connection:
+        with database.writing(place) as (client, engine), engine.begin() as connection:
             Tables(connection, artifacts).follow_move()
     except DBAPIError as error:
         raise RunError(
@@ -53,5 +61,9 @@ def _serve_database(place: Place, artifacts: Path, listener: socket.socket) -> N
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifacts.as_uri()
     from mlflow.server.fastapi_app import app
 
-    notify(f"The MLflow UI is at http://{_HOST}:{listener.getsockname()[1]} (Ctrl-C stops it).")
+    address = "http://{}:{}".format(*listener.getsockname())
+    links = [
+        f"  {each.name}: {address}{view_path(each.experiment_id)}" for each in experiments.sweeps(client)
+    ]
+    notify("\n".join([f"The MLflow UI is at {address} (Ctrl-C stops it).", *links[:_LINKS]]))
     uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])

@@ -1,0 +1,28 @@
+"""A saved view for MLflow's UI, whose table shows neither metrics nor parameters until asked."""
+
+import json
+
+from gtdsweep.sweep.model import Sweep
+
+_KEY = "gtdsweep"
+_NAME_PIXELS = 380
+
+
+def view_tag(sweep: Sweep) -> tuple[str, str]:
+    """The experiment's tag that holds the view."""
+    varied = dict.fromkeys(
+        name for group in sweep.groups for name, axis in group.axes.items() if len(axis) > 1
+    )
+    columns = [f"metrics.`{name}`" for name in ("score", "stderr", "holdout", "diverged")]
+    columns += [f"params.`{name}`" for name in varied]
+    state = {
+        "searchFilter": "tags.`gtdsweep.level` = 'config'",
+        "selectedColumns": columns,
+        "columnWidths": {"attributes.`Run Name`": _NAME_PIXELS} | dict.fromkeys(columns, 110),
+    }
+    view = {"name": "Configurations", "createdAt": 0, "state": json.dumps(state)}
+    return f"mlflow.sharedViewState.{_KEY}", json.dumps(view)
+
+
+def view_path(experiment_id: str) -> str:
+    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={_KEY}"
