@@ -1,5 +1,6 @@
 """What a figure shows, as plain numbers. An infinite error is a diverged run, and NaN one not yet made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,7 +42,7 @@ class Heatmap:
 @dataclass(frozen=True)
 class Chart:
     kind: Literal["curves", "sensitivity", "heatmap", "noise", "weights"]
-    panels: list[Lines] | list[Heatmap]
+    panels: Sequence[Lines | Heatmap]
     xlabel: str
     quantity: str
     caption: str

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from gtdsweep.figures import heatmaps, lines
 from gtdsweep.figures.chart import Chart, Heatmap, Lines
 from gtdsweep.figures.looks import looks
-from gtdsweep.report.values import readable
 
 _FONT_SIZE = 9
 _LETTERS_PER_INCH = 13
@@ -21,10 +20,11 @@ def draw(chart: Chart) -> Figure:
     count = len(chart.panels)
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
     rows = math.ceil(count / columns)
-    width, height = (5.6, 3.6) if count == 1 else (3.8, 3.0)
+    is_crowded = any(isinstance(panel, Lines) and len(panel.series) > 6 for panel in chart.panels)
+    width, height = (5.6, 3.8) if count == 1 else (4.8, 3.6) if is_crowded else (3.8, 3.0)
     figure = Figure(layout="constrained")
     styles = looks(chart.labels)
-    titles = [_title(panel, width - 0.8) for panel in chart.panels]
+    titles = [_title(panel, width - 0.5) for panel in chart.panels]
     for number, (panel, title) in enumerate(zip(chart.panels, titles, strict=True), 1):
         axes = figure.add_subplot(rows, columns, number)
         axes.set_title(title, fontsize=_FONT_SIZE, parse_math=False)
@@ -51,7 +51,7 @@ def save(figure: Figure, file: BinaryIO, image_format: str, dpi: int = 200) -> N
 def _title(panel: Lines | Heatmap, width: float) -> str:
     fates: dict[str, list[str]] = {}
     for label, note in panel.notes.items() if isinstance(panel, Lines) else ():
-        fates.setdefault(note, []).append(readable(label))
+        fates.setdefault(note, []).append(label)
     parts = [*panel.title.split("\n"), *(f"{note}: {', '.join(labels)}" for note, labels in fates.items())]
     return "\n".join(_wrap(part, width) for part in parts)
 
@@ -64,13 +64,19 @@ def _add_legend(figure: Figure, entries: list[tuple[Any, str]], width: float) ->
     """Below the panels, where it hides no data. Gives the height that it needs."""
     if not entries:
         return 0
-    names = [_wrap(readable(name), width - 1.5) for _, name in entries]
+    names = [_wrap(name, width - 1.5) for _, name in entries]
     longest = max(len(line) for name in names for line in name.split("\n"))
     rows = math.ceil(len(names) / max(int(width / (longest / _LETTERS_PER_INCH + 0.6)), 1))
     legend = figure.legend(
-        [handle for handle, _ in entries], names, loc="outside lower center", ncols=math.ceil(len(names) / rows),
-        fontsize=_FONT_SIZE - 1, frameon=False, handlelength=3.2, columnspacing=1.4,
-    )  # fmt: skip
+        [handle for handle, _ in entries],
+        names,
+        loc="outside lower center",
+        ncols=math.ceil(len(names) / rows),
+        fontsize=_FONT_SIZE - 1,
+        frameon=False,
+        handlelength=3.2,
+        columnspacing=1.4,
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     return _LINE_HEIGHT * (rows + sum(name.count("\n") for name in names))

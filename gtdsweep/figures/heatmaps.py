@@ -44,7 +44,8 @@ def draw(axes: Axes, panel: Heatmap, quantity: str) -> None:
         places = range(0, len(values), math.ceil(len(values) / _MOST_TICKS) or 1)
         axis.set_ticks(places, [f"{values[place]:g}" for place in places])
     if len(panel.x) * max((len(f"{value:g}") + 1 for value in panel.x), default=0) > 30:
-        axes.tick_params(axis="x", labelrotation=90)
+        for label in axes.get_xticklabels():
+            label.set(rotation=55, ha="right", va="center", rotation_mode="anchor")
 
 
 def legend(chart: Chart) -> list[tuple[Any, str]]:

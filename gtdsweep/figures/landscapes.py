@@ -6,7 +6,6 @@ from gtdsweep.exceptions import InputError, suggest
 from gtdsweep.figures.chart import Chart, Heatmap, Lines, Series
 from gtdsweep.figures.view import View, by_problem, symbol
 from gtdsweep.parameters import canonical_name
-from gtdsweep.report.values import readable
 from gtdsweep.results.selection import Ranking
 from gtdsweep.results.statistics import interval
 from gtdsweep.sweep.model import Group
@@ -54,7 +53,7 @@ def heatmap(view: View) -> Chart:
         for group, (across, up), mean in zip(members, axes, means, strict=True):
             xs, ys = group.axes.get(across, ()), group.axes.get(up, ())
             scores = np.reshape(mean, (len(ys) or 1, len(xs) or 1))
-            title = f"{readable(group.label)}\n{view.title(problem)}"
+            title = f"{group.label}\n{view.title(problem)}"
             panels.append(Heatmap(title, symbol(across), symbol(up), xs, ys, scores, limits))
     caption = f"The mean error on the tuning seeds over two parameters, {_AT_THEIR_BEST}."
     return Chart("heatmap", panels, "", view.score_name, caption, view.labels)

@@ -23,7 +23,7 @@ def draw(axes: Axes, panel: Lines, chart: Chart, looks: dict[str, Look]) -> None
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#EAEAEA", linewidth=0.6)
     axes.set_axisbelow(True)
-    if not panel.series and not panel.levels:
+    if not _has_numbers(panel):
         axes.set(xticks=[], yticks=[])
         axes.text(0.5, 0.5, "No winner to show", transform=axes.transAxes, ha="center", color="#555555")
         return
@@ -31,17 +31,19 @@ def draw(axes: Axes, panel: Lines, chart: Chart, looks: dict[str, Look]) -> None
     if chart.kind == "weights":
         _divide_weights(axes, panel)
     else:
-        scale_errors(axes, panel, chart.kind == "curves", headroom=_DIVERGED_ROW * len(diverged))
+        scale_errors(axes, panel, chart.kind, headroom=_DIVERGED_ROW * len(diverged))
         _draw_zero_score(axes, panel.zero_score)
+        _name_the_exact(axes, panel)
+    spread = 14 if any(len(series.x) > 1 for series in panel.series) else 120
     for number, series in enumerate(panel.series):
-        share = number / len(panel.series)
+        share = (number + 0.5) / len(panel.series)
         if chart.kind == "noise" or len(series.x) == 1:
-            _draw_points(axes, series, looks[series.label], (number - (len(panel.series) - 1) / 2) * 2.5)
+            _draw_points(axes, series, looks[series.label], (share - 0.5) * spread)
         else:
-            _draw_curve(axes, series, looks[series.label], share, panel.real_features)
+            _draw_curve(axes, panel, series, looks[series.label], share)
     for label, level in panel.levels.items():
         across = np.linspace(0, 1, 9)
-        look = looks[label] | {"markevery": [1, 4, 7], "transform": axes.get_yaxis_transform()}
+        look: Look = looks[label] | {"markevery": [1, 4, 7], "transform": axes.get_yaxis_transform()}
         axes.add_artist(Line2D(across, np.full(9, level), label=label, **look))
     for row, series in enumerate(diverged):
         x = series.x[np.isinf(series.mean)]
@@ -52,15 +54,19 @@ def draw(axes: Axes, panel: Lines, chart: Chart, looks: dict[str, Look]) -> None
 
 def legend(chart: Chart, looks: dict[str, Look]) -> list[tuple[Any, str]]:
     panels = [panel for panel in chart.panels if isinstance(panel, Lines)]
-    drawn = {each.label for panel in panels for each in panel.series if np.isfinite(each.mean).any()}
-    drawn |= {label for panel in panels for label in panel.levels}
+    sound = {
+        label
+        for panel in panels
+        for label in (*(each.label for each in panel.series), *panel.levels)
+        if label not in panel.notes
+    }
     notes = {label: note for panel in panels for label, note in panel.notes.items()}
     entries = [
-        (Line2D([], [], **looks[label]), label if label in drawn else f"{label} ({notes[label]})")
+        (Line2D([], [], **looks[label]), label if label in sound else f"{label} ({notes[label]})")
         for label in chart.labels
-        if label in drawn or label in notes
+        if label in sound or label in notes
     ]
-    if any(_is_positive(panel.zero_score) and (panel.series or panel.levels) for panel in panels):
+    if any(_is_positive(panel.zero_score) and _has_numbers(panel) for panel in panels):
         entries.append((Line2D([], [], **_ZERO), "θ = 0"))
     if any(_diverged(panel, chart) for panel in panels):
         entries.append((Line2D([], [], color="#555555", **_DIVERGED), "diverged"))
@@ -68,8 +74,13 @@ def legend(chart: Chart, looks: dict[str, Look]) -> list[tuple[Any, str]]:
 
 
 def _diverged(panel: Lines, chart: Chart) -> list[Series]:
-    """Those that get a row of crosses. A learning curve just ends."""
-    return [each for each in panel.series if chart.kind != "curves" and np.isinf(each.mean).any()]
+    """Those that diverged in places get a row of crosses. A learning curve just ends."""
+    partly = [each for each in panel.series if np.isinf(each.mean).any() and np.isfinite(each.mean).any()]
+    return [] if chart.kind == "curves" else partly
+
+
+def _has_numbers(panel: Lines) -> bool:
+    return bool(panel.levels) or any(np.isfinite(each.mean).any() for each in panel.series)
 
 
 def _is_positive(zero_score: float | Series | None) -> bool:
@@ -77,38 +88,47 @@ def _is_positive(zero_score: float | Series | None) -> bool:
 
 
 def _draw_zero_score(axes: Axes, zero_score: float | Series | None) -> None:
-    if not _is_positive(zero_score):
-        axes.text(0.02, 0.02, "θ = 0 has no error", transform=axes.transAxes, fontsize=7, color="#555555")
-    elif isinstance(zero_score, Series) and np.ptp(zero_score.mean) > 0:
+    if isinstance(zero_score, Series) and np.ptp(zero_score.mean) > 0:
         axes.plot(zero_score.x, zero_score.mean, **_ZERO)
-    else:
+    elif _is_positive(zero_score):
         axes.axhline(zero_score.mean[0] if isinstance(zero_score, Series) else zero_score or 0, **_ZERO)
 
 
-def _draw_curve(axes: Axes, series: Series, look: Look, share: float, gap_at: int | None) -> None:
+def _name_the_exact(axes: Axes, panel: Lines) -> None:
+    """An error of 0 has no place on a log scale."""
+    largest = {each.label: each.mean.max() for each in panel.series} | panel.levels
+    names = [] if _is_positive(panel.zero_score) else ["θ = 0"]
+    names += [label for label, error in largest.items() if error < axes.get_ylim()[0]]
+    if names:
+        note = axes.text(0.02, 0.02, f"No error: {', '.join(names)}", transform=axes.transAxes)
+        note.set(fontsize=7, color="#555555", parse_math=False, in_layout=False, clip_on=True)
+
+
+def _draw_curve(axes: Axes, panel: Lines, series: Series, look: Look, share: float) -> None:
     """Markers are staggered by `share`, so that curves which coincide all show."""
     x, mean, low, high = _drawable(axes, series)
-    if gap_at is not None:
+    if gap_at := panel.real_features:
         x, mean, low, high = (np.insert(each, gap_at, np.nan) for each in (x, mean, low, high))
     stride = len(x) // _MARKERS_ON_A_CURVE if np.isfinite(mean).sum() > 16 else 1
     axes.plot(x, mean, label=series.label, markevery=(int(share * stride), stride), **look)
     # The band of a run on its way to diverging would flood the panel.
-    shown = mean < axes.get_ylim()[1]
-    axes.fill_between(x, low, high, where=shown.tolist(), color=look["color"], alpha=0.12, linewidth=0)
+    shown, opacity = (mean < axes.get_ylim()[1]).tolist(), min(0.14, 0.6 / len(panel.series))
+    axes.fill_between(x, low, high, where=shown, color=look["color"], alpha=opacity, linewidth=0)
 
 
 def _draw_points(axes: Axes, series: Series, look: Look, shift: float) -> None:
     """`shift`, in points, keeps the learners' error bars apart."""
     x, mean, low, high = _drawable(axes, series)
     (line,) = axes.plot(x, mean, label=series.label, **look)
-    bars = axes.vlines(x, low, high, color=look["color"], linewidth=0.8)
+    low = np.where(mean < axes.get_ylim()[1], low, np.nan)
+    bars = axes.vlines(x, low, high, color=look["color"], linewidth=0.8, alpha=0.7)
     for artist in (line, bars):
         artist.set_transform(axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans))
 
 
 def _drawable(axes: Axes, series: Series) -> list[np.ndarray]:
     """With gaps where a run diverged, and nothing so far off the panel that drawing it overflows."""
-    floor = axes.get_ylim()[0] / 10 if axes.get_yscale() == "log" else 0
+    floor = axes.get_ylim()[0] / 1e3 if axes.get_yscale() == "log" else 0
     return [series.x.astype(float)] + [
         np.where(np.isfinite(values), np.clip(values, floor, axes.get_ylim()[1] * 1e3), np.nan)
         for values in (series.mean, series.low, series.high)
@@ -119,7 +139,7 @@ def _divide_weights(axes: Axes, panel: Lines) -> None:
     real, width = panel.real_features or 0, len(panel.series[0].x)
     largest = max(np.nanmax([each.mean, each.high]) for each in panel.series)
     axes.set(xlim=(0.5, width + 0.5), ylim=(-0.02 * (largest or 1), 1.14 * (largest or 1)))
-    place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top", "fontsize": 8}
+    place: Look = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top", "fontsize": 8}
     axes.text((real + 1) / 2, 0.98, "real", **place)
     if width > real:
         axes.axvspan(real + 0.5, width + 0.5, color="black", alpha=0.06, linewidth=0, zorder=0)
@@ -127,7 +147,7 @@ def _divide_weights(axes: Axes, panel: Lines) -> None:
 
 
 def _scale_x(axes: Axes, panel: Lines, chart: Chart) -> None:
-    values = np.unique(np.concatenate([each.x for each in panel.series] or [[]]))
+    values = np.unique(np.concatenate([each.x for each in panel.series] or [np.empty(0)]))
     if chart.kind in ("sensitivity", "noise"):
         scale_parameter(axes, values, may_be_log=chart.kind == "sensitivity")
         return

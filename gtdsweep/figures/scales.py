@@ -8,28 +8,32 @@ from gtdsweep.figures.chart import Lines, Series
 
 LOG_RATIO = 15  # values further apart than this get a log scale
 
-_FAR_WORSE = 4  # times the largest error of interest
 _TICKED_VALUES = 7
 
 
-def scale_errors(axes: Axes, panel: Lines, whole_curves: bool, headroom: float) -> None:
-    """The range holds θ = 0 and every learner's best, and lets huge errors run off the top."""
+def scale_errors(axes: Axes, panel: Lines, kind: str, headroom: float) -> None:
+    """The range holds θ = 0 and every learner's best, and lets far larger errors run off the top."""
     zero = panel.zero_score
-    fixed = [*panel.levels.values(), *(zero.mean if isinstance(zero, Series) else [zero])]
-    fixed = [value for value in fixed if value]
+    fixed = [*panel.levels.values(), *(zero.mean if isinstance(zero, Series) else [zero] if zero else [])]
     means = {each.label: finite for each in panel.series if len(finite := each.mean[np.isfinite(each.mean)])}
     sound = [values for label, values in means.items() if label not in panel.notes]
-    interest = [max(values[0], values[-1]) if whole_curves else values.min() for values in sound]
-    interest = _without_outliers(fixed + interest or [values.min() for values in means.values()] or [1])
-    ceiling = max(interest) * (100 if whole_curves and panel.notes else _FAR_WORSE)
-    shown = np.concatenate([*means.values(), fixed, interest])
+    bests = [values.min() for values in sound or means.values()]
+    needed = fixed + bests + [values[-1] for values in sound if kind != "sensitivity"]
+    if kind == "curves" and sound:
+        needed.append(np.median([values[0] for values in sound]))
+    # A learner that is on its way to diverging, even at its best, must not flatten the others.
+    largest = max(error for error in needed if error <= 1e3 * max(min([*panel.levels.values(), *bests]), 1))
+    shows_divergence = kind == "curves" and len(sound) < len(means)
+    ceiling = largest * (100 if shows_divergence else 3 if kind == "sensitivity" else 2)
+    shown = np.concatenate([*means.values(), fixed])
     runs_off, shown = shown.max() > ceiling, shown[shown <= ceiling]
-    is_log = shown.min() > 0 and (ceiling if runs_off else shown.max()) > LOG_RATIO * shown.min()
+    # An exact solution's error is 0 or rounding, which no log scale could hold beside the others.
+    if (sizeable := shown > 1e-12 * largest).any():
+        shown = shown[sizeable] if shown.max() > LOG_RATIO * shown[sizeable].min() else shown
     ends = np.concatenate([[], *(end for each in panel.series for end in (each.low, each.high))])
     ends = ends[(ends >= shown.min() * 0.7) & (ends <= min(shown.max() * 1.5, ceiling))]
-    low, high = min([shown.min(), *ends]), max([shown.max(), *ends])
-    if runs_off:
-        high = ceiling if whole_curves else max(high, min(1.5 * max(interest), ceiling))
+    low, high = min([shown.min(), *ends]), max([shown.max(), *ends, 1.5 * largest * runs_off])
+    is_log = 0 < LOG_RATIO * low < high
     low, high = np.log10([low, high]) if is_log else (low, high)
     span = high - low or abs(high) or 1
     limits = np.array([low - 0.05 * span, high + (0.05 + headroom * 1.3) * span])
@@ -41,12 +45,6 @@ def scale_errors(axes: Axes, panel: Lines, whole_curves: bool, headroom: float) 
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_ylim(*limits)
-
-
-def _without_outliers(errors: list[float]) -> list[float]:
-    """A learner that is on its way to diverging, even at its best, must not flatten the others."""
-    typical = sorted(errors)[(len(errors) - 1) // 2]
-    return [error for error in errors if error <= 1e4 * max(typical, 1)]
 
 
 def scale_parameter(axes: Axes, values: np.ndarray, may_be_log: bool) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gtdsweep.exceptions import InputError
-from gtdsweep.report.values import readable
 from gtdsweep.results import Results
 from gtdsweep.results.filters import Filter
 from gtdsweep.sweep.model import Group, ProblemSpec
@@ -58,7 +57,8 @@ class View:
         wanted = self.filter(also)
         groups = [narrowed for group in self.results.sweep.groups if (narrowed := wanted.narrow(group))]
         if not groups:
-            raise InputError(f"There is nothing to draw: no group has {readable(dict(self.where))}.")
+            wishes = ", ".join(f"{name}={value}" for name, value in self.where.items())
+            raise InputError(f"There is nothing to draw: no group has {wishes}.")
         return groups
 
     def problems(self, groups: list[Group]) -> list[tuple[ProblemSpec, list[Group]]]:
@@ -98,17 +98,25 @@ def title(place: Place, places: Sequence[Place]) -> str:
     """The environment, its noise, and whatever else sets it apart from that environment's other problems."""
     alike = [other for other in places if other["env"] == place["env"]]
     noisy = [other for other in alike if other.get("noise_features") != 0]
-    words = [readable(place["env"])]
+    words = [place["env"]]
     for name, value in place.items():
         others = alike if name not in NOISE_SETTINGS else noisy if place in noisy else []
         varies = any(other.get(name) != value for other in others)
         if name == "noise_features" and (value or varies):
             words.append(f"{value} noise feature{'s' * (value != 1)}")
+        elif name == "tuned_noise_features":
+            words.append(f"tuned at {value} noise features")
         elif name.startswith("tuned_") and value is not None:
-            words.append(f"tuned at {symbol(name.removeprefix('tuned_'))}={readable(value)}")
+            words.append(f"tuned at {symbol(name.removeprefix('tuned_'))}={_short(value)}")
         elif varies and value is not None:
-            words.append(f"{symbol(name)}={readable(value)}")
+            words.append(f"{symbol(name)}={_short(value)}")
     return ", ".join(words)
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_short, value))}]"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def symbol(name: str) -> str:

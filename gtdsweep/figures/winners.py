@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gtdsweep.exceptions import InputError
 from gtdsweep.figures.chart import Chart, Lines, Series
 from gtdsweep.figures.view import NOISE_SETTINGS, Place, View, check_learner_count, title
-from gtdsweep.report.values import plain
 from gtdsweep.results.statistics import interval
 from gtdsweep.store.grid import Grid
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
@@ -53,7 +53,9 @@ def noise(view: View) -> Chart:
     places = _places_but_for_noise([place for place, *_ in points])
     panels = []
     for place in view.bounded(places):
-        panel, zeros, found = Lines(title(place, places)), {}, {}
+        panel = Lines(title(place, places))
+        zeros: dict[int, Sequence[float]] = {}
+        found: dict[str, dict[int, Sequence[float]]] = {}
         for problem, label, zero_score, measure in points:
             if _lies_in(problem, place):
                 zeros[problem["noise_features"]] = (zero_score, np.nan, np.nan)
@@ -104,7 +106,7 @@ def _transferred(view: View) -> list[Point]:
     names = [*view.results.frames.problem_columns, *(name for name in table if name.startswith("tuned_"))]
     return [
         (
-            {name: plain(row[name]) for name in names},
+            {name: None if pd.isna(row[name]) else row[name] for name in names},
             row["label"],
             row["zero_score"],
             partial(tuple, [row["holdout"], row["holdout_low"], row["holdout_high"]]),

@@ -84,7 +84,7 @@ def _character(character: str) -> str:
     """One that pdfLaTeX has no glyph for is shown by its code point."""
     if character in _CHARACTERS or character.isascii():
         return _CHARACTERS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return rf"\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}]"

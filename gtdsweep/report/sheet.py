@@ -16,6 +16,8 @@ Role = Literal["problem", "label", "parameter", "measure"]
 
 _IDENTITY = ["normalize", "learner", "label", "alpha", "kappa", "eta", "nu", "lambda"]
 _FIRST_MEASURES = ("seed", "score", "baseline", "holdout", "step")
+_SYMBOLS = {"alpha": "α", "kappa": "κ", "eta": "η", "nu": "ν", "lambda": "λ"}
+_USUAL_PARAMETERS = 4
 _INTERVALS = ("holdout", "difference")
 _SETTINGS = ("seeds", "baseline", "zero_score", "baseline_holdout", "baseline_samples")
 
@@ -44,10 +46,30 @@ class Sheet:
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
+    @property
+    def is_too_wide(self) -> bool:
+        return sum(column.width + GAP for column in self.columns) - GAP > WIDTH
+
     def fitted(self) -> "Sheet":
-        """If it is too wide, its problems become headings in place of columns."""
-        problem = [column for column in self.columns if column.role == "problem"]
-        if not problem or sum(column.width + GAP for column in self.columns) - GAP <= WIDTH:
+        """If it is too wide, its problems become headings, and then its parameters share one column."""
+        sheet = self._with_headings() if self.is_too_wide else self
+        return sheet._with_parameters_joined() if sheet.is_too_wide else sheet
+
+    def _with_parameters_joined(self) -> "Sheet":
+        parameters = [column for column in self.columns if column.role == "parameter"]
+        if len(parameters) <= _USUAL_PARAMETERS:
+            return self
+        settings = [
+            [text and f"{_SYMBOLS.get(column.name, column.name)}={text}" for text in column.cells]
+            for column in parameters
+        ]
+        cells = [" ".join(filter(None, row)) for row in zip(*settings, strict=True)]
+        columns = [column for column in self.columns if column not in parameters[1:]]
+        columns[columns.index(parameters[0])] = Column("parameters", cells, False, "parameter")
+        return replace(self, columns=columns)
+
+    def _with_headings(self) -> "Sheet":
+        if not (problem := [column for column in self.columns if column.role == "problem"]):
             return self
         places: dict[tuple[str, ...], list[int]] = {}
         for row, place in enumerate(zip(*(column.cells for column in problem), strict=True)):
@@ -76,7 +98,8 @@ def make_sheet(frame: pd.DataFrame) -> Sheet:
         if {name, f"{name}_low", f"{name}_high"} <= columns.keys():
             del columns[f"{name}_low"], columns[f"{name}_high"]
             columns[name] = _with_margin(columns[name], (frame[f"{name}_high"] - frame[f"{name}_low"]) / 2)
-    if columns["learner"].cells == columns["label"].cells:
+    names = set(zip(columns["learner"].cells, columns["label"].cells, strict=True))
+    if all(label == learner or label.startswith(f"{learner}-") for learner, label in names):
         del columns["learner"]
     if "rank" in columns and set(columns["rank"].cells) <= {"1"}:
         del columns["rank"]

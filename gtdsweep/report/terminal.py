@@ -11,6 +11,7 @@ from gtdsweep.report.sheet import GAP, WIDTH, Column, make_sheet
 
 _LONGEST_WORD = 40
 _NARROWEST_TEXT = 12
+_ROW_NAMES = ("label", "rank", "seed")
 
 Block = list[tuple[Column, int]]  # columns that stand side by side, with their widths
 
@@ -23,8 +24,13 @@ def to_terminal(frame: pd.DataFrame) -> str:
         rule = (" " * GAP).join("-" * width for _, width in block)
         body = _lines(block, [column.cells for column, _ in block])
         lines = [*header, rule]
-        for number, (heading, rows) in enumerate(sheet.sections):
-            lines += [""] * bool(number) + _listed(heading) + [body[row] for row in rows]
+        added = [column for column, _ in block if column.name not in _ROW_NAMES]
+        for heading, rows in sheet.sections:
+            if [column.name for column in added] == ["note"] and len(block) > 1:  # most rows have none
+                rows = [row for row in rows if added[0].cells[row]]
+            if rows:
+                lines += [""] * (len(lines) > 2 and bool(heading)) + _listed(heading)
+                lines += [body[row] for row in rows]
         parts.append("\n".join(lines))
     return "\n\n".join(parts)
 
@@ -38,7 +44,7 @@ def _blocks(columns: list[Column]) -> Iterator[Block]:
     if not columns:
         return
     least = [(column, _least_width(column)) for column in columns]
-    names = [each for each in least if each[0].name in ("label", "rank", "seed")] or least[:1]
+    names = [each for each in least if each[0].name in _ROW_NAMES] or least[:1]
     block: Block = []
     for each in least:
         if block and _spare([*block, each]) < 0:
@@ -53,7 +59,7 @@ def _least_width(column: Column) -> int:
     if column.is_number or widest <= _NARROWEST_TEXT:
         return widest
     words = (cell_len(word) for text in {column.name, *column.cells} for word in text.split())
-    return min(max(_NARROWEST_TEXT, *words), _LONGEST_WORD)
+    return min(max(_NARROWEST_TEXT * (2 if column.role == "parameter" else 1), *words), _LONGEST_WORD, widest)
 
 
 def _full_width(column: Column) -> int:

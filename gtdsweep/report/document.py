@@ -1,0 +1,77 @@
+"""One HTML file that needs no network: sections of text, tables and figures."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gtdsweep.figures.drawing import Figure, save
+from gtdsweep.report.outputs import checked_output
+from gtdsweep.report.sheet import make_sheet
+
+SUFFIXES = (".html", ".htm")
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    frame: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Warnings:
+    messages: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Listing:
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """Its contents appear in order. A string is a paragraph, and all text is shown as it is."""
+
+    heading: str
+    contents: Sequence["Content"]
+
+
+Content = str | Table | Picture | Warnings | Listing | Section
+
+
+def write_page(title: str, sections: Sequence[Content], output: str | PathLike[str]) -> None:
+    """A page with several sections opens with a table of contents."""
+    path = checked_output(output, SUFFIXES)
+    templates = Environment(
+        loader=PackageLoader("gtdsweep.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"sheet": lambda frame: make_sheet(frame).fitted(), "image": _image_address}
+    for kind in (Table, Picture, Warnings, Listing, Section):
+        templates.tests[kind.__name__] = partial(_is, kind)
+    page = templates.get_template("page.html.jinja").render(title=title, contents=sections)
+    path.write_text(page, encoding="utf-8")
+
+
+def _is(kind: type, content: Content) -> bool:
+    return isinstance(content, kind)
+
+
+def _image_address(figure: Figure) -> str:
+    image = io.BytesIO()
+    save(figure, image, "svg")
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
