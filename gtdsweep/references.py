@@ -36,21 +36,20 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
     """
     location, _, name = text.rpartition(":")
     is_file = location.endswith(".py")
-    if is_file:
-        path = (folder / Path(location).expanduser()).resolve()
-        if not path.is_file():
-            raise InputError(f"There is no file {path}.")
-        location, folder = str(path), path.parent
-    package = "" if is_file else location.partition(".")[0]
-    with _private_imports(folder.resolve(), package) as modules, blame_user(f"Loading {text}"):
-        module = _run_file(Path(location)) if is_file else import_module(location)
+    # A module may lie in `folder` too, so its source names it as `/folder/package.module`.
+    path = (folder / Path(location).expanduser()).resolve()
+    if is_file and not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    package = "" if is_file else path.name.partition(".")[0]
+    with _private_imports(path.parent, package) as modules, blame_user(f"Loading {text}"):
+        module = _run_file(path) if is_file else import_module(path.name)
     if not hasattr(module, name):
         public = [key for key in vars(module) if not key.startswith("_")]
         raise InputError(f"{location} has no {name!r}. {suggest(name, public)}")
     files = {file for each in (module, *modules) if (file := getattr(each, "__file__", None))}
     contents = sorted(hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files)
     digest = hashlib.sha256(" ".join([name, *contents]).encode()).hexdigest()
-    return getattr(module, name), Source(f"{location}:{name}", digest)
+    return getattr(module, name), Source(f"{path}:{name}", digest)
 
 
 @contextmanager
