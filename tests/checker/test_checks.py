@@ -1,0 +1,127 @@
+"""Sound learners pass every check, and each check catches its mistake."""
+
+import numpy as np
+import pytest
+
+from gtdsweep import InputError, check
+from gtdsweep.learners import LEARNERS, Learner, Matrix, Scalar, Update, Vector, dot, outer
+
+CHECKS = ["engines", "batching", "episodes", "true values", "fixed point"]
+
+
+def results(learner, **parameters):
+    table = check(learner, **parameters)
+    assert table["check"].tolist() == CHECKS
+    return table.set_index("check")
+
+
+def failures(learner, **parameters):
+    return results(learner, **parameters).query("result == 'fail'")["detail"].to_dict()
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_every_built_in_passes(name):
+    engines = "skip" if name in ("lstd", "lspe") else "pass"
+    assert results(name)["result"].tolist() == [engines] + ["pass"] * 4
+
+
+def test_given_parameters_are_used_and_checked():
+    assert not failures("tdca-ist", η=0.01, nu=0.3, lambda_=0.5)
+    assert set(failures("td", alpha=1e-9)) == {"true values"}
+    with pytest.raises(InputError, match="td has no parameter 'kappa'"):
+        check("td", kappa=1)
+
+
+# With φ = (½, 1), r = 1, γ = 0.8 and uniform moves: A = 0.175 and b = 0.75. The Bellman residual has the
+# slopes (−0.1, 0.4), and a sampled successor adds 0.04 to their mean square.
+@pytest.mark.parametrize(
+    ("name", "theta"),
+    [("td", 0.75 / 0.175), ("gtd", 0.75 / 0.175), ("rg-double", 0.15 / 0.085), ("rg", 0.15 / 0.125)],
+)
+def test_it_reports_where_a_rule_settles(name, theta):
+    detail = results(name)["detail"]["fixed point"]
+    settled, rest = detail.removeprefix("θ goes from 0 to ").split(". ", 1)
+    assert float(settled) == pytest.approx(theta, rel=0.03)
+    assert rest == "TD's fixed point is 4.29; MSBE is least at 1.76, MSTDE at 1.2."
+
+
+def in_place(s):
+    direction = s.e
+    direction *= s.delta  # on NumPy this is the trace itself
+    return Update(direction)
+
+
+def test_engines_catches_a_change_in_place():
+    assert "in place" in failures(Learner("mine", in_place))["engines"]
+
+
+def test_batching_catches_a_sum_across_cells():
+    learner = Learner("mine", lambda s: Update(s.delta * s.e / (1 + np.linalg.norm(s.theta))))
+    assert list(failures(learner)) == ["batching"]
+
+
+def own_trace(s):
+    z = s.rho * (0.5 * s.z + s.phi)
+    return Update(s.delta * z, z=z)
+
+
+def own_least_squares(s):
+    z = s.rho * (s.gamma * s.lambda_ * s.z + s.phi)
+    a = s.a + outer(z, s.phi - s.gamma * s.next_phi)
+    return Update(np.linalg.solve(a, s.delta[..., None] * z[..., None])[..., 0], z=z, a=a)
+
+
+@pytest.mark.parametrize(
+    ("learner", "variable"),
+    [
+        (Learner("mine", own_trace, variables=[Vector("z", episodic=True)], without=["lambda"]), "z"),
+        (Learner("mine", own_least_squares, variables=[Vector("z", episodic=True), Matrix("a", 1)]), "z"),
+        (LEARNERS["htd"], "plain_trace"),
+        (LEARNERS["etd"], "last_rho"),
+    ],
+)
+def test_episodes_catches_a_trace_that_is_not_episodic(learner, variable):
+    assert not failures(learner)
+    leaky = [type(each)(variable) if each.name == variable else each for each in learner.variables]
+    assert "episodic=True" in failures(learner.variant("leaky", variables=leaky))["episodes"]
+
+
+def adam(s):
+    mean = 0.9 * s.mean + 0.1 * s.delta * s.e
+    square = 0.999 * s.square + 0.001 * (s.delta * s.e) ** 2
+    direction = mean / (1 - 0.9**s.k) / (np.sqrt(square / (1 - 0.999**s.k)) + 1e-8)
+    return Update(direction, mean=mean, square=square)
+
+
+def normalised(s):
+    size = s.size + (s.rho * dot(s.phi, s.phi) - s.size) / s.k
+    return Update(s.delta * s.e / (0.1 + size), size=size)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        Learner("adam", adam, variables=[Vector("mean"), Vector("square")]),
+        Learner("normalised", normalised, variables=[Scalar("size")]),
+    ],
+)
+def test_state_that_rightly_carries_over_passes(learner):
+    assert not failures(learner, lambda_=0)
+
+
+def test_episodes_catches_a_division_by_terminal_features():
+    learner = Learner(
+        "mine", lambda s: Update(s.delta * s.e / dot(s.next_phi, s.next_phi)), without=["lambda"]
+    )
+    assert "not finite after a terminated step" in failures(learner)["episodes"]
+
+
+def test_true_values_catches_a_missing_importance_weight():
+    learner = Learner("mine", lambda s: Update(s.delta * s.phi), without=["lambda"])
+    assert list(failures(learner)) == ["true values"]
+
+
+@pytest.mark.parametrize("factor", [-1, 0])
+def test_fixed_point_catches_a_rule_that_diverges_or_stands_still(factor):
+    learner = Learner("mine", lambda s: Update(factor * s.delta * s.e), without=["lambda"])
+    assert list(failures(learner)) == ["true values", "fixed point"]
