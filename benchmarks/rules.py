@@ -16,12 +16,12 @@ _STEPS = 1000
 
 
 def _operations(name: str, lambda_: float) -> int:
-    """For each feature and step. A multiply-add is one, and a clip two."""
+    """For each feature and step. A multiply-add is one, and soft-thresholding three."""
     instructions = needed(trace(LEARNERS[name], traceless=lambda_ == 0).updates.values())
     per_feature = [
         each for each in instructions if each.operands and (each.is_vector or each.operation == "dot")
     ]
-    return sum(1 + (each.operation == "clip") for each in per_feature)
+    return sum(1 + 2 * (each.operation == "soft_threshold") for each in per_feature)
 
 
 def _rates(features: int, lambda_: float, cells: int) -> dict[str, float]:

@@ -10,14 +10,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from llvmlite.ir import IRBuilder
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
+_HAS_AVX512 = "+avx512dq" in (
+    config.CPU_FEATURES if config.CPU_FEATURES is not None else get_host_cpu_features()
+)
 # Two registers' worth, so that one multiply-add runs while the other waits for its operand.
-WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+WIDTH = 16 if _HAS_AVX512 else 8
 
 _PACK = ir.VectorType(ir.DoubleType(), WIDTH)
 _INT = ir.IntType(32)
@@ -96,6 +100,20 @@ def _clip(builder: IRBuilder, x: Any, low: Any, high: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", high, raised), high, raised)
 
 
+def _soft_threshold(builder: IRBuilder, x: Any, threshold: Any) -> Any:
+    if not _HAS_AVX512:
+        return builder.fsub(x, _clip(builder, x, builder.fsub(_ZEROS, threshold), threshold))
+    # AVX-512 clips in one instruction: mode 2 takes the smaller size, with the sign of the first operand.
+    half, byte = ir.VectorType(ir.DoubleType(), 8), ir.IntType(8)
+    kind = ir.FunctionType(half, [half, half, _INT, half, byte, _INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.mask.range.pd.512")
+    halves = []
+    for lanes in (ir.VectorType(_INT, 8)(list(range(start, start + 8))) for start in (0, 8)):
+        a, b = (builder.shuffle_vector(pack, pack, lanes) for pack in (x, threshold))
+        halves.append(builder.call(function, [a, b, _INT(2), a, byte(-1), _INT(4)]))
+    return builder.fsub(x, builder.shuffle_vector(*halves, _LANES(list(range(WIDTH)))))
+
+
 def _splat(builder: IRBuilder, value: Any) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
     return builder.shuffle_vector(single, single, _LANES([0] * WIDTH))
@@ -146,6 +164,7 @@ where = _operation(
 )
 
 multiply_add = _llvm("fmuladd", 3)
+soft_threshold = _operation(_soft_threshold, 2)
 sum_lanes = _operation(_sum_lanes, 1)  # the sum, in every lane
 first = _operation(_first, 3)  # first(count, a, b): `count` lanes of a, then the rest of b
 splat = _operation(_splat, 1)  # a float, in every lane

@@ -12,7 +12,7 @@ from gtdsweep.transitions import Transitions
 Columns = Mapping[str, np.ndarray]
 
 SAMPLE_SCALARS = ("reward", "gamma", "rho", "truncated", "continues", "k", "age", "second_rho")
-SAMPLE_VECTORS = ("phi", "next_phi", "second_next_phi")
+SAMPLE_VECTORS = ("phi", "next_phi", "difference", "second_next_phi")
 
 
 def sample_names(learner: Learner) -> list[str]:
@@ -39,6 +39,7 @@ class Batch(ABC):
         columns = {
             "phi": chunk.features,
             "next_phi": chunk.next_features,
+            "difference": chunk.features - chunk.gamma * chunk.next_features,
             "second_next_phi": chunk.second_next_features,
             "reward": chunk.rewards,
             "gamma": np.full(len(chunk), float(chunk.gamma)),

@@ -74,15 +74,21 @@ class Learner:
     def all_variables(self) -> tuple[Variable, ...]:
         """The rule's variables and the recipe's, whose names start with an underscore."""
         own: list[Variable] = [Vector("_y"), Vector("_e", episodic=True)]
-        own += [Vector("_z")] * self.accelerated + [Vector("_mean"), Scalar("_mass")] * self.averaged
+        own += [Vector("_nu_z")] * self.accelerated + [Vector("_mean"), Scalar("_mass")] * self.averaged
         return (*own, *self.variables)
 
-    def initial(self, variable: Variable, theta0: np.ndarray) -> np.ndarray:
-        if variable.name in ("_y", "_z", "_mean"):
-            return theta0
+    def initial(self, variable: Variable, parameters: Values, theta0: np.ndarray) -> np.ndarray:
+        """A row for each cell, given parameters that have one."""
+        width = len(theta0)
         if isinstance(variable, Matrix):
-            return variable.initial * np.eye(len(theta0))
-        return np.full(len(theta0) if isinstance(variable, Vector) else 1, float(variable.initial))
+            value, shape = variable.initial * np.eye(width), [width, width]
+        else:
+            starts = {"_y": theta0, "_mean": theta0, "_nu_z": parameters.get("nu", 0) * theta0}
+            value, shape = (
+                starts.get(variable.name, variable.initial),
+                [width if isinstance(variable, Vector) else 1],
+            )
+        return np.broadcast_to(np.asarray(value, dtype=float), [len(next(iter(parameters.values()))), *shape])
 
     def advance(self, sample: Values, parameters: Values, state: Values) -> dict[str, Value]:
         """The state after one step."""
@@ -94,7 +100,8 @@ class Learner:
             y = self.prox(y, s.alpha * s.eta)
         new = {**state, **update.variables, "_y": y, "_e": s.e}
         if self.accelerated:
-            new["_z"] = state["_z"] - s.nu * (s.theta - y)
+            # z ← z − ν(θ − y). Keeping νz in place of z saves a product in θ = (1 − ν)y + νz.
+            new["_nu_z"] = state["_nu_z"] - s.nu * s.nu * (s.theta - y)
         if self.averaged:
             new["_mass"] = state["_mass"] + s.alpha
             new["_mean"] = state["_mean"] + s.alpha / new["_mass"] * (y - state["_mean"])
@@ -109,7 +116,7 @@ class Learner:
 
     def _step(self, sample: Values, parameters: Values, state: Values) -> Step:
         s = Step(**sample, **parameters, **state, lambda_=parameters["lambda"])
-        theta = (1 - s.nu) * state["_y"] + s.nu * state["_z"] if self.accelerated else state["_y"]
+        theta = state["_nu_z"] + (1 - s.nu) * state["_y"] if self.accelerated else state["_y"]
         vars(s).update(
             alpha=s.alpha / (1 + (s.nu if self.accelerated else s.decay) * sample["age"]),
             theta=theta,

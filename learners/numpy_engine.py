@@ -12,9 +12,7 @@ class NumpyBatch(Batch):
         super().__init__(learner, parameters)
         self._parameters = {name: _frozen(values[:, None]) for name, values in parameters.items()}
         self._state = {
-            variable.name: _frozen(
-                np.repeat(learner.initial(variable, theta0)[None], len(self.cells), axis=0)
-            )
+            variable.name: _frozen(np.array(learner.initial(variable, self._parameters, theta0), order="C"))
             for variable in learner.all_variables
         }
 

@@ -6,6 +6,7 @@ it on arrays with a row for each cell; the compiled engine calls it once, on sym
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import singledispatch
 from types import SimpleNamespace
 from typing import Any
 
@@ -51,6 +52,7 @@ class Step(SimpleNamespace):
 
     phi: Value
     next_phi: Value  # 0 after a terminated step
+    difference: Value  # φ − γφ′, worked out once for all cells
     reward: Value
     gamma: Value
     rho: Value
@@ -65,7 +67,7 @@ class Step(SimpleNamespace):
     c: Value  # γ(1 − λ), or γ on a truncated step
 
     def td_error(self, theta: Value) -> Value:
-        return self.reward + self.gamma * dot(theta, self.next_phi) - dot(theta, self.phi)
+        return self.reward - dot(theta, self.difference)
 
     def __getattr__(self, name: str) -> Value:
         raise AttributeError(f"a step has no {name!r}. {suggest(name, vars(self))}")
@@ -94,6 +96,7 @@ def outer(a: Value, b: Value) -> Value:
     return a[..., :, None] * b[..., None, :]
 
 
+@singledispatch
 def soft_threshold(x: Value, threshold: Value) -> Value:
-    """sign(x)·max(|x| − threshold, 0)."""
+    """sign(x)·max(|x| − threshold, 0), for a threshold of 0 or more."""
     return x - np.clip(x, -threshold, threshold)

@@ -17,7 +17,7 @@ from gtdsweep.simd import WIDTH, aligned_zeros
 # The two layouts round differently, so the choice depends on the features alone, never on the batch.
 WIDE_FEATURES = 128
 # Every block runs through the same stretch of samples, which should stay in the second-level cache.
-_STRETCH_BYTES = 384 * 1024
+_STRETCH_VALUES = 32 * 1024
 
 Loop = tuple[Layout, Callable[..., None]]
 _loops: WeakKeyDictionary[Learner, dict[tuple[bool, bool], Loop]] = WeakKeyDictionary()
@@ -45,17 +45,17 @@ class CompiledBatch(Batch):
         self._rows = math.ceil(self._features / features_per_row)
         self._padded = self._rows * features_per_row
 
-        blocks, numbers = self._blocks, len(layout.numbers)
-        initial = {variable.name: learner.initial(variable, theta0) for variable in learner.all_variables}
-        rows = np.zeros((len(layout.vectors), self._padded))
-        rows[:, : self._features] = [initial[name] for name in layout.vectors]
+        blocks, numbers, lanes = self._blocks, len(layout.numbers), self._cells_per_block
+        values = {name: np.resize(column, (blocks * lanes, 1)) for name, column in parameters.items()}
+        values |= {each.name: learner.initial(each, values, theta0) for each in learner.all_variables}
         self._memory = aligned_zeros(blocks, numbers + self._rows * len(layout.vectors), WIDTH)
-        self._memory[:, numbers:] = (
-            rows.reshape(len(rows), self._rows, -1).swapaxes(0, 1).reshape(-1, features_per_row)
-        )
         for slot, name in enumerate(layout.numbers):
-            values = parameters[name] if name in parameters else np.full(len(self.cells), initial[name])
-            self._memory[:, slot] = np.resize(values, (blocks, self._cells_per_block))
+            self._memory[:, slot] = values[name].reshape(blocks, lanes)
+        for slot, name in enumerate(layout.vectors, start=numbers):
+            padded = np.zeros((blocks * lanes, self._padded))
+            padded[:, : self._features] = values[name]
+            packs = padded.reshape(blocks, lanes, self._rows, features_per_row).swapaxes(1, 2)
+            self._memory[:, slot :: len(layout.vectors)] = packs.reshape(blocks, self._rows, WIDTH)
 
         if self._wide:
             self._weights, self._strides = aligned_zeros(blocks, self._padded), (self._padded, WIDTH)
@@ -79,7 +79,7 @@ class CompiledBatch(Batch):
             self._places[repeats + 1, 0] = self._places[repeats, 1]
 
     def advance(self, start: int, stop: int) -> np.ndarray:
-        stretches = max(1, math.ceil((stop - start) * self._padded * 8 / _STRETCH_BYTES))
+        stretches = max(1, math.ceil((stop - start) * self._padded / _STRETCH_VALUES))
         sizes = (self._blocks, self._rows, self._features)
         samples = (self._scalars, self._vectors.ravel(), self._places)
         for i in range(stretches):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gtdsweep.exceptions import InputError
+from gtdsweep.learners.rule import soft_threshold
 
 # Each has a function of the same name in gtdsweep.simd.
 _ELEMENTWISE = {
@@ -62,6 +63,11 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __getitem__(self, _: Any) -> "Symbol":
         raise NotCompilable("Indexing cannot be compiled.")
+
+
+@soft_threshold.register
+def _soft_threshold(x: Symbol, threshold: Any) -> Symbol:
+    return _apply("soft_threshold", (x, threshold))
 
 
 def operand(value: Any) -> Symbol | float:

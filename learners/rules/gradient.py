@@ -9,7 +9,7 @@ W = Vector("w")
 
 def gtd(s: Step) -> Update:
     """GTD: descends the NEU (Sutton, Szepesvári and Maei 2008)."""
-    direction = (s.phi - s.gamma * s.next_phi) * dot(s.e, s.w)
+    direction = s.difference * dot(s.e, s.w)
     return Update(direction, w=_moved(s, s.delta * s.e - s.w))
 
 
@@ -38,9 +38,8 @@ def gtd2_mp(s: Step) -> Update:
 def htd(s: Step) -> Update:
     """Hybrid TD: TD on-policy, corrected off-policy (Hackman 2012; White and White 2016)."""
     plain_trace = s.gamma * s.lambda_ * s.plain_trace + s.phi
-    difference = s.phi - s.gamma * s.next_phi
-    direction = s.delta * s.e + difference * dot(s.e - plain_trace, s.w)
-    w = _moved(s, s.delta * s.e - difference * dot(plain_trace, s.w))
+    direction = s.delta * s.e + s.difference * dot(s.e - plain_trace, s.w)
+    w = _moved(s, s.delta * s.e - s.difference * dot(plain_trace, s.w))
     return Update(direction, w=w, plain_trace=plain_trace)
 
 

@@ -12,7 +12,7 @@ SCALED_INVERSE = Matrix("scaled_inverse", initial=1)  # ε(εI + Σuvᵀ)⁻¹
 
 def lstd(s: Step) -> Update:
     """LSTD(λ): solves the sampled fixed-point equation (Bradtke and Barto 1996; Boyan 2002)."""
-    scaled_inverse = _with_term(s, s.e, s.phi - s.gamma * s.next_phi)
+    scaled_inverse = _with_term(s, s.e, s.difference)
     b = s.b + s.reward * s.e
     return Update(np.matvec(scaled_inverse, b) / s.epsilon - s.theta, scaled_inverse=scaled_inverse, b=b)
 
@@ -20,7 +20,7 @@ def lstd(s: Step) -> Update:
 def lspe(s: Step) -> Update:
     """LSPE(λ): moves towards the sampled projected Bellman image (Nedić and Bertsekas 2003)."""
     scaled_inverse = _with_term(s, s.phi, s.phi)
-    a = s.a + outer(s.e, s.phi - s.gamma * s.next_phi)
+    a = s.a + outer(s.e, s.difference)
     b = s.b + s.reward * s.e
     residual = b - np.matvec(a, s.theta) - s.epsilon * s.theta
     return Update(np.matvec(scaled_inverse, residual) / s.epsilon, scaled_inverse=scaled_inverse, a=a, b=b)

@@ -6,7 +6,7 @@ from gtdsweep.learners.rule import Step, Update
 
 def rg(s: Step) -> Update:
     """Residual gradient on one sample: descends the MSTDE (Baird 1995)."""
-    return Update(s.rho * s.delta * (s.phi - s.gamma * s.next_phi))
+    return Update(s.rho * s.delta * s.difference)
 
 
 def rg_double(s: Step) -> Update:

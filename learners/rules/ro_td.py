@@ -8,7 +8,7 @@ from gtdsweep.learners.rule import KAPPA, Step, Update, Vector, dot, soft_thresh
 
 def ro_td(s: Step) -> Update:
     """RO-TD: TDC's equations as a saddle point with an L1 penalty (Liu, Mahadevan and Liu 2012)."""
-    direction = (s.gamma * s.next_phi - s.phi) * (s.kappa * dot(s.e, s.p) + dot(s.e, s.q))
+    direction = -s.difference * (s.kappa * dot(s.e, s.p) + dot(s.e, s.q))
     w = s.w - s.alpha * (s.kappa * dot(s.phi, s.p) * s.phi + s.c * dot(s.next_phi, s.q) * s.e)
     p = s.p - s.alpha * s.kappa * (s.delta * s.e - s.phi * dot(s.phi, s.w))
     q = s.q - s.alpha * (s.delta * s.e - s.c * dot(s.e, s.w) * s.next_phi)
