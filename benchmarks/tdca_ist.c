@@ -4,22 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef __AVX512F__
+#ifdef __AVX512DQ__
 #define LANES 8
 typedef __m512d vec;
 #define OP(name) _mm512_##name##_pd
 static inline double total(vec x) { return _mm512_reduce_add_pd(x); }
+static inline vec soft(vec x, vec t) { return x - _mm512_range_pd(x, t, 2); }
 #else
 #define LANES 4
 typedef __m256d vec;
 #define OP(name) _mm256_##name##_pd
 static inline double total(vec x) { return (x[0] + x[1]) + (x[2] + x[3]); }
+static inline vec soft(vec x, vec t) { return x - OP(min)(OP(max)(x, -t), t); }
 #endif
 #define PAIR for (int i = 0; i < 2; i++) /* two registers at a time hide the multiply-add's latency */
 
-typedef struct { vec y[2], z[2], w[2]; } row;
-
-static inline vec soft(vec x, vec t) { return x - OP(min)(OP(max)(x, -t), t); }
+typedef struct { vec y[2], z[2], w[2]; } row; /* z holds νz */
 
 static row *zero_rows(size_t count) {
     return memset(aligned_alloc(64, count * sizeof(row)), 0, count * sizeof(row));
@@ -41,7 +41,7 @@ void across_cells(long cells, long steps, long n, const double *phi, const doubl
             vec here[2] = {0}, there[2] = {0}, guess[2] = {0}, p[2], q[2], r[2], cut[2], a[2];
             PAIR a[i] = a0[i] / (1 + v[i] * sqrt(t));
             for (long j = 0; j < n; j++) PAIR {
-                vec theta = u[i] * s[j].y[i] + v[i] * s[j].z[i];
+                vec theta = u[i] * s[j].y[i] + s[j].z[i];
                 here[i] += theta * now[j], there[i] += theta * next[j], guess[i] += s[j].w[i] * now[j];
             }
             PAIR {
@@ -50,9 +50,9 @@ void across_cells(long cells, long steps, long n, const double *phi, const doubl
                 r[i] = k[i] * a[i] * (delta - guess[i]), cut[i] = a[i] * h[i];
             }
             for (long j = 0; j < n; j++) PAIR {
-                vec theta = u[i] * s[j].y[i] + v[i] * s[j].z[i];
+                vec theta = u[i] * s[j].y[i] + s[j].z[i];
                 s[j].y[i] = soft(theta + p[i] * now[j] + q[i] * next[j], cut[i]);
-                s[j].z[i] -= v[i] * (theta - s[j].y[i]);
+                s[j].z[i] -= v[i] * v[i] * (theta - s[j].y[i]);
                 s[j].w[i] += r[i] * now[j];
             }
         }
@@ -75,7 +75,7 @@ void across_features(long cells, long steps, long n, const double *phi, const do
             const double a = alpha[c] / (1 + v * sqrt(t));
             vec here[2] = {0}, there[2] = {0}, guesses[2] = {0}, cut = OP(set1)(a * eta[c]);
             for (long j = 0; j < rows; j++) PAIR {
-                vec theta = u * s[j].y[i] + v * s[j].z[i];
+                vec theta = u * s[j].y[i] + s[j].z[i];
                 here[i] += theta * now[2 * j + i], there[i] += theta * next[2 * j + i];
                 guesses[i] += s[j].w[i] * now[2 * j + i];
             }
@@ -83,9 +83,9 @@ void across_features(long cells, long steps, long n, const double *phi, const do
             const double guess = total(guesses[0] + guesses[1]);
             const double p = a * delta, q = -gamma * a * guess, r = kappa[c] * a * (delta - guess);
             for (long j = 0; j < rows; j++) PAIR {
-                vec theta = u * s[j].y[i] + v * s[j].z[i];
+                vec theta = u * s[j].y[i] + s[j].z[i];
                 s[j].y[i] = soft(theta + p * now[2 * j + i] + q * next[2 * j + i], cut);
-                s[j].z[i] -= v * (theta - s[j].y[i]);
+                s[j].z[i] -= v * v * (theta - s[j].y[i]);
                 s[j].w[i] += r * now[2 * j + i];
             }
         }

@@ -56,7 +56,7 @@ class Parameter:
 
     def checked(self, value: object) -> float:
         """The value as engines take it: a float, with flags as 0 and 1."""
-        number = value.item() if hasattr(value, "item") else value
+        number = value.tolist() if hasattr(value, "tolist") else value
         mistyped = not isinstance(number, Real) or (isinstance(number, bool) and not self.is_flag)
         if mistyped or not self.allows(float(number)):  # type: ignore[arg-type]
             raise InputError(f"{self.name} must be {self.range}, not {number!r}.")

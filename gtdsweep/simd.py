@@ -95,14 +95,13 @@ def _extreme(sign: str) -> Any:
     return _operation(emit, 2)
 
 
-def _clip(builder: IRBuilder, x: Any, low: Any, high: Any) -> Any:
-    raised = builder.select(builder.fcmp_ordered(">", low, x), low, x)
-    return builder.select(builder.fcmp_ordered("<", high, raised), high, raised)
-
-
 def _soft_threshold(builder: IRBuilder, x: Any, threshold: Any) -> Any:
     if not _HAS_AVX512:
-        return builder.fsub(x, _clip(builder, x, builder.fsub(_ZEROS, threshold), threshold))
+        low = builder.fsub(_ZEROS, threshold)
+        raised = builder.select(builder.fcmp_ordered(">", low, x), low, x)
+        return builder.fsub(
+            x, builder.select(builder.fcmp_ordered("<", threshold, raised), threshold, raised)
+        )
     # AVX-512 clips in one instruction: mode 2 takes the smaller size, with the sign of the first operand.
     half, byte = ir.VectorType(ir.DoubleType(), 8), ir.IntType(8)
     kind = ir.FunctionType(half, [half, half, _INT, half, byte, _INT])
@@ -158,7 +157,7 @@ sqrt, exp, log, absolute = (_llvm(name, 1) for name in ("sqrt", "exp", "log", "f
 less, less_equal, greater, greater_equal, equal, not_equal = map(
     _comparison, ("<", "<=", ">", ">=", "==", "!=")
 )
-maximum, minimum, power, clip = _extreme(">"), _extreme("<"), _llvm("pow", 2), _operation(_clip, 3)
+maximum, minimum, power = _extreme(">"), _extreme("<"), _llvm("pow", 2)
 where = _operation(
     lambda builder, test, a, b: builder.select(builder.fcmp_unordered("!=", test, _ZEROS), a, b), 3
 )

@@ -30,11 +30,12 @@ class Transitions:
     second_terminated: Any = None
 
     def __post_init__(self) -> None:
-        shape = _as_array("features", self.features, float).shape
+        shape = as_numbers("features", self.features).shape
         if len(shape) != 2 or shape[1] == 0:
             raise InputError(f"features must have the shape (steps, features), not {shape}.")
-        if not 0 <= self.gamma <= 1:
+        if (gamma := as_numbers("gamma", self.gamma)).ndim or not 0 <= gamma <= 1:
             raise InputError(f"gamma must be from 0 to 1, not {self.gamma}.")
+        object.__setattr__(self, "gamma", float(gamma))
         self._settle("features", shape)
         self._settle("rewards", shape[:1])
         self._settle("truncated", shape[:1], default=False)
@@ -47,13 +48,19 @@ class Transitions:
         given = getattr(self, name)
         if given is None and default is not None:
             given = np.full(shape, default)
-        array = _as_array(name, given, bool if default is False else float)
+        array = as_numbers(name, given)
         if array.shape != shape:
             raise InputError(f"{name} must have the shape {shape}, not {array.shape}.")
         if zeroed is not None and zeroed.any():
             array = np.where(zeroed[:, None], 0.0, array)
         if not np.isfinite(array).all():
             raise InputError(f"{name} is not finite at step {np.argwhere(~np.isfinite(array))[0, 0]}.")
+        if name.endswith("rho") and (array < 0).any():
+            raise InputError(f"{name} is negative at step {np.argmax(array < 0)}.")
+        if default is False:
+            if (neither := (array != 0) & (array != 1)).any():
+                raise InputError(f"{name} is neither true nor false at step {np.argmax(neither)}.")
+            array = array.astype(bool)
         object.__setattr__(self, name, array)
 
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -73,8 +80,8 @@ class Transitions:
         return replace(chunks[0], **joined)
 
 
-def _as_array(name: str, value: Any, dtype: type) -> np.ndarray:
+def as_numbers(name: str, value: Any) -> np.ndarray:
     try:
-        return np.asarray(value, dtype=dtype)
+        return np.asarray(value, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None

@@ -42,7 +42,7 @@ class Batch(ABC):
             "difference": chunk.features - chunk.gamma * chunk.next_features,
             "second_next_phi": chunk.second_next_features,
             "reward": chunk.rewards,
-            "gamma": np.full(len(chunk), float(chunk.gamma)),
+            "gamma": np.full(len(chunk), chunk.gamma),
             "rho": chunk.rho,
             "second_rho": chunk.second_rho,
             "truncated": chunk.truncated.astype(float),

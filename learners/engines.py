@@ -14,7 +14,7 @@ from gtdsweep.learners.rule import Matrix
 from gtdsweep.notices import notify
 from gtdsweep.parameters import canonical_name
 from gtdsweep.references import describe
-from gtdsweep.transitions import Transitions
+from gtdsweep.transitions import Transitions, as_numbers
 
 ENGINES = ("auto", "numba", "numpy")
 _BATCH_BYTES = 2**25
@@ -81,10 +81,10 @@ def fit(
         raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
     columns = {name: np.array([value]) for name, value in configuration(learner, parameters).items()}
     features = data.features.shape[1]
-    start = np.zeros(features) if theta0 is None else np.asarray(theta0)
-    if start.shape != (features,) or start.dtype.kind not in "iuf" or not np.isfinite(start).all():
+    start = np.zeros(features) if theta0 is None else as_numbers("theta0", theta0)
+    if start.shape != (features,) or not np.isfinite(start).all():
         raise InputError(f"theta0 must be {features} finite numbers, one for each feature.")
-    batch = start_batch(learner, columns, start.astype(float), choose_engine(learner, engine))
+    batch = start_batch(learner, columns, start, choose_engine(learner, engine))
     batch.feed(data)
     return np.array(batch.advance(0, len(data))[0])
 

@@ -67,12 +67,14 @@ class CompiledBatch(Batch):
         return math.ceil(len(self.cells) / self._cells_per_block)
 
     def _load(self, samples: Columns) -> None:
-        steps = len(samples["phi"])
-        self._scalars = np.stack([samples.get(name, np.zeros(steps)) for name in SAMPLE_SCALARS], axis=1)
-        present = [samples[name] for name in SAMPLE_VECTORS if name in samples]
-        self._vectors = aligned_zeros(len(present), steps, self._padded)
-        for table, values in zip(self._vectors, present, strict=True):
-            table[:, : self._features] = values
+        steps = len(samples["phi"]) + 1  # the loop looks one step ahead
+        self._scalars = np.zeros((steps, len(SAMPLE_SCALARS)))
+        self._vectors = aligned_zeros(len(samples.keys() & SAMPLE_VECTORS), steps, self._padded)
+        for name, values in samples.items():
+            if name in SAMPLE_SCALARS:
+                self._scalars[:-1, SAMPLE_SCALARS.index(name)] = values
+            else:
+                self._vectors[SAMPLE_VECTORS.index(name), :-1, : self._features] = values
         self._places = (np.arange(steps)[:, None] + steps * np.arange(len(SAMPLE_VECTORS))) * self._padded
         if self._wide:  # φ is usually the last φ′, which is still in the cache
             repeats = np.flatnonzero((samples["phi"][1:] == samples["next_phi"][:-1]).all(axis=1))

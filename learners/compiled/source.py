@@ -5,7 +5,7 @@ a block of memory holds those cells. With many (`wide`), it holds `WIDTH` featur
 then stays in the fastest cache. A block is its `numbers`, then for each row of features its `vectors`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gtdsweep.learners.batch import SAMPLE_SCALARS, SAMPLE_VECTORS
@@ -20,7 +20,7 @@ from gtdsweep.simd import *
 
 
 @njit(cache=True, nogil=True)
-def advance(memory, blocks, rows, features, scalars, vectors, places, start, stop, weights, weights_strides):
+def advance(memory, blocks, rows, features, scalars, vectors, places, start, stop, weights, strides):
     mode = flush_subnormals()
     for block in range(blocks):
         numbers = block * ({numbers} + rows * {vectors}) * WIDTH
@@ -41,9 +41,47 @@ class Layout:
 
 
 def write_source(program: Program, layout: Layout) -> str:
-    writer = _Writer(layout)
-    step, leave = writer.step(program), writer.leave(program)
-    enter = [f"number{i} = load(memory, numbers + {i} * WIDTH)" for i in range(len(layout.numbers))]
+    """A step makes a pass over the features for each round of dot products, and one to update them.
+
+    The first round is taken `ahead`, within the last step's update, while the new weights are in registers.
+    """
+    now, ahead = _Writer(layout, "now"), _Writer(layout, "ahead")
+    instructions = needed(program.updates.values())
+    numbers = [each for each in instructions if not each.is_vector]
+    first_dots = [each for each in numbers if each.operation == "dot" and each.stage == 1]
+    scalars = {
+        slot: program.updates[name] for slot, name in enumerate(layout.numbers) if name in program.updates
+    }
+    slots = range(len(layout.numbers))
+
+    def look_ahead(step: str, update: list[str]) -> list[str]:
+        coefficients = [each for each in needed(first_dots) if not each.is_vector and each.stage == 0]
+        return ahead.begin(step) + ahead.assign(coefficients) + ahead.dot_pass(first_dots, update)
+
+    enter = [f"number{slot} = load(memory, numbers + {slot} * WIDTH)" for slot in slots] + look_ahead(
+        "start", []
+    )
+
+    step = now.begin("step") + [f"{now.name(dot)} = {ahead.name(dot)}" for dot in first_dots]
+    for stage in range(max(each.stage for each in instructions) + 1):
+        if stage > 1:
+            step += now.dot_pass(
+                [each for each in numbers if each.operation == "dot" and each.stage == stage], []
+            )
+        step += now.assign(each for each in numbers if each.operation != "dot" and each.stage == stage)
+    step += [f"number{slot} = {now.name(value)}" for slot, value in scalars.items()]
+    update = now.assign(needed([program.updates[name] for name in layout.vectors], within_pass=True))
+    update += [
+        f"store(memory, {now.address(name)}, {now.name(program.updates[name])})" for name in layout.vectors
+    ]
+    step += look_ahead("step + 1", update)
+
+    leave = [f"store(memory, numbers + {slot} * WIDTH, number{slot})" for slot in scalars]
+    leave += now.assign(each for each in needed([program.report]) if not each.is_vector)
+    report = now.assign(needed([program.report], within_pass=True))
+    report += [f"store(weights, block * strides[0] + row * strides[1], {now.name(program.report)})"]
+    leave += _loop("rows", report)
+
     return _TEMPLATE.format(
         numbers=len(layout.numbers),
         vectors=len(layout.vectors),
@@ -54,82 +92,68 @@ def write_source(program: Program, layout: Layout) -> str:
 
 
 class _Writer:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    """Lines that work out one step's values, in variables whose names start with `prefix`."""
+
+    def __init__(self, layout: Layout, prefix: str) -> None:
+        self._layout, self._prefix = layout, prefix
         self._names: dict[Instruction, str] = {}
 
-    def step(self, program: Program) -> list[str]:
-        """A pass for each round of dot products, and a last one that stores the new vectors."""
-        instructions = needed(program.updates.values())
-        lines = [f"place{i} = places[step, {i}]" for i in range(len(SAMPLE_VECTORS))]
-        for stage in range(max(each.stage for each in instructions) + 1):
-            numbers = [each for each in instructions if each.stage == stage and not each.is_vector]
-            if dots := [each for each in numbers if each.operation == "dot"]:
-                lines += self._dot_pass(dots)
-            lines += self._assign(each for each in numbers if each.operation != "dot")
-        vectors = {name: program.updates[name] for name in self._layout.vectors}
-        stores = [f"store(memory, {self._address(name)}, {self._name(new)})" for name, new in vectors.items()]
-        lines += self._pass("rows", list(vectors.values()), stores)
-        scalars = [(i, name) for i, name in enumerate(self._layout.numbers) if name in program.updates]
-        return lines + [f"number{i} = {self._name(program.updates[name])}" for i, name in scalars]
+    def begin(self, step: str) -> list[str]:
+        places = [
+            f"{self._prefix}_{name} = places[{self._prefix}, {i}]" for i, name in enumerate(SAMPLE_VECTORS)
+        ]
+        return [f"{self._prefix} = {step}", *places]
 
-    def leave(self, program: Program) -> list[str]:
-        lines = [f"store(memory, numbers + {i} * WIDTH, number{i})" for i in range(len(self._layout.numbers))]
-        lines += self._assign(each for each in needed([program.report]) if not each.is_vector)
-        address = "block * weights_strides[0] + row * weights_strides[1]"
-        return lines + self._pass(
-            "rows", [program.report], [f"store(weights, {address}, {self._name(program.report)})"]
-        )
-
-    def _dot_pass(self, dots: list[Instruction]) -> list[str]:
-        factors = [factor for dot in dots for factor in dot.operands]
-        sums = [(self._name(dot), *map(self._name, dot.operands)) for dot in dots]
-        lines = [f"{total} = splat(0.0)" for total, _, _ in sums]
-        adds = [f"{total} = multiply_add({a}, {b}, {total})" for total, a, b in sums]
+    def dot_pass(self, dots: list[Instruction], before: list[str]) -> list[str]:
+        body = before + self.assign(needed([each for dot in dots for each in dot.operands], within_pass=True))
+        sums = {
+            self.name(dot): "multiply_add({}, {}, {})".format(*map(self.name, (*dot.operands, dot)))
+            for dot in dots
+        }
+        lines = [f"{total} = splat(0.0)" for total in sums]
+        adds = [f"{total} = {added}" for total, added in sums.items()]
         if not self._layout.wide:
-            return lines + self._pass("rows", factors, adds)
+            return lines + _loop("rows", body + adds)
         # The last row's padding may hold anything.
         masked = [
-            f"{t} = first(features - row * WIDTH, multiply_add({a}, {b}, {t}), {t})" for t, a, b in sums
+            f"{total} = first(features - row * WIDTH, {added}, {total})" for total, added in sums.items()
         ]
-        lines += self._pass("rows - 1", factors, adds) + self._pass("rows - 1, rows", factors, masked)
-        return lines + [f"{total} = sum_lanes({total})" for total, _, _ in sums]
+        lines += _loop("rows - 1", body + adds) + _loop("rows - 1, rows", body + masked)
+        return lines + [f"{total} = sum_lanes({total})" for total in sums]
 
-    def _pass(self, rows: str, results: Sequence[Operand], ending: list[str]) -> list[str]:
-        return [
-            f"for row in range({rows}):",
-            *_indent(self._assign(needed(results, within_pass=True)) + ending),
-        ]
-
-    def _assign(self, instructions: Iterable[Instruction]) -> list[str]:
-        return [f"{self._name(each)} = {self._expression(each)}" for each in instructions]
+    def assign(self, instructions: Iterable[Instruction]) -> list[str]:
+        return [f"{self.name(each)} = {self._expression(each)}" for each in instructions]
 
     def _expression(self, instruction: Instruction) -> str:
         name = instruction.name
         if instruction.operation == "sample" and instruction.is_vector:
-            place = f"place{SAMPLE_VECTORS.index(name)}"
+            place = f"{self._prefix}_{name}"
             return (
                 f"load(vectors, {place} + row * WIDTH)"
                 if self._layout.wide
                 else f"spread(vectors, {place} + row)"
             )
         if instruction.operation == "sample":
-            return f"spread(scalars, step * {len(SAMPLE_SCALARS)} + {SAMPLE_SCALARS.index(name)})"
+            return f"spread(scalars, {self._prefix} * {len(SAMPLE_SCALARS)} + {SAMPLE_SCALARS.index(name)})"
         if name and instruction.is_vector:
-            return f"load(memory, {self._address(name)})"
+            return f"load(memory, {self.address(name)})"
         if name:
             return f"number{self._layout.numbers.index(name)}"
-        return f"{instruction.operation}({', '.join(map(self._name, instruction.operands))})"
+        return f"{instruction.operation}({', '.join(map(self.name, instruction.operands))})"
 
-    def _address(self, vector: str) -> str:
+    def address(self, vector: str) -> str:
         return (
             f"first_row + (row * {len(self._layout.vectors)} + {self._layout.vectors.index(vector)}) * WIDTH"
         )
 
-    def _name(self, value: Operand) -> str:
+    def name(self, value: Operand) -> str:
         if isinstance(value, Instruction):
-            return self._names.setdefault(value, f"v{len(self._names)}")
+            return self._names.setdefault(value, f"{self._prefix}{len(self._names)}")
         return f"splat({value!r})"
+
+
+def _loop(rows: str, body: list[str]) -> list[str]:
+    return [f"for row in range({rows}):", *_indent(body)] if body else []
 
 
 def _indent(lines: list[str], levels: int = 1) -> list[str]:

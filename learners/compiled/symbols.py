@@ -10,9 +10,22 @@ from gtdsweep.exceptions import InputError
 from gtdsweep.learners.rule import soft_threshold
 
 # Each has a function of the same name in gtdsweep.simd.
+_COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 _ELEMENTWISE = {
-    *("add", "subtract", "multiply", "divide", "power", "sqrt", "exp", "log", "absolute"),
-    *("maximum", "minimum", "less", "less_equal", "greater", "greater_equal", "equal", "not_equal"),
+    *(
+        "add",
+        "subtract",
+        "multiply",
+        "divide",
+        "power",
+        "sqrt",
+        "exp",
+        "log",
+        "absolute",
+        "maximum",
+        "minimum",
+    ),
+    *_COMPARISONS,
 }
 _REWRITTEN = {
     "negative": lambda x: -1.0 * x,
@@ -41,6 +54,8 @@ class Symbol(NDArrayOperatorsMixin):
         options.pop("out", None)  # `x += y` just rebinds x
         if method != "__call__" or options or name not in (*_ELEMENTWISE, *_REWRITTEN):
             raise NotCompilable(f"np.{name} cannot be compiled.")
+        if name == "add" and all(getattr(each, "operation", "") in _COMPARISONS for each in operands):
+            name = "maximum"  # to NumPy, the sum of two truths is their "or"
         if name == "power" and isinstance(operands[1], Real) and operands[1] in (2, 0.5):
             return np.square(self) if operands[1] == 2 else np.sqrt(self)  # type: ignore[return-value]
         return _REWRITTEN[name](self) if name in _REWRITTEN else _apply(name, operands)
@@ -48,8 +63,10 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> "Symbol":
         if function is np.sum and options == {"axis": -1, "keepdims": True}:
             return Symbol("sum", (self,), is_vector=False) if self.is_vector else self
-        if function in (np.where, np.clip) and len(operands) == 3 and not options:
-            return _apply(function.__name__, operands)
+        if function is np.where and len(operands) == 3:
+            return _apply("where", operands)
+        if function is np.clip and len(operands) == 3 and not options:
+            return _apply("minimum", (_apply("maximum", operands[:2]), operands[2]))
         raise NotCompilable(f"np.{function.__name__} cannot be compiled.")
 
     def __bool__(self) -> bool:

@@ -25,7 +25,8 @@ OPERATIONS = {
     "x ** 0.5": lambda x, y: x**0.5,
     "2 ** x": lambda x, y: 2**x,
     "where": lambda x, y: np.where(x, y, 3),
-    "clip": lambda x, y: np.clip(x, -1, 1.5),
+    "clip": lambda x, y: np.clip(x, -1, y),
+    "either": lambda x, y: 1.0 * ((x > 0) + (y > 0)),
     "soft_threshold": lambda x, y: soft_threshold(x, 0.75),
 }
 AWKWARD = [np.nan, -np.inf, -2.5, -1, 0, 0.5, 1, 3, np.inf]

@@ -53,7 +53,9 @@ def test_other_spellings(spelling, name):
         ({"alpha": [0.1, 0.2]}, "alpha must be above 0, not [0.1, 0.2]"),
         ({"theta0": [1]}, "theta0 must be 2 finite numbers"),
         ({"theta0": [1, np.inf]}, "theta0 must be 2 finite numbers"),
-        ({"theta0": "ones"}, "theta0 must be 2 finite numbers"),
+        ({"theta0": "ones"}, "theta0 must be an array of numbers"),
+        ({"theta0": [[1], [1, 2]]}, "theta0 must be an array of numbers"),
+        ({"alpha": np.array([0.1, 0.2])}, "alpha must be above 0, not [0.1, 0.2]"),
         ({"engine": "nunpy"}, "Did you mean 'numpy'?"),
     ],
 )
@@ -101,3 +103,18 @@ def test_transitions_refuses(changes, message):
 def test_learner_refuses(changes, message):
     with refused(message):
         Learner(**{"name": "mine", "rule": LEARNERS["td"].rule} | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"rho": [1, -1]}, "rho is negative at step 1"),
+        ({"terminated": [0, 0.5]}, "terminated is neither true nor false at step 1"),
+        ({"truncated": [np.nan, 0]}, "truncated is not finite at step 0"),
+        ({"terminated": ["False", "False"]}, "terminated must be an array of numbers"),
+        ({"gamma": [0.5, 0.5]}, "gamma must be from 0 to 1"),
+    ],
+)
+def test_transitions_refuse_values_that_would_pass_for_others(changes, message):
+    with refused(message):
+        Transitions(**ARRAYS | changes)
