@@ -10,13 +10,14 @@ from gtdsweep.run.plan import Gap, Planner, missing_cells
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Sweep
+from gtdsweep.tracking.levels import choose_level, run_count
+from gtdsweep.tracking.place import Place
 
 # Measured on the machine of docs/performance.md.
 _PROBE_SECONDS = 0.0045
 _START_SECONDS = {"inline": 3.0, "ray": 9.0}
 _TRACKING_START_SECONDS, _TRACKED_RUN_SECONDS = 4.0, 0.3e-3
-_TRACKING_START_BYTES, _TRACKED_RUN_BYTES = 1e6, 3800
-_MOST_TRACKED_RUNS = 25_000
+_TRACKING_START_BYTES, _TRACKED_RUN_BYTES = 1_000_000, 3800
 _SCORE_BYTES = 6
 
 
@@ -36,9 +37,10 @@ def estimate(sweep: Sweep, record: Record, settings: Settings) -> pd.DataFrame:
         numbers = cells * 2 * len(sweep.metrics) + sum(gap.cells * _run_length(gap, sweep) for gap in reruns)
         size = numbers * _SCORE_BYTES
         if gaps and settings.track != "none":
-            runs = _tracked_runs(settings.track, cells, configs)
+            place = Place.choose(settings.tracking_uri, record.store)
+            runs = run_count(sweep, choose_level(sweep, settings.track, place)) * cells // sweep.cell_count
             seconds += _TRACKING_START_SECONDS + runs * _TRACKED_RUN_SECONDS
-            size = 2 * size + _TRACKING_START_BYTES + runs * _TRACKED_RUN_BYTES  # type: ignore[assignment]
+            size = 2 * size + _TRACKING_START_BYTES + runs * _TRACKED_RUN_BYTES
         rows.append((part, len(groups), configs, cells, round(seconds * slowness), round(size / 1e6, 1)))
     return pd.DataFrame(rows, columns=["part", "groups", "configurations", "cells", "seconds", "disk_mb"])
 
@@ -52,12 +54,6 @@ def _surviving(gap: Gap) -> Gap:
 
 def _run_length(gap: Gap, sweep: Sweep) -> int:
     return len(gap.group.problem.checkpoints) * len(sweep.metrics) + gap.group.problem.width
-
-
-def _tracked_runs(level: str, cells: int, configs: int) -> int:
-    if level == "auto":
-        return next((count for count in (cells, configs) if count <= _MOST_TRACKED_RUNS), 0)
-    return {"cells": cells, "configs": configs}.get(level, 0)
 
 
 def _slowness() -> float:
