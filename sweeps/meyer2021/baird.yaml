@@ -1,0 +1,21 @@
+# Figures 5.4 and 5.5: Baird's star, off-policy.
+name: meyer2021-baird
+seeds: 20
+steps: 2000
+envs: baird
+noise: {features: 8}
+learners:
+  - gtd2
+  - gtd2-ist
+  - gtd2a
+  - gtd2a-ist
+  - {name: gtd2, label: gtd2-decay, decay: {from: 0, to: 0.9, step: 0.1}}
+  - tdc
+  - tdc-ist
+  - tdca
+  - tdca-ist
+  - {name: tdc, label: tdc-decay, decay: {from: 0, to: 0.9, step: 0.1}}
+  - ro-td
+  - {name: ro-td, label: ro-td-last, average: false}
+  - td
+grid: {alpha: meyer2021, kappa: meyer2021, eta: meyer2021, nu: meyer2021}

@@ -1,0 +1,21 @@
+# Figures 5.6 and 5.7: the continuous domain, off-policy.
+name: meyer2021-cart-pole-off-policy
+seeds: 20
+steps: 15000
+envs:
+  - {name: cart-pole, features: imperfect, off_policy: true}
+noise: {features: 10}
+learners:
+  - gtd2
+  - gtd2-ist
+  - gtd2a
+  - gtd2a-ist
+  - {name: gtd2, label: gtd2-decay, decay: {from: 0, to: 0.9, step: 0.1}}
+  - tdc
+  - tdc-ist
+  - tdca
+  - tdca-ist
+  - {name: tdc, label: tdc-decay, decay: {from: 0, to: 0.9, step: 0.1}}
+  - ro-td
+  - {name: ro-td, label: ro-td-last, average: false}
+grid: {alpha: meyer2021, kappa: meyer2021, eta: meyer2021, nu: meyer2021}
