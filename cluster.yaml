@@ -38,8 +38,9 @@ setup_commands:
 head_start_ray_commands:
   - ray stop
   # With the default autoscaler, v2, `ray up` succeeds without ever contacting a worker.
+  # With gRPC's fork handlers, a connection to ray:// now and then dies as it starts.
   - >-
-    RAY_enable_autoscaler_v2=0 RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor
+    RAY_enable_autoscaler_v2=0 GRPC_ENABLE_FORK_SUPPORT=0 RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 

@@ -41,7 +41,7 @@ def submit_detached(sweep: Sweep, settings: Settings) -> str:
         f"{sweep.name} is submitted to the cluster, and no longer needs this machine.\n"
         f"  Follow it:  ray job logs --follow {target}\n"
         f"  Stop it:    ray job stop {target}\n"
-        f"  Fetch it:   gtdsweep fetch --from cluster.yaml -- {shlex.quote(sweep.name)}"
+        f"  Fetch it:   gtdsweep fetch {shlex.quote(sweep.name)} --from cluster.yaml"
     )
     return job
 

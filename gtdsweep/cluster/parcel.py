@@ -8,6 +8,7 @@ from pathlib import Path
 import cloudpickle
 
 from gtdsweep.exceptions import RunError
+from gtdsweep.references import blame_user
 from gtdsweep.results import Results
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
@@ -30,9 +31,9 @@ def write_parcel(path: Path, sweep: Sweep, settings: Settings) -> None:
         text: build_course(spec, sweep.metrics) for text, spec in own_problems.items()
     }
     on_head = replace(settings, address="auto" if settings.executor == "ray" else None)
-    with path.open("wb") as file:
-        file.write(f"{_MADE_BY}\n".encode())
-        cloudpickle.dump((sweep, on_head, built), file)
+    with blame_user("Pickling your learners and all that they refer to, for the cluster,"):
+        contents = cloudpickle.dumps((sweep, on_head, built))
+    path.write_bytes(f"{_MADE_BY}\n".encode() + contents)
 
 
 def run_parcel(path: Path) -> Results:

@@ -20,7 +20,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 def provide_packages(node):
-    """With no index in reach, a node finds gtdsweep's dependencies installed already. It builds gtdsweep itself."""
+    """With no index in reach, a node has the dependencies already. It builds gtdsweep itself."""
     venv = node.home / ".gtdsweep" / "venv"
     python = "~/.gtdsweep/venv/bin/python"
     node.run("python -m venv --without-pip ~/.gtdsweep/venv")

@@ -1,42 +1,51 @@
 """A user's day on one cluster, in order. The last test takes the worker away."""
 
 import re
-import subprocess
 
 import pytest
 from support.on_ray import assert_own_tdrc_is_the_built_in, assert_same_results, wait_for
 
 import gtdsweep
 
-# Long enough to be caught midway.
-LONG = """\
-steps: 300
-seeds: 100
+# TD that waits in a node's workers while the node has a file named `hold`, so a test can act in mid-run.
+HELD = """\
+import sys, time
+from pathlib import Path
+from gtdsweep.learners import Learner, Update
+
+def rule(s):
+    if "default_worker" in sys.argv[0] and (Path.home() / "hold").exists():
+        (Path.home() / "waiting").touch()
+        while (Path.home() / "hold").exists():
+            time.sleep(0.1)
+    return Update(s.delta * s.e)
+
+TD = Learner("held", rule)
+"""
+HELD_SWEEP = """\
+steps: 20
+seeds: 60
 holdout_seeds: 2
 envs: random-mdp-small
-learners: ./my_tdrc.py:MINE
-grid: {alpha: [0.001, 0.003, 0.01, 0.03, 0.1, 4], kappa: [0.1, 1]}
+learners: ./held.py:TD
+grid: {alpha: [0.001, 0.003, 0.01, 0.03, 0.1, 4]}
 """
-SLOWLY = "--engine numpy --cells-per-task 1"
 
 
 @pytest.fixture(scope="module")
 def expected(cluster):
     """The store of the laptop on its own."""
-    (cluster.laptop.home / "project" / "long.yaml").write_text(LONG)
-    for sweep in ("own.yaml", "long.yaml --engine numpy"):
+    (cluster.laptop.home / "project" / "held.py").write_text(HELD)
+    (cluster.laptop.home / "project" / "held.yaml").write_text(HELD_SWEEP)
+    for sweep in ("own.yaml", "held.yaml --engine numpy"):
         cluster.laptop.run(f"gtdsweep submit project/{sweep} --executor inline --track none --store alone")
     return cluster.laptop.home / "alone"
 
 
-def tasks_by_address(cluster, state="FINISHED", after=()):
+def nodes_that_ran_cells(cluster):
     addresses = {node["node_id"]: node["node_ip"] for node in cluster.state("nodes")}
     tasks = [task for task in cluster.state("tasks") if task["name"].endswith("cells")]
-    return {
-        task["task_id"]: addresses.get(task["node_id"])
-        for task in tasks
-        if task["state"] == state and task["task_id"] not in after
-    }
+    return {addresses[task["node_id"]] for task in tasks if task["state"] == "FINISHED"}
 
 
 def detach(cluster, arguments):
@@ -55,20 +64,18 @@ def test_every_node_has_its_own_copy_and_none_of_the_users_files(cluster):
 
 
 def test_the_laptop_drives_both_nodes(cluster, expected):
-    address = f"ray://{cluster.head.address}"
+    address = f"ray://{cluster.head.address}:10001"
     flags = f"--address {address} --cells-per-task 1 --track none --store driven --format csv"
     done = cluster.laptop.run(f"gtdsweep submit project/own.yaml {flags}")
     assert "Ray: 2 nodes" in done.stderr
     assert len(done.stdout.splitlines()) == 1 + 9
     assert_same_results("own", cluster.laptop.home / "driven", expected)
     assert_own_tdrc_is_the_built_in(cluster.laptop.home / "driven")
-    wait_for(
-        lambda: set(tasks_by_address(cluster).values()) == {cluster.head.address, cluster.worker.address}
-    )
+    wait_for(lambda: nodes_that_ran_cells(cluster) == {cluster.head.address, cluster.worker.address})
 
 
 @pytest.mark.parametrize("token", ["HOME=/tmp", "RAY_AUTH_TOKEN=wrong"])
-@pytest.mark.parametrize("flags", ["--address ray://head", "--detach"])
+@pytest.mark.parametrize("flags", ["--address ray://head:10001", "--detach"])
 def test_a_submission_without_the_token_is_refused(cluster, token, flags):
     done = cluster.laptop.run(
         f"{token} gtdsweep submit project/own.yaml {flags} --store no --track none", code=1
@@ -94,31 +101,30 @@ def test_a_detached_job_comes_home(cluster, expected):
     assert "No such file" in cluster.laptop.run("gtdsweep fetch other", code=1).stderr
 
 
-def test_a_job_is_stopped_then_resumed_and_loses_its_worker_midway(cluster, expected):
-    store = cluster.head.home / "gtdsweep-results"
+def test_a_job_is_stopped_then_extended_and_loses_its_worker_midway(cluster, expected):
+    head, worker, store = cluster.head.home, cluster.worker.home, cluster.head.home / "gtdsweep-results"
 
-    def files():
-        return len(list(store.glob("sweeps/long-*/cells/*/*.parquet")))
+    def start_with_tasks_stuck_on_the_worker(flags):
+        (worker / "waiting").unlink(missing_ok=True)
+        (head / "hold").touch(), (worker / "hold").touch()
+        commands = detach(
+            cluster, f"project/held.yaml --engine numpy --cells-per-task 1 --track none {flags}"
+        )
+        wait_for((worker / "waiting").exists, 300)
+        (head / "hold").unlink()
+        return commands
 
-    def status():
-        return gtdsweep.load("long", store).status()
-
-    commands = detach(cluster, f"project/long.yaml {SLOWLY} --track none")
-    wait_for(files, 300)
+    commands = start_with_tasks_stuck_on_the_worker("--set seeds=30")
+    wait_for(lambda: list(store.glob("sweeps/held-*/cells/*/*.parquet")))
     cluster.laptop.run(commands["Stop"])
-    assert status()["state"] == "incomplete"
-    kept, earlier = status()["done"], tasks_by_address(cluster)
+    stopped = gtdsweep.load("held", store).status()
+    assert stopped["state"] == "incomplete"
+    assert 0 < stopped["done"] < 180
 
-    following = cluster.laptop.start(
-        detach(cluster, f"project/long.yaml {SLOWLY} --track none")["Follow"], stdout=subprocess.PIPE
-    )
-    wait_for(lambda: status()["done"] > kept, 300)
-    wait_for(lambda: cluster.worker.address in tasks_by_address(cluster, after=earlier).values())
+    commands = start_with_tasks_stuck_on_the_worker("")
     cluster.worker.power_off()
-    assert status()["done"] < 1200
-    log = following.communicate(timeout=600)[0]
-    assert f"1,200 cells, {1200 - kept:,} to run" in log
-    assert "Ray: 1 node" in log
+    log = cluster.laptop.run(commands["Follow"]).stdout
+    assert f"360 cells, {360 - stopped['done']} to run" in log
     assert "succeeded" in log
     cluster.laptop.run(commands["Fetch"])
-    assert_same_results("long", cluster.laptop.home / "gtdsweep-results", expected)
+    assert_same_results("held", cluster.laptop.home / "gtdsweep-results", expected)

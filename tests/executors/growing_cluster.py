@@ -1,4 +1,4 @@
-"""A Ray cluster on loopback. It prints its address, then adds a node for each line of input: its PYTHONPATH."""
+"""A Ray cluster on loopback. It prints its address, then adds a node for each PYTHONPATH that it reads."""
 
 import sys
 

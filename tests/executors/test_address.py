@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -15,6 +16,8 @@ from support.on_ray import assert_same_results, wait_for
 
 import gtdsweep
 from gtdsweep import InputError, RunError
+from gtdsweep.learners import Learner, Update
+from gtdsweep.run.executors.packing import pickle_learner
 from gtdsweep.version import NUMERICS, VERSION
 
 IN_A_PROGRAM_THAT_USES_RAY = """
@@ -90,6 +93,12 @@ def test_what_cannot_work_is_refused_at_once(project, tmp_path, scheme, flags, e
         address = f"{scheme}127.0.0.1:{deaf.getsockname()[1]}"
         gtdsweep.submit(project, tmp_path, address=address, track="none", **flags)
     assert "s3cret" not in str(refusal.value)
+
+
+def test_a_learner_that_cannot_be_pickled_is_bad_input():
+    lock = threading.Lock()
+    with pytest.raises(InputError, match=r"Pickling locked .* cannot pickle '_thread.lock'"):
+        pickle_learner(Learner("locked", lambda s: lock and Update(s.e)))
 
 
 def test_a_node_that_joins_late_with_other_numerics_is_refused(cluster, spy, tmp_path):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from gtdsweep.exceptions import InputError, RunError
 
 _CONNECT_SECONDS = 10
-_DEFAULT_PORTS = {"ray": 10001, "http": 80, "https": 443}
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def check_cluster(address: str) -> None:
@@ -28,7 +28,8 @@ def explain(address: str, error: str) -> str:
             f"The cluster at {address} needs its token, which is missing here or wrong. "
             "Copy ~/.ray/auth_token from the head, or set RAY_AUTH_TOKEN."
         )
-    return f"Ray failed at {address}. {error}"
+    hint = "" if "://" in address else " From outside the cluster, give ray://HOST:10001."
+    return f"Ray failed at {address}. {error}{hint}"
 
 
 def _check(address: str, schemes: tuple[str, ...], forms: str) -> None:

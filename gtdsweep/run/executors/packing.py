@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 
 from gtdsweep.learners import Learner
+from gtdsweep.references import blame_user
 from gtdsweep.run.executors.inline import attempt
 from gtdsweep.worker.task import Task
 
@@ -34,7 +35,12 @@ class Packer:
         if not isinstance(value, Learner):
             return cloudpickle.dumps(value)
         # A learner returns with each problem, and must keep its digest.
-        return self._learners.setdefault(id(value), (value, cloudpickle.dumps(value)))[1]
+        return self._learners.setdefault(id(value), (value, pickle_learner(value)))[1]
+
+
+def pickle_learner(learner: Learner) -> bytes:
+    with blame_user(f"Pickling {learner.name} and all that it refers to, for Ray's workers,"):
+        return cloudpickle.dumps(learner)
 
 
 def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[Any], bytes]) -> bytes:

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 Exchange = Callable[[list["Job"]], "Report"]
 
-_PATIENCE_SECONDS = 300
+_CONNECT_SECONDS = 60
+_PATIENCE_SECONDS = 600  # enough to send a large problem over a slow link
 
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
@@ -63,11 +64,11 @@ def ray_process(address: str | None, cpus: int | None) -> Iterator[Exchange]:
                 pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, stdout=log, stderr=log,
             )  # fmt: skip
 
-        def exchange(jobs: list["Job"]) -> "Report":
+        def exchange(jobs: list["Job"], seconds: int = _PATIENCE_SECONDS) -> "Report":
             try:
                 ours.send(jobs)
-                silence = ConnectionError(f"It has not answered for {_PATIENCE_SECONDS} s.")
-                answer = ours.recv() if ours.poll(_PATIENCE_SECONDS) else silence
+                silence = ConnectionError(f"It has not answered for {seconds} s.")
+                answer = ours.recv() if ours.poll(seconds) else silence
             except (EOFError, ConnectionError):
                 answer = ConnectionError(Path(log.name).read_text(errors="replace")[-1000:].strip())
             if isinstance(answer, ConnectionError):
@@ -79,7 +80,8 @@ def ray_process(address: str | None, cpus: int | None) -> Iterator[Exchange]:
         with process:
             try:
                 ours.send((address, cpus and min(cpus, os.cpu_count() or 1), ONE_THREAD if address else {}))
+                exchange([], _CONNECT_SECONDS if address else _PATIENCE_SECONDS)
                 yield exchange
             finally:
-                with suppress(ProcessLookupError):
+                with suppress(ProcessLookupError, PermissionError):  # the group has ended already
                     os.killpg(process.pid, signal.SIGKILL)

@@ -88,7 +88,7 @@ def _guarded_work() -> Callable[..., tuple[str, bytes]]:
 
 
 def leave_out_services() -> None:
-    """One job on one machine needs no autoscaler, log forwarder or API server, but Ray has no switch for them.
+    """A lone job needs no autoscaler, log forwarder or API server, but Ray has no switch for them.
 
     They slow its start, and the last asks cloud metadata addresses, even with the dashboard off.
     """
