@@ -12,8 +12,6 @@ from gtdsweep.sweep.model import Group, ProblemSpec
 MAX_PANELS = 24
 MAX_LEARNERS = 32
 
-NOISE_SETTINGS = ("noise_sigma", "noise_mode")
-
 Place = Mapping[str, Any]  # a problem's columns
 Item = TypeVar("Item")
 
@@ -97,11 +95,9 @@ def check_learner_count(labels: Iterable[str]) -> None:
 def title(place: Place, places: Sequence[Place]) -> str:
     """The environment, its noise, and whatever else sets it apart from that environment's other problems."""
     alike = [other for other in places if other["env"] == place["env"]]
-    noisy = [other for other in alike if other.get("noise_features") != 0]
     words = [place["env"]]
     for name, value in place.items():
-        others = alike if name not in NOISE_SETTINGS else noisy if place in noisy else []
-        varies = any(other.get(name) != value for other in others)
+        varies = any(other.get(name) != value for other in alike)
         if name == "noise_features" and (value or varies):
             words.append(f"{value} noise feature{'s' * (value != 1)}")
         elif name == "tuned_noise_features":

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gtdsweep.exceptions import InputError
 from gtdsweep.figures.chart import Chart, Lines, Series
-from gtdsweep.figures.view import NOISE_SETTINGS, Place, View, check_learner_count, title
+from gtdsweep.figures.view import Place, View, check_learner_count, title
 from gtdsweep.results.statistics import interval
 from gtdsweep.store.grid import Grid
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
@@ -50,16 +50,18 @@ def noise(view: View) -> Chart:
     sweep = view.results.sweep
     points = _transferred(view) if sweep.transfers else _retuned(view)
     check_learner_count(label for _, label, _, _ in points)
-    places = _places_but_for_noise([place for place, *_ in points])
+    shared: dict[str, list[Point]] = {}
+    for point in points:
+        shared.setdefault(repr(_but_for_noise(point[0])), []).append(point)
+    places = [_but_for_noise(members[0][0]) for members in shared.values()]
     panels = []
     for place in view.bounded(places):
         panel = Lines(title(place, places))
         zeros: dict[int, Sequence[float]] = {}
         found: dict[str, dict[int, Sequence[float]]] = {}
-        for problem, label, zero_score, measure in points:
-            if _lies_in(problem, place):
-                zeros[problem["noise_features"]] = (zero_score, np.nan, np.nan)
-                found.setdefault(label, {})[problem["noise_features"]] = measure()
+        for problem, label, zero_score, measure in shared[repr(place)]:
+            zeros[problem["noise_features"]] = (zero_score, np.nan, np.nan)
+            found.setdefault(label, {})[problem["noise_features"]] = measure()
         panel.series = [_series(label, scores) for label, scores in found.items()]
         panel.notes = {each.label: "diverged" for each in panel.series if np.isinf(each.mean).all()}
         panel.zero_score = _series("", zeros)
@@ -129,18 +131,8 @@ def _retuned(view: View) -> list[Point]:
     ]
 
 
-def _places_but_for_noise(problems: list[Place]) -> list[Place]:
-    places: list[Place] = []
-    for problem in sorted(problems, key=lambda each: each["noise_features"] == 0):
-        if not any(_lies_in(problem, place) for place in places):
-            places.append({name: value for name, value in problem.items() if name != "noise_features"})
-    return places
-
-
-def _lies_in(problem: Place, place: Place) -> bool:
-    """A problem with no noise features is the first point for every kind of noise."""
-    free = () if problem["noise_features"] else NOISE_SETTINGS
-    return all(problem.get(name) == value for name, value in place.items() if name not in free)
+def _but_for_noise(problem: Place) -> Place:
+    return {name: value for name, value in problem.items() if name != "noise_features"}
 
 
 def _series(label: str, scores: dict[int, Sequence[float]]) -> Series:

@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 
 import pandas as pd
@@ -61,14 +60,9 @@ def write_page(title: str, sections: Sequence[Content], output: str | PathLike[s
         lstrip_blocks=True,
     )
     templates.filters |= {"sheet": lambda frame: make_sheet(frame).fitted(), "image": _image_address}
-    for kind in (Table, Picture, Warnings, Listing, Section):
-        templates.tests[kind.__name__] = partial(_is, kind)
+    templates.tests["a"] = lambda content, kind: type(content).__name__ == kind
     page = templates.get_template("page.html.jinja").render(title=title, contents=sections)
     path.write_text(page, encoding="utf-8")
-
-
-def _is(kind: type, content: Content) -> bool:
-    return isinstance(content, kind)
 
 
 def _image_address(figure: Figure) -> str:

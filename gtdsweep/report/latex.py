@@ -3,6 +3,7 @@
 import re
 import textwrap
 import unicodedata
+from dataclasses import replace
 from functools import cache
 
 import pandas as pd
@@ -50,6 +51,10 @@ _ACCENTS = dict(
 
 def to_latex(frame: pd.DataFrame) -> str:
     sheet, escape = make_sheet(frame).fitted(), cache(_escape)
+    size, notes = r"\scriptsize" if sheet.is_too_wide else r"\footnotesize", {}
+    if sheet.is_too_wide and sheet.columns[0].role == "label" and sheet.columns[-1].name == "note":
+        notes = {number: [note] for number, note in enumerate(sheet.columns[-1].cells) if note}
+        sheet = replace(sheet, columns=sheet.columns[:-1])  # a note goes under its row
     alignment = "".join("r" if column.is_number else "l" for column in sheet.columns) or "l"
     header = " & ".join(escape(column.name) for column in sheet.columns)
 
@@ -60,7 +65,11 @@ def to_latex(frame: pd.DataFrame) -> str:
     rows, body = sheet.rows, []
     for heading, numbers in sheet.sections:
         body += spanning(heading, r"\itshape ")
-        body += [" & ".join(map(escape, rows[number])) + r" \\" for number in numbers]
+        for number in numbers:
+            body += [
+                " & ".join(map(escape, rows[number])) + r" \\",
+                *spanning(notes.get(number, []), r"\quad "),
+            ]
     top = [
         rf"\begin{{tabular}}{{{alignment}}}",
         *spanning(sheet.constants, ""),
@@ -68,7 +77,7 @@ def to_latex(frame: pd.DataFrame) -> str:
         header + r" \\",
         r"\hline",
     ]
-    lines = [r"{\footnotesize\setlength{\tabcolsep}{4pt}"]
+    lines = ["{" + size + r"\setlength{\tabcolsep}{4pt}"]
     for start in range(0, max(len(body), 1), _ROWS_ON_A_PAGE):
         lines += [r"\noindent", *top, *body[start : start + _ROWS_ON_A_PAGE], r"\hline", r"\end{tabular}\par"]
     return "\n".join([*lines, "}"])
