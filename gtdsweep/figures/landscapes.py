@@ -102,5 +102,10 @@ def _colour_limits(means: list[np.ndarray], zero_score: float) -> tuple[float, f
     if not len(values):
         return None
     least = float(values.min())
-    ceiling = zero_score if zero_score > 1.01 * least else min(1000 * least, np.median(values) * 2) or np.inf
+    if zero_score > 1.01 * least:
+        ceiling = zero_score
+    elif zero_score > 0:  # nothing beat θ = 0
+        ceiling = 3 * least
+    else:
+        ceiling = min(1000 * least, 2 * float(np.median(values))) or np.inf
     return least, float(min(values.max(), ceiling))

@@ -34,7 +34,7 @@ def draw(axes: Axes, panel: Lines, chart: Chart, looks: dict[str, Look]) -> None
         scale_errors(axes, panel, chart.kind, headroom=_DIVERGED_ROW * len(diverged))
         _draw_zero_score(axes, panel.zero_score)
         _name_the_exact(axes, panel)
-    spread = 14 if any(len(series.x) > 1 for series in panel.series) else 120
+    spread = 14 if len({x for series in panel.series for x in series.x}) > 1 else 120
     for number, series in enumerate(panel.series):
         share = (number + 0.5) / len(panel.series)
         if chart.kind == "noise" or len(series.x) == 1:

@@ -32,7 +32,7 @@ _COLOURS = (
     "#CC3311", "#0099BB", "#EE7733", "#666633",
 )  # fmt: skip
 _DASHES = (_SOLID, _DASHED, _DASH_DOT, _DOTTED, (0, (8, 2)))
-_MARKERS = [*product("<>pdh", (False, True)), ("v", True), ("*", True), *product("+x1234", (False,))]
+_MARKERS = [*product("<>pdh", (False, True)), ("v", True), ("*", True), *product("+1234", (False,))]
 
 Look = dict[str, Any]  # keywords of a matplotlib line
 

@@ -148,6 +148,13 @@ def test_every_kind_draws_the_least_of_sweeps(least, kind, where):
     assert any("diverged" in name for name in names) == (where.get("label") != "lstd")
 
 
+def test_lone_points_stay_inside_the_panel(least):
+    figure = least.plot("sensitivity")
+    figure.draw_without_rendering()
+    point = line(figure, LABEL)
+    assert figure.axes[0].bbox.contains(*point.get_transform().transform(point.get_xydata())[0])
+
+
 def test_drawing_leaves_matplotlib_as_it_was(least):
     before = matplotlib.rcParams.copy()
     save(figure := least.plot("curves"), pdf := io.BytesIO(), "pdf")
