@@ -65,7 +65,8 @@ def holdout_columns(scores: np.ndarray, zero_score: float, tuning: np.ndarray) -
     """From a row of held-out scores for each configuration. A row with a seed missing gives nulls."""
     scores = np.where(np.isnan(scores).any(axis=1, keepdims=True), np.nan, scores)
     mean, low, high = interval(scores)
-    useless = np.where(np.isnan(mean), tuning, mean) >= zero_score * (1 - 1e-9)
+    # Where θ = 0 is the solution, as on Baird's star, nothing can beat it.
+    useless = (np.where(np.isnan(mean), tuning, mean) >= zero_score * (1 - 1e-9)) & (zero_score > 0)
     notes = [
         f"diverged on {count} of {scores.shape[1]} held-out seeds"
         if count

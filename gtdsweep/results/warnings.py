@@ -2,21 +2,25 @@
 
 import pandas as pd
 
+# By the first word of a note.
+_SUBJECTS = {"every": "", "diverged": "the winner ", "no": "the winner is "}
+
 
 def best_warnings(best: pd.DataFrame) -> list[str]:
     """A sentence for each winner's note, and one on winners at an edge of their grid."""
     winners = best[best["rank"] == 1]
-    problem = winners.loc[:, :"normalize"]
-    varying = [name for name in problem if problem[name].nunique(dropna=False) > 1]
+    problems = winners.loc[:, :"normalize"]
     messages = []
-    for _, row in winners[winners["note"] != ""].iterrows():
-        place = ", ".join(f"{name}={row[name]}" for name in varying if pd.notna(row[name]))
-        subject = (
-            "" if row["note"].startswith("every") else "the winner " + "is " * row["note"].startswith("no")
-        )
+    for index, row in winners[winners["note"] != ""].iterrows():
+        peers = problems[problems["env"] == row["env"]]
+        telling = ["env"] * (len(peers) < len(problems)) + [
+            name for name in peers if peers[name].nunique() > 1
+        ]
+        place = ", ".join(f"{name}={problems.at[index, name]}" for name in telling)
+        subject = _SUBJECTS[row["note"].split()[0]]
         messages.append(f"{row['label']}{f' ({place})' if place else ''}: {subject}{row['note']}.")
     if edges := int((winners["at_edge"] != "").sum()):
         messages.append(
-            f"{edges} of {len(winners)} winners are at an edge of their grid; a wider one may do better."
+            f"Winners at an edge of their grid: {edges} of {len(winners)}. A wider one may do better."
         )
     return messages

@@ -25,12 +25,10 @@ def comparison_table(
     sweep = results.sweep
     if sweep.holdout_count < 2:
         raise InputError("A comparison needs held-out seeds. Submit with holdout_seeds of 2 or more.")
-    if (state := results.status()["state"]) != "done":
-        raise InputError(f"A comparison needs a finished sweep, and this one's state is {state!r}.")
     label = _baseline_label(sweep.groups, baseline)
 
     def held_out(group: Group) -> Grid | None:
-        winner = results.winner(group, metric, by)
+        winner = _final_winner(results, group, metric, by)
         return results.runs(winner, sweep.holdout_seeds) if winner else None
 
     # A filter on parameters applies to the baseline too, unless nothing of it would be left.
@@ -49,6 +47,16 @@ def comparison_table(
     if not tables:
         raise InputError(f"There is no other learner to compare with the baseline, {label}.")
     return pa.concat_tables(tables)
+
+
+def _final_winner(
+    results: "Results", group: Group, metric: str | None = None, by: str | None = None
+) -> Group | None:
+    if not results.grid(group).done.all():
+        raise InputError(
+            f"{group.label} has no winner yet, as some of its cells are missing. Finish the sweep."
+        )
+    return results.winner(group, metric, by)
 
 
 def _baseline_label(groups: tuple[Group, ...], baseline: str | None) -> str:
@@ -71,7 +79,7 @@ def transfer_table(results: "Results", metric: str, by: str, where: Mapping[str,
     pairs = [(sweep.groups[each.group].columns, each.problem.columns) for each in sweep.transfers]
     changed = [name for name in frames.problem_columns if any(a.get(name) != b.get(name) for a, b in pairs)]
     wanted, tables = Filter(where, frames.columns), []
-    winner_of = cache(lambda index: results.winner(sweep.groups[index]))
+    winner_of = cache(lambda index: _final_winner(results, sweep.groups[index]))
     for transfer in sweep.transfers:
         tuned, winner = sweep.groups[transfer.group], winner_of(transfer.group)
         moved, zero_score = transfer.applied_to(winner or tuned), transfer.problem.zero_scores[metric]
@@ -84,8 +92,8 @@ def transfer_table(results: "Results", metric: str, by: str, where: Mapping[str,
             f"tuned_{name}": pa.repeat(frames.scalar(name, tuned.columns.get(name)), 1) for name in changed
         }
         values |= holdout_columns(scores, zero_score, scores[:, 0])
-        note = values.pop("note") if winner else [ALL_DIVERGED]
-        values = {k: v for k, v in values.items() if k != "note"} | {"zero_score": [zero_score], "note": note}
+        note = values.pop("note")
+        values |= {"zero_score": [zero_score], "note": note if winner else [ALL_DIVERGED]}
         tables.append(frames.table(moved, _ONLY_CONFIG if winner else None, values))
     if not tables:
         raise InputError("No transfer matches the filter.")

@@ -123,3 +123,17 @@ def test_columns_keep_their_types_across_problems_and_learners(tmp_path):
     assert set(cells["noise_sigma"]) == {"[0.5, 2]"}
     assert (str(cells["average"].dtype), str(cells["states"].dtype)) == ("boolean", "Int64")
     assert cells["alpha"].isna().tolist() == cells["epsilon"].notna().tolist() == [False, True] * 2
+
+
+def test_an_unfinished_group_is_not_taken_for_a_diverged_one(tmp_path):
+    results = submit(tmp_path, transfer={"noise": {"features": 0}})
+    for path in results.record.files("cells", results.sweep.groups[1].key):
+        path.unlink()
+    for table in (results.compare, results.transfer):
+        with pytest.raises(gtdsweep.InputError, match="tdca-ist has no winner yet"):
+            table()
+
+
+def test_no_winner_is_blamed_for_not_beating_an_exact_zero(tmp_path):
+    best = submit(tmp_path, envs="baird", learners="tdc", grid={"alpha": 0.001}).best()
+    assert best[["zero_score", "note"]].to_numpy().tolist() == [[0, ""]]
