@@ -41,9 +41,9 @@ class Run:
     def name(self) -> str:
         return self.tags[names.RUN_NAME]
 
-    def start_time(self, experiment_time: int) -> int:
+    def start_time(self, experiment_time: int | None) -> int:
         """The UI lists the newest first, so the better a run, the later it is said to have started."""
-        return experiment_time - self.position
+        return (experiment_time or 0) - self.position
 
 
 def summary(results: Results, level: str) -> dict[str, Any]:
@@ -111,6 +111,7 @@ class _GroupRuns:
 
     def _group_run(self, index: int, best: dict[str, Any]) -> Run:
         metrics = {"cells": self._ranking.seeds.sum(), "diverged": self._ranking.diverged.sum()}
+        metrics |= {"zero_score": best.get("zero_score")}
         metrics |= {f"best_{name}": best.get(name) for name in ("score", "holdout")}
         return Run(
             self._key(),

@@ -43,7 +43,7 @@ _AS_THE_CLIENT_WRITES = {
     "source_version": "''",
     "entry_point_name": "''",
 }
-_OUR_RUNS = select(SqlTag.run_uuid).where(SqlTag.key == names.LEVEL)
+_OUR_RUNS: Any = select(SqlTag.run_uuid).where(SqlTag.key == names.LEVEL)
 
 
 def empty_sqlite_database() -> bytes:
@@ -68,7 +68,9 @@ class Tables:
     def write_runs(self, experiment: Experiment, runs: Iterable[Run]) -> int:
         """Make these the experiment's runs, and count them. Users' own runs, tags and notes are kept."""
         number, count = int(experiment.experiment_id), 0
-        ours = select(SqlRun.run_uuid).where(SqlRun.experiment_id == number, SqlRun.run_uuid.in_(_OUR_RUNS))
+        ours: Any = select(SqlRun.run_uuid).where(
+            SqlRun.experiment_id == number, SqlRun.run_uuid.in_(_OUR_RUNS)
+        )
         earlier = set(self._connection.scalars(ours))
         # Ids are global, and a renamed experiment keeps its runs.
         prefix = digest(experiment.name, number)[:8]
@@ -127,7 +129,7 @@ class Tables:
     def _empty(self, run_ids: set[str]) -> None:
         for model in (SqlParam, SqlMetric, SqlLatestMetric):
             self._connection.execute(delete(model).where(model.run_uuid.in_(run_ids)))
-        is_ours = SqlTag.key.startswith(names.PREFIX) | (SqlTag.key == names.RUN_NAME)
+        is_ours: Any = SqlTag.key.startswith(names.PREFIX) | (SqlTag.key == names.RUN_NAME)
         self._connection.execute(delete(SqlTag).where(SqlTag.run_uuid.in_(run_ids), is_ours))
 
     def _insert(

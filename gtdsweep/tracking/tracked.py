@@ -100,9 +100,10 @@ class TrackedRuns:
         rows = []
         for tags, params, metrics in self._runs:
             if tags[names.LEVEL] == level:
-                group_tags, shared, _ = self._groups[tags[names.GROUP]]
+                group_tags, shared, totals = self._groups[tags[names.GROUP]]
                 texts = {column: tags.get(tag) for column, tag in _TEXTS.items()}
-                rows.append(shared | params | metrics | texts | {"group": group_tags[names.INDEX]})
+                of_group = {"group": group_tags[names.INDEX], "zero_score": totals.get("zero_score")}
+                rows.append(shared | params | metrics | texts | of_group)
         scores = score_columns(self._metrics)
         types = {"group": "int64"} | self._types | measured | dict.fromkeys(scores, "double")
         types |= dict.fromkeys(_TEXTS if level == "config" else (), "string")

@@ -5,7 +5,7 @@ import json
 from gtdsweep.sweep.model import Sweep
 
 _KEY = "gtdsweep"
-_NAME_PIXELS = 380
+_COLUMN_PIXELS = 110
 
 
 def view_tag(sweep: Sweep) -> tuple[str, str]:
@@ -18,7 +18,8 @@ def view_tag(sweep: Sweep) -> tuple[str, str]:
     state = {
         "searchFilter": "tags.`gtdsweep.level` = 'config'",
         "selectedColumns": columns,
-        "columnWidths": {"attributes.`Run Name`": _NAME_PIXELS} | dict.fromkeys(columns, 110),
+        "columnOrder": columns,
+        "columnWidths": dict.fromkeys(columns, _COLUMN_PIXELS),
     }
     view = {"name": "Configurations", "createdAt": 0, "state": json.dumps(state)}
     return f"mlflow.sharedViewState.{_KEY}", json.dumps(view)

@@ -1,0 +1,143 @@
+"""Trackers that the tests share, and ways to fill and read them."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import gtdsweep
+from gtdsweep.tracking.place import Place
+from gtdsweep.tracking.process import NO_TELEMETRY
+
+os.environ.update(NO_TELEMETRY)
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    with mock.patch.dict(os.environ):
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        yield
+
+
+@pytest.fixture
+def sweep(request):
+    """Two groups of three configurations. α = 1000 diverges. Each test has an experiment of its own."""
+    return {
+        "name": request.node.name,
+        "steps": 60,
+        "seeds": 2,
+        "checkpoints": [20, 40, 60],
+        "envs": ["random-walk"],
+        "learners": ["td", "tdc"],
+        "grid": {"alpha": [0.01, 0.1, 1000]},
+    }
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Runs a sweep, untracked."""
+
+    def submit(sweep, store=tmp_path / "store"):
+        return gtdsweep.submit(sweep, store, executor="inline", engine="numpy", track="none")
+
+    return submit
+
+
+@pytest.fixture
+def track():
+    """Does the MLflow process's job in this one, which has MLflow loaded already. Returns a client."""
+    from mlflow import MlflowClient
+
+    from gtdsweep.tracking import database, jobs
+
+    def update(results, level, uri=None):
+        place = Place.choose(uri, results.record.store)
+        jobs.update(place, str(results.record.store), results.sweep.name, level, "")
+        return MlflowClient(place.address if place.kind == "http" else database.uri(place))
+
+    return update
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "http"])
+def any_uri(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/elsewhere/runs.db"
+    return request.getfixturevalue(f"{request.param}_uri")
+
+
+@pytest.fixture(scope="session")
+def http_uri(tmp_path_factory):
+    from gtdsweep.tracking import database
+
+    folder, port = tmp_path_factory.mktemp("server"), free_port()
+    place = Place.of_store(folder)
+    with database.writing(place):  # quicker than the server's own migrations
+        pass
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(port)]
+    command += ["--backend-store-uri", database.uri(place)]
+    settings = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    uri = f"http://127.0.0.1:{port}"
+    warm_up = f"{uri}/api/2.0/mlflow/experiments/get?experiment_id=0"
+    with serving(command, lambda: urllib.request.urlopen(warm_up).close(), cwd=folder, env=settings):
+        yield uri
+
+
+@pytest.fixture(scope="session")
+def postgresql_uri():
+    """Its password is `s3cret/p@ss%`."""
+    import psycopg2
+
+    if not (programs := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
+        pytest.skip("PostgreSQL is not in /usr/lib/postgresql; Debian's package postgresql provides it")
+    folder, port = Path(tempfile.mkdtemp()), free_port()
+    (folder / "password").write_text("s3cret/p@ss%")
+    owner = {"cwd": folder}
+    if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+        nobody = pwd.getpwnam("nobody")
+        owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        for path in (folder, folder / "password"):
+            os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    create = [programs[-1], "-D", "data", "-U", "ada", "--pwfile=password", "-A", "scram-sha-256"]
+    subprocess.run([*create, "-E", "UTF8", "--no-locale", "--no-sync"], check=True, **owner)
+    command = [programs[-1].with_name("postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-k", ""]
+    uri = f"postgresql://ada:s3cret%2Fp%40ss%25@127.0.0.1:{port}/postgres"
+    with serving([*command, "-p", str(port)], lambda: psycopg2.connect(uri).close(), **owner):
+        yield uri
+    shutil.rmtree(folder)
+
+
+@contextmanager
+def serving(command, connect, **options):
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdout=log, stderr=log, **options) as server,
+    ):
+        try:
+            deadline = time.monotonic() + 300
+            while True:
+                with suppress(Exception):
+                    connect()
+                    break
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    pytest.fail(log.read())
+                time.sleep(0.2)
+            yield
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

@@ -1,0 +1,218 @@
+"""Kills, trackers that are down, and passwords."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+from mlflow.entities import ViewType
+from support.commands import GTDSWEEP, rows, run
+from support.tracked import runs_of, winners
+
+import gtdsweep
+from gtdsweep.store.record import Record
+from gtdsweep.tracking import Tracker, process
+from gtdsweep.tracking.place import Place
+
+
+@pytest.fixture
+def submit(tmp_path):
+    """The arguments of a command that submits a sweep."""
+
+    def arguments(sweep, *more):
+        file = tmp_path / f"{sweep['name']}.json"
+        file.write_text(json.dumps(sweep))
+        flags = ["--store", str(tmp_path / "store"), "--executor", "inline", "--engine", "numpy"]
+        return ["submit", str(file), *flags, *more]
+
+    return arguments
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def children(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+def has_ended(pid):
+    try:
+        return "zombie" in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return True
+
+
+def test_a_driver_killed_while_tracking_leaves_no_process_and_no_duplicate(sweep, submit, tmp_path):
+    sweep |= {"learners": "td", "seeds": 5, "grid": {"alpha": {"from": 0.001, "to": 0.5, "step": 0.001}}}
+    store = tmp_path / "store"
+    with subprocess.Popen([*GTDSWEEP, *submit(sweep)]) as driver:
+        wait_for(lambda: any(store.glob("mlflow-artifacts/*/*")) and (store / "mlflow.db-journal").exists())
+        (helper,) = children(driver.pid)
+        driver.kill()
+    wait_for(lambda: has_ended(helper))
+    assert "3,001 runs, at level cells" in run(*submit(sweep)).stderr
+    runs = runs_of(MlflowClient(f"sqlite:///{store}/mlflow.db"), sweep["name"], run_view_type=ViewType.ALL)
+    assert len({each.info.run_name for each in runs}) == len(runs) == 3_001
+
+
+def test_a_server_gets_no_duplicate_wherever_an_update_stops(sweep, stored, track, http_uri, monkeypatch):
+    results = stored(sweep | {"learners": "td", "grid": {"alpha": [0.1, 0.2]}})
+    stops = set()
+
+    def stop_once_after(method):
+        def call(client, *arguments, **keywords):
+            value = method(client, *arguments, **keywords)
+            if (
+                stop := (
+                    method.__name__,
+                    value.info.run_id if method.__name__ == "create_run" else arguments[0],
+                )
+            ) not in stops:
+                stops.add(stop)
+                raise KeyboardInterrupt
+            return value
+
+        return call
+
+    for name in ("create_run", "log_artifacts", "log_batch", "set_terminated"):
+        monkeypatch.setattr(MlflowClient, name, stop_once_after(getattr(MlflowClient, name)))
+    for _ in range(3 * 3 + 2):  # three runs, two of them with artifacts
+        with pytest.raises(KeyboardInterrupt):
+            track(results, "configs", http_uri)
+    client = track(results, "configs", http_uri)
+    runs = runs_of(client, sweep["name"], run_view_type=ViewType.ALL)
+    assert [each.info.status for each in runs] == ["FINISHED"] * 3
+    history = client.get_metric_history(winners(runs)["td"].info.run_id, "rmspbe")
+    assert [point.step for point in history] == [20, 40, 60]
+
+
+def test_two_sweeps_make_one_new_database_and_only_a_change_starts_mlflow_again(
+    sweep, stored, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path / "cache"))
+    both = [stored(sweep | {"name": name}) for name in ("one", "two")]
+    trackers = [Tracker(results.record, "best") for results in both]
+    environment = dict(os.environ)
+    for tracker in trackers:
+        tracker.prepare()
+    for tracker, results in zip(trackers, both, strict=True):
+        tracker.update(results)
+    assert dict(os.environ) == environment
+    database = tmp_path / "store" / "mlflow.db"
+    client = MlflowClient(f"sqlite:///{database}")
+    assert len(runs_of(client, "one")) == len(runs_of(client, "two")) == 8
+
+    def starts_mlflow(results, level="best"):
+        stamp = results.record.folder / "tracked"
+        saved, started = stamp.read_bytes(), []
+        with monkeypatch.context() as patch:
+            patch.setattr(process.MlflowProcess, "call", lambda *_, **__: started.append(1) or 0)
+            Tracker(results.record, level).update(results)
+        stamp.write_bytes(saved)
+        return bool(started)
+
+    assert not starts_mlflow(stored(sweep | {"name": "one"}))
+    assert starts_mlflow(both[0], "configs")
+    assert starts_mlflow(stored(sweep | {"name": "one", "seeds": 1}))
+    assert not starts_mlflow(both[1])
+    experiment = client.get_experiment_by_name("two").experiment_id
+    client.delete_experiment(experiment)
+    assert starts_mlflow(both[1])
+    client.restore_experiment(experiment)
+    assert not starts_mlflow(both[1])
+    database.unlink()
+    assert starts_mlflow(both[1])
+
+
+def test_a_tracker_that_is_down_is_a_warning_and_track_catches_up(sweep, submit, tmp_path, http_uri):
+    store = tmp_path / "store"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = f"http://ada:s3cret@127.0.0.1:{closed.getsockname()[1]}"
+        done = run(*submit(sweep), env=os.environ | {"MLFLOW_TRACKING_URI": down})
+    assert "Connection refused" in done.stderr
+    assert f"gtdsweep track {sweep['name']}" in done.stderr
+    assert rows("status", "--store", store)[0]["state"] == "done"
+    up = http_uri.replace("//", "//ada:s3cret@")
+    caught_up = run("track", sweep["name"], "--store", store, "--level", "best", "--tracking-uri", up)
+    assert caught_up.stdout == ""
+    assert len(caught_up.stderr.splitlines()) == 2  # none of MLflow's own logs
+    assert len(runs_of(MlflowClient(http_uri), sweep["name"])) == 8
+    assert "s3cret" not in done.stdout + done.stderr + caught_up.stderr
+    assert not [path for path in store.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
+
+
+def test_a_tracker_that_never_answers_is_given_up_on(sweep, stored, capsys):
+    results = stored(sweep)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        tracker = Tracker(results.record, "auto", f"http://ada:s3cret@127.0.0.1:{silent.getsockname()[1]}")
+        before = set(children(os.getpid()))
+        tracker.prepare()
+        (helper,) = set(children(os.getpid())) - before
+        assert b"s3cret" not in Path(f"/proc/{helper}/cmdline").read_bytes()
+        tracker.update(results)
+        assert b"Authorization: Basic YWRhOnMzY3JldA==" in silent.accept()[0].recv(10_000)
+    assert "timed out" in capsys.readouterr().err
+    assert has_ended(helper)
+
+
+def test_a_process_that_shows_no_progress_is_ended(sweep, stored, monkeypatch, capsys):
+    results = stored(sweep)
+    monkeypatch.setattr(process, "_PATIENCE", 0.1)
+    Tracker(results.record).update(results)
+    assert "no answer in 0.1 s" in capsys.readouterr().err
+
+
+def test_track_fails_on_a_wrong_password_without_showing_it(sweep, stored, postgresql_uri):
+    store = stored(sweep).record.store
+    wrong = postgresql_uri.replace("s3cret", "s3cretly")
+    done = run("track", sweep["name"], "--store", store, "--tracking-uri", wrong, code=1)
+    assert "password authentication failed" in done.stderr
+    assert "s3cret" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "postgresql://ada:s3cret/more@localhost/db",
+        "postgresql://ada:123#s3cret@localhost/db",
+        "postgresql://localhost/db?password=x@s3cret",
+        "http://ada:s3cret@localhost:port",
+        "http://ada:s3cret@[::1",
+        "http://localhost?token=s3cret",
+        "ada:s3cret@localhost",
+        "mysql://ada:s3cret@localhost/db",
+        "http://",
+        "./mlruns",
+        "sqlite:///",
+        "sqlite:///:memory:",
+    ],
+)
+def test_a_bad_uri_is_refused_before_anything_runs(sweep, tmp_path, uri):
+    with pytest.raises(gtdsweep.InputError, match="tracking URI") as refusal:
+        gtdsweep.submit(sweep, tmp_path / "store", executor="inline", tracking_uri=uri)
+    assert "s3cret" not in str(refusal.value)
+    assert not Record.all(tmp_path / "store")
+
+
+def test_a_password_is_taken_out_of_any_text():
+    place = Place.parse("postgresql://ada:a%2Fb@localhost/db?sslpassword=key")
+    assert (place.address, place.without_passwords("a/b a%2Fb key")) == (
+        "postgresql://localhost/db",
+        "*** *** ***",
+    )
+    assert "key" not in repr(place)
+
+
+def test_importing_the_package_does_not_import_mlflow():
+    check = "import sys, gtdsweep.tracking; sys.exit('mlflow' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -1,0 +1,76 @@
+"""`gtdsweep.load` from MLflow alone."""
+
+import json
+import shutil
+from unittest.mock import Mock
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gtdsweep
+from gtdsweep.tracking import jobs, loading
+
+
+@pytest.fixture
+def sweep(sweep):
+    """With a flag among the parameters, and a group in which everything diverges."""
+    learners = ["td", {"name": "ro-td", "average": [True, False]}, {"name": "tdc", "alpha": [1000, 2000]}]
+    return sweep | {"learners": learners, "metrics": ["rmspbe", "rmsve"], "noise": {"features": [0, 2]}}
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Spares a load the seconds that a new process takes to import MLflow."""
+
+    def start(place):
+        return Mock(call=lambda _, **arguments: json.loads(json.dumps(jobs.fetch(place, **arguments))))
+
+    monkeypatch.setattr(loading, "MlflowProcess", start)
+
+
+@pytest.mark.usefixtures("in_this_process")
+def test_artifacts_give_the_whole_results(sweep, stored, track, any_uri, tmp_path):
+    results = stored(sweep | {"noise": {"features": 1}, "transfer": {"noise": {"features": 3}}})
+    tables = {name: getattr(results, name)() for name in ("cells", "best", "curves", "compare", "transfer")}
+    track(results, "best", any_uri)
+    shutil.rmtree(results.record.folder)
+    if any_uri.startswith("sqlite"):
+        shutil.move(tmp_path / "elsewhere", tmp_path / "moved")
+        any_uri = any_uri.replace("elsewhere/", "moved/")
+    loaded = gtdsweep.load(sweep["name"], tracking_uri=any_uri)
+    for name, table in tables.items():
+        assert_frame_equal(getattr(loaded, name)(), table, check_exact=True)
+
+
+def test_without_artifacts_the_runs_give_the_same_tables(sweep, stored, track, postgresql_uri, capsys):
+    results = stored(sweep)
+    track(results, "cells", postgresql_uri)
+    shutil.rmtree(results.record.store / "postgresql-artifacts")
+    loaded = gtdsweep.load(sweep["name"], tracking_uri=postgresql_uri)
+    assert "out of reach" in capsys.readouterr().err
+    assert_frame_equal(loaded.cells(), results.cells())
+    assert_frame_equal(
+        loaded.cells(label="td", seed=1, eta=None), results.cells(label="td", seed=1, eta=None)
+    )
+    assert_frame_equal(loaded.best(), results.best())
+    configs = results.configs(alpha=[0.1, 1000])
+    assert_frame_equal(loaded.configs(alpha=[0.1, 1000]), configs.loc[:, :"rmsve_auc"])
+    other = {"metric": "rmsve", "by": "auc", "top": 3}
+    assert_frame_equal(loaded.best(**other).loc[:, :"score"], results.best(**other).loc[:, :"score"])
+    assert loaded.best(**other)["holdout"].isna().all()
+    with pytest.raises(AttributeError, match="Missing: curves"):
+        loaded.curves()
+
+
+@pytest.mark.usefixtures("in_this_process")
+def test_what_is_not_tracked_is_named(sweep, stored, track, tmp_path):
+    track(stored(sweep | {"name": "walks", "noise": {"features": 0}}), "best")
+    shutil.rmtree(tmp_path / "store" / "mlflow-artifacts")
+    uri = f"sqlite:///{tmp_path}/store/mlflow.db"
+    with pytest.raises(gtdsweep.RunError, match="Missing: cells, configurations beyond"):
+        gtdsweep.load("walks", tracking_uri=uri).cells()
+    with pytest.raises(gtdsweep.InputError, match="Did you mean 'walks'"):
+        gtdsweep.load("walk", tracking_uri=uri)
+    with pytest.raises(gtdsweep.InputError, match="no MLflow database"):
+        gtdsweep.load("walks", tracking_uri=f"sqlite:///{tmp_path}/none.db")
+    assert not (tmp_path / "none.db").exists()
