@@ -27,7 +27,7 @@ _WAIT_SECONDS = 1.0
 
 class Scheduler:
     def __init__(self, worker_environment: dict[str, str]) -> None:
-        runtime_env = {"env_vars": worker_environment} if worker_environment else None
+        runtime_env = {"env_vars": worker_environment} if worker_environment else {}
         self._work = ray.remote(max_retries=_RETRIES, runtime_env=runtime_env)(_guarded_work())
         self._shared: dict[str, tuple[str, ray.ObjectRef]] = {}
         self._running: dict[ray.ObjectRef, int] = {}
