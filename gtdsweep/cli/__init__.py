@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Any
@@ -14,6 +16,9 @@ from gtdsweep.version import VERSION
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # Collecting among the libraries' objects, as they load and at exit, is a fifth of a short command.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
