@@ -38,14 +38,12 @@ def write_parcel(path: Path, sweep: Sweep, settings: Settings) -> None:
 
 def run_parcel(path: Path) -> Results:
     from gtdsweep.run.driver import raise_for_failures, run_sweep
-    from gtdsweep.worker.task import CARRIED
 
     with path.open("rb") as file:
         if (sender := file.readline().decode().strip()) != _MADE_BY:
             raise RunError(f"The head has {_MADE_BY}. Install {sender} on every node.")
         sweep, settings, built = pickle.load(file)
-    CARRIED.update(built)
     record = Record(Path.home() / HEAD_STORE, sweep.name)
-    results = run_sweep(sweep, record, settings)
+    results = run_sweep(sweep, record, settings, built)
     raise_for_failures(record)
     return results

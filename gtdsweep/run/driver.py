@@ -12,7 +12,7 @@ from gtdsweep.results import Results
 from gtdsweep.run.collector import Collector
 from gtdsweep.run.executors import Executor
 from gtdsweep.run.executors.inline import InlineExecutor
-from gtdsweep.run.plan import Gap, Planner, missing_cells, missing_runs
+from gtdsweep.run.plan import Gap, Planner, Ready, missing_cells, missing_runs
 from gtdsweep.run.progress import Progress
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
@@ -20,9 +20,9 @@ from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.tracking import Tracker
 
 
-def run_sweep(sweep: Sweep, record: Record, settings: Settings) -> Results:
+def run_sweep(sweep: Sweep, record: Record, settings: Settings, ready: Ready | None = None) -> Results:
     """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
-    planner = Planner(sweep, settings.engine, settings.cells_per_task)
+    planner = Planner(sweep, settings.engine, settings.cells_per_task, ready)
     tracker = Tracker(record, settings.track, settings.tracking_uri)
     with record.writing():
         record.save_outcome([], finished=False)

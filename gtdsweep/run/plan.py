@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from gtdsweep.store.grid import curve_columns, score_columns
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.worker.task import Course, Task, build_course, build_learner
+
+Ready = dict[str, Any]
 
 _TASK_SECONDS = 1.0
 _LONGEST_TASK_SECONDS = 10.0
@@ -67,14 +70,20 @@ def _gaps(group: Group, seeds: Sequence[int], missing: np.ndarray, keep_curves: 
 
 
 class Planner:
-    """Makes tasks lazily, holding one problem in memory at a time."""
+    """Makes tasks lazily, holding one problem in memory at a time.
 
-    def __init__(self, sweep: Sweep, engine: str, cells_per_task: int | None) -> None:
+    `ready` holds learners and courses that were built elsewhere, by their specs' JSON.
+    """
+
+    def __init__(
+        self, sweep: Sweep, engine: str, cells_per_task: int | None, ready: Ready | None = None
+    ) -> None:
+        self._ready = ready or {}
         self._metrics = sweep.metrics
         self._cells_per_task = cells_per_task
         self._learners: dict[LearnerSpec, tuple[Learner, str]] = {}
         for spec in dict.fromkeys(group.learner for group in sweep.groups):
-            learner = build_learner(spec)
+            learner = self._ready.get(spec.model_dump_json()) or build_learner(spec)
             self._learners[spec] = learner, choose_engine(learner, engine)
         self._built: tuple[ProblemSpec, Course] | None = None
 
@@ -119,5 +128,6 @@ class Planner:
 
     def _course(self, problem: ProblemSpec) -> Course:
         if self._built is None or self._built[0] != problem:
-            self._built = problem, build_course(problem, self._metrics)
+            course = self._ready.get(problem.model_dump_json()) or build_course(problem, self._metrics)
+            self._built = problem, course
         return self._built[1]

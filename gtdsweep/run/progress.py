@@ -20,6 +20,7 @@ class Progress:
         self._title, self._cells, self._work = title, cells, work
         self._done = self._diverged = 0
         self._work_done = 0.0
+        self._first: tuple[float, float] | None = None
         self._started = self._logged = time.monotonic()
         console = Console(stderr=True)
         self._is_terminal = console.is_terminal
@@ -41,8 +42,11 @@ class Progress:
         self._done, self._diverged = self._done + cells, self._diverged + diverged
         self._work_done += work
         now = time.monotonic()
-        left = (now - self._started) * max(0, self._work - self._work_done) / self._work_done
-        line = self._line(f"{timedelta(seconds=round(left))} left")
+        # The first result has waited for workers to load and compile, so the pace is taken from there.
+        self._first = self._first or (now, self._work_done)
+        seconds, work = now - self._first[0], self._work_done - self._first[1]
+        left = timedelta(seconds=round(seconds / (work or 1) * max(0, self._work - self._work_done)))
+        line = self._line(f"{left} left" if seconds > 1 else "starting")
         self._bar.update(self._task, completed=self._work_done, description=line)
         if not self._is_terminal and now - self._logged > _LOG_SECONDS:
             self._logged = now

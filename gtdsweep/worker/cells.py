@@ -7,9 +7,7 @@ import numpy as np
 from gtdsweep.learners.batch import Batch
 from gtdsweep.learners.engines import split_batches, start_batch
 from gtdsweep.worker.scoring import Scorer
-from gtdsweep.worker.task import Task
-
-Rows = dict[str, np.ndarray]
+from gtdsweep.worker.task import Rows, Task
 
 
 def run_task(task: Task) -> Rows:

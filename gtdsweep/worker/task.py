@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,8 +12,7 @@ from gtdsweep.learners import Learner, find_learner
 from gtdsweep.references import Source
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec
 
-# In a detached job: the user's learners and courses, built where their files are, by their specs' JSON.
-CARRIED: dict[str, Any] = {}
+Rows = dict[str, np.ndarray]  # what a worker sends back
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +47,6 @@ class Task:
 
 
 def build_course(spec: ProblemSpec, metrics: tuple[str, ...]) -> Course:
-    if carried := CARRIED.get(spec.model_dump_json()):
-        return carried
     environment = find_environment(spec.source.reference if spec.source else spec.env, Path())
     _check_unchanged(spec.source, environment.source)
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads
@@ -60,8 +56,6 @@ def build_course(spec: ProblemSpec, metrics: tuple[str, ...]) -> Course:
 
 
 def build_learner(spec: LearnerSpec) -> Learner:
-    if carried := CARRIED.get(spec.model_dump_json()):
-        return carried
     learner, source = find_learner(spec.source.reference if spec.source else spec.name)
     _check_unchanged(spec.source, source)
     return learner

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol, TypeVar
 
-from gtdsweep.store.files import Rows
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.task import Rows, Task
 
 Tag = TypeVar("Tag")
 
