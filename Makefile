@@ -35,4 +35,4 @@ bench: $(VENV)/installed-peers
 	$(BIN)/python -m benchmarks
 
 study: install
-	$(BIN)/python sweeps/meyer2021/study.py
+	$(BIN)/python -m sweeps.meyer2021
