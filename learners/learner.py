@@ -74,7 +74,7 @@ class Learner:
     def all_variables(self) -> tuple[Variable, ...]:
         """The rule's variables and the recipe's, whose names start with an underscore."""
         own: list[Variable] = [Vector("_y"), Vector("_e", episodic=True)]
-        own += [Vector("_nu_z")] * self.accelerated + [Vector("_mean"), Scalar("_mass")] * self.averaged
+        own += [Vector("_nu_z")] * self.accelerated + [Vector("_sum"), Scalar("_mass")] * self.averaged
         return (*own, *self.variables)
 
     def initial(self, variable: Variable, parameters: Values, theta0: np.ndarray) -> np.ndarray:
@@ -83,7 +83,7 @@ class Learner:
         if isinstance(variable, Matrix):
             value, shape = variable.initial * np.eye(width), [width, width]
         else:
-            starts = {"_y": theta0, "_mean": theta0, "_nu_z": parameters.get("nu", 0) * theta0}
+            starts = {"_y": theta0, "_nu_z": parameters.get("nu", 0) * theta0}
             value, shape = (
                 starts.get(variable.name, variable.initial),
                 [width if isinstance(variable, Vector) else 1],
@@ -104,7 +104,7 @@ class Learner:
             new["_nu_z"] = state["_nu_z"] - s.nu * s.nu * (s.theta - y)
         if self.averaged:
             new["_mass"] = state["_mass"] + s.alpha
-            new["_mean"] = state["_mean"] + s.alpha / new["_mass"] * (y - state["_mean"])
+            new["_sum"] = state["_sum"] + s.alpha * y
         for variable in self.all_variables:
             if variable.episodic:
                 new[variable.name] = sample["continues"] * new[variable.name]
@@ -112,7 +112,9 @@ class Learner:
 
     def report(self, parameters: Values, state: Values) -> Value:
         """The weights that are scored."""
-        return np.where(parameters["average"], state["_mean"], state["_y"]) if self.averaged else state["_y"]
+        if not self.averaged:
+            return state["_y"]
+        return np.where(parameters["average"] * state["_mass"], state["_sum"] / state["_mass"], state["_y"])
 
     def _step(self, sample: Values, parameters: Values, state: Values) -> Step:
         s = Step(**sample, **parameters, **state, lambda_=parameters["lambda"])

@@ -25,7 +25,7 @@ class NumpyBatch(Batch):
                 sample = {name: column[step] for name, column in self._samples.items()}
                 new = self.learner.advance(sample, self._parameters, self._state)
                 self._state = {name: _shaped(name, new[name], old.shape) for name, old in self._state.items()}
-        return self.learner.report(self._parameters, self._state)
+            return self.learner.report(self._parameters, self._state)
 
     def _reorder(self, order: np.ndarray) -> None:
         self._parameters = {name: _frozen(values[order]) for name, values in self._parameters.items()}

@@ -58,9 +58,9 @@ def write_source(program: Program, layout: Layout) -> str:
         coefficients = [each for each in needed(first_dots) if not each.is_vector and each.stage == 0]
         return ahead.begin(step) + ahead.assign(coefficients) + ahead.dot_pass(first_dots, update)
 
-    enter = [f"number{slot} = load(memory, numbers + {slot} * WIDTH)" for slot in slots] + look_ahead(
-        "start", []
-    )
+    read = "spread" if layout.wide else "load"  # one cell's numbers need one register each
+    enter = [f"number{slot} = {read}(memory, numbers + {slot} * WIDTH)" for slot in slots]
+    enter += look_ahead("start", [])
 
     step = now.begin("step") + [f"{now.name(dot)} = {ahead.name(dot)}" for dot in first_dots]
     for stage in range(max(each.stage for each in instructions) + 1):

@@ -8,12 +8,17 @@ from gtdsweep.learners.rule import KAPPA, Step, Update, Vector, dot, soft_thresh
 
 def ro_td(s: Step) -> Update:
     """RO-TD: TDC's equations as a saddle point with an L1 penalty (Liu, Mahadevan and Liu 2012)."""
-    direction = -s.difference * (s.kappa * dot(s.e, s.p) + dot(s.e, s.q))
-    w = s.w - s.alpha * (s.kappa * dot(s.phi, s.p) * s.phi + s.c * dot(s.next_phi, s.q) * s.e)
-    p = s.p - s.alpha * s.kappa * (s.delta * s.e - s.phi * dot(s.phi, s.w))
-    q = s.q - s.alpha * (s.delta * s.e - s.c * dot(s.e, s.w) * s.next_phi)
-    shrink = 1 / np.maximum(1, np.sqrt(dot(p, p) + dot(q, q)))
-    return Update(direction, w=soft_threshold(w, s.alpha * s.eta), p=shrink * p, q=shrink * q)
+    # The duals are kept as they were before projection onto the unit ball. Projecting them here, and not at
+    # the end of the last step, lets their norm share a pass over the features with the other dot products.
+    shrink = 1 / np.maximum(1, np.sqrt(dot(s.p, s.p) + dot(s.q, s.q)))
+    p, q = shrink * s.p, shrink * s.q
+    w = s.w - s.alpha * (s.kappa * dot(s.phi, p) * s.phi + s.c * dot(s.next_phi, q) * s.e)
+    return Update(
+        -s.difference * (s.kappa * dot(s.e, p) + dot(s.e, q)),
+        w=soft_threshold(w, s.alpha * s.eta),
+        p=p - s.alpha * s.kappa * (s.delta * s.e - s.phi * dot(s.phi, s.w)),
+        q=q - s.alpha * (s.delta * s.e - s.c * dot(s.e, s.w) * s.next_phi),
+    )
 
 
 RO_TD = Learner(
