@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from gtdsweep.exceptions import InputError
 from gtdsweep.results import Results
 from gtdsweep.results.columns import cell_columns
-from gtdsweep.store.grid import score_columns
+from gtdsweep.store.grid import Grid, score_columns
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group
 from gtdsweep.tracking import names
@@ -31,9 +31,9 @@ class Artifacts:
         self._drawn = list(dict.fromkeys(map(_problem_id, self._sweep.groups)))[:_PROBLEMS_DRAWN]
         self._figures: dict[str, bytes] = {}
 
-    def write_group(self, group: Group, folder: Path) -> None:
-        self._write_cells(group, folder / names.CELLS_FILE)
-        if group is self._sweep.groups[0]:
+    def write_group(self, grid: Grid, folder: Path) -> None:
+        self._write_cells(grid, folder / names.CELLS_FILE)
+        if grid.group == self._sweep.groups[0]:
             with ZipFile(folder / names.RECORD_FILE, "w", strict_timestamps=False) as archive:
                 for path in self._record_files:
                     archive.write(path, path.relative_to(self._record.folder))
@@ -75,8 +75,8 @@ class Artifacts:
     def _sweep_version(self) -> str:
         return digest(self._sweep.model_dump_json(), [path.name for path in self._record_files])
 
-    def _write_cells(self, group: Group, path: Path) -> None:
-        grid, metrics = self._results.grid(group), self._sweep.metrics
+    def _write_cells(self, grid: Grid, path: Path) -> None:
+        group, metrics = grid.group, self._sweep.metrics
         done, part = grid.done, np.arange(group.size) * len(grid.seeds) // _CELLS_AT_ONCE
         tables = (
             self._results.frames.table(group, *cell_columns(grid, done & (part == each)[:, None], metrics))

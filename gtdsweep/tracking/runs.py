@@ -120,7 +120,7 @@ class _GroupRuns:
             | _texts({names.INDEX: str(index), names.NOTE: best.get("note")}),
             self._columns,
             _finite(metrics.items()),
-            artifacts=partial(self._artifacts.write_group, self._group),
+            artifacts=partial(self._artifacts.write_group, self._grid),
             artifact_version=self._artifacts.group_version(self._group),
         )
 

@@ -74,16 +74,8 @@ class Tables:
         earlier = set(self._connection.scalars(ours))
         # Ids are global, and a renamed experiment keeps its runs.
         prefix = digest(experiment.name, number)[:8]
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with_artifacts = {path.name for path in self._folder.iterdir()}
-        for batch in _batches((prefix + run.key, run) for run in runs):
+        for batch in _batches(self._with_artifacts_written(prefix, runs)):
             batch.sort(key=lambda pair: pair[0])  # indexes fill fastest in order
-            for run_id, run in batch:
-                if run_id in with_artifacts:
-                    shutil.rmtree(self._folder / run_id)
-                if run.artifacts:
-                    (self._folder / run_id).mkdir()
-                    run.artifacts(self._folder / run_id)
             known = earlier.intersection(run_id for run_id, _ in batch)
             self._write_batch(experiment, batch, known)
             earlier -= known
@@ -103,6 +95,18 @@ class Tables:
         self._connection.execute(runs.values(artifact_uri=wanted))
         moved = update(SqlExperiment).where(SqlExperiment.artifact_location.endswith(f"/{self._folder.name}"))
         self._connection.execute(moved.values(artifact_location=self._folder.as_uri()))
+
+    def _with_artifacts_written(self, prefix: str, runs: Iterable[Run]) -> Iterator[tuple[str, Run]]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        earlier = {path.name for path in self._folder.iterdir()}
+        for run in runs:
+            if (run_id := prefix + run.key) in earlier:
+                shutil.rmtree(self._folder / run_id)
+            if run.artifacts:
+                (self._folder / run_id).mkdir()
+                run.artifacts(self._folder / run_id)
+                run.artifacts = None  # frees the group's cells while the run waits in its batch
+            yield run_id, run
 
     def _write_batch(self, experiment: Experiment, batch: list[tuple[str, Run]], known: set[str]) -> None:
         if known:
