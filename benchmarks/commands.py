@@ -11,16 +11,13 @@ import numpy as np
 import pandas as pd
 
 import gtdsweep
-from benchmarks.measuring import FULL_GRID, Row, command, table
+from benchmarks import ui
+from benchmarks.measuring import FULL_GRID, Row, command, table, under
 
 _QUICKSTART = FULL_GRID.with_name("quickstart.yaml")
 _IDENTITY = ["alpha", "kappa", "eta", "nu", "seed"]
 _TUNE_CELLS = 200
 _PLAIN = ("--executor", "inline", "--track", "none")
-
-
-def _under(measure: str, seconds: float, limit: float) -> Row:
-    return Row(measure, f"{seconds:.2f} s", f"< {limit} s", seconds < limit)
 
 
 def _tune_seconds(cells: pd.DataFrame, scratch: Path) -> float:
@@ -38,11 +35,11 @@ def _tune_seconds(cells: pd.DataFrame, scratch: Path) -> float:
 
 def small(scratch: Path) -> Iterator[Row]:
     command("submit", _QUICKSTART, "--store", scratch / "warm-up")  # compiles
-    yield _under("`--help`", command("--help").seconds, 0.5)
+    yield under("`--help`", command("--help").seconds, 0.5)
     inline = command("submit", _QUICKSTART, "--store", scratch / "inline", *_PLAIN)
-    yield _under("The quickstart sweep, inline and untracked", inline.seconds, 3)
+    yield under("The quickstart sweep, inline and untracked", inline.seconds, 3)
     defaults = command("submit", _QUICKSTART, "--store", scratch / "defaults")
-    yield _under("The quickstart sweep, with the defaults", defaults.seconds, 15)
+    yield under("The quickstart sweep, with the defaults", defaults.seconds, 15)
 
 
 def full_grid(scratch: Path) -> Iterator[Row]:
@@ -64,12 +61,14 @@ def full_grid(scratch: Path) -> Iterator[Row]:
     ratios = estimate["seconds"] / full.seconds, estimate["disk_mb"] / megabytes
     result = f"{ratios[0]:.2f}× its time, {ratios[1]:.2f}× its {megabytes:.0f} MB"
     yield Row("`--dry-run`'s estimates of it", result, "0.5× to 2×", all(0.5 <= each <= 2 for each in ratios))
-    yield _under("`--dry-run` on it", command("submit", FULL_GRID, *store, "--dry-run").seconds, 3)
-    yield _under("Submitting it again", command("submit", FULL_GRID, *store).seconds, 5)
-    yield _under("`best` on it", command("best", "full-grid", *store).seconds, 2)
-    yield _under(
+    yield under("`--dry-run` on it", command("submit", FULL_GRID, *store, "--dry-run").seconds, 3)
+    yield under("Submitting it again", command("submit", FULL_GRID, *store).seconds, 5)
+    yield under("`best` on it", command("best", "full-grid", *store).seconds, 2)
+    yield under(
         "`report` on it", command("report", "full-grid", *store, "--output", scratch / "r.html").seconds, 20
     )
+
+    yield from ui.timings(store[1])
 
     five = command("submit", FULL_GRID, "--store", scratch / "five", "--set", "grid.lambda=meyer2021")
     [status] = table("status", "--store", scratch / "five")

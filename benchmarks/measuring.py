@@ -20,6 +20,10 @@ class Row(NamedTuple):
     met: bool | None = None
 
 
+def under(measure: str, seconds: float, limit: float) -> Row:
+    return Row(measure, f"{seconds:.2f} s", f"< {limit} s", seconds < limit)
+
+
 class Usage(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the largest process

@@ -10,6 +10,8 @@ from gtdsweep.store.record import Record, store_folder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gtdsweep.tracking.tracked import TrackedRuns
+
 Folder = str | PathLike[str] | None
 
 
@@ -52,7 +54,7 @@ def submit(
     return results
 
 
-def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) -> Results:
+def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) -> "Results | TrackedRuns":
     """A sweep's results from a store, or with `tracking_uri` from MLflow alone."""
     if tracking_uri is not None:
         from gtdsweep.tracking import load_tracked

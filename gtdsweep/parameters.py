@@ -6,7 +6,11 @@ from numbers import Real
 
 from gtdsweep.exceptions import InputError
 
-_SPELLINGS = {"α": "alpha", "κ": "kappa", "η": "eta", "ν": "nu", "λ": "lambda", "lambda_": "lambda"}
+SYMBOLS = {
+    "alpha": "α", "kappa": "κ", "eta": "η", "nu": "ν", "lambda": "λ", "beta": "β", "gamma": "γ",
+    "epsilon": "ε", "sigma": "σ", "theta0": "θ₀",
+}  # fmt: skip
+_SPELLINGS = {symbol: name for name, symbol in SYMBOLS.items()} | {"θ0": "theta0", "lambda_": "lambda"}
 
 
 def canonical_name(key: str) -> str:

@@ -5,21 +5,20 @@ the same arithmetic in any lane of any batch, and with no fast-math flags NaN an
 """
 
 import math
+import os
 import platform
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from llvmlite.ir import IRBuilder
 from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-_HAS_AVX512 = "+avx512dq" in (
-    config.CPU_FEATURES if config.CPU_FEATURES is not None else get_host_cpu_features()
-)
+_FEATURES = os.environ.get("NUMBA_CPU_FEATURES") or binding.get_host_cpu_features().flatten()
+_HAS_AVX512 = "+avx512dq" in _FEATURES
 # Two registers' worth, so that one multiply-add runs while the other waits for its operand.
 WIDTH = 16 if _HAS_AVX512 else 8
 

@@ -47,10 +47,11 @@ by = click.option(
 
 
 def open_results(name: str, store: str | None, where: dict[str, Any] | None = None) -> "Results":
-    from gtdsweep.api import load
+    from gtdsweep.results import Results
     from gtdsweep.results.filters import Filter
+    from gtdsweep.store.record import Record, store_folder
 
-    results = load(name, store)
+    results = Results(Record.find(store_folder(store), name))
     # Filters go on as keywords, where they must not pass for other arguments.
     Filter(where or {}, [*results.frames.columns, "seed", "diverged"])
     return results

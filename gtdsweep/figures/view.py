@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gtdsweep.exceptions import InputError
+from gtdsweep.parameters import SYMBOLS
 from gtdsweep.results import Results
 from gtdsweep.results.filters import Filter
 from gtdsweep.sweep.model import Group, ProblemSpec
@@ -15,10 +16,7 @@ MAX_LEARNERS = 32
 Place = Mapping[str, Any]  # a problem's columns
 Item = TypeVar("Item")
 
-_SYMBOLS = {
-    "alpha": "α", "beta": "β", "gamma": "γ", "epsilon": "ε", "eta": "η", "kappa": "κ", "lambda": "λ",
-    "nu": "ν", "noise_sigma": "σ", "theta0": "θ₀",
-}  # fmt: skip
+_SYMBOLS = SYMBOLS | {"noise_sigma": SYMBOLS["sigma"]}
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from gtdsweep.parameters import SYMBOLS
 from gtdsweep.report.values import readable, texts
 
 WIDTH = 100
@@ -16,7 +17,6 @@ Role = Literal["problem", "label", "parameter", "measure"]
 
 _IDENTITY = ["normalize", "learner", "label", "alpha", "kappa", "eta", "nu", "lambda"]
 _FIRST_MEASURES = ("seed", "score", "baseline", "holdout", "step")
-_SYMBOLS = {"alpha": "α", "kappa": "κ", "eta": "η", "nu": "ν", "lambda": "λ"}
 _USUAL_PARAMETERS = 4
 _INTERVALS = ("holdout", "difference")
 _SETTINGS = ("seeds", "baseline", "zero_score", "baseline_holdout", "baseline_samples")
@@ -60,7 +60,7 @@ class Sheet:
         if len(parameters) <= _USUAL_PARAMETERS:
             return self
         settings = [
-            [text and f"{_SYMBOLS.get(column.name, column.name)}={text}" for text in column.cells]
+            [text and f"{SYMBOLS.get(column.name, column.name)}={text}" for text in column.cells]
             for column in parameters
         ]
         cells = [" ".join(filter(None, row)) for row in zip(*settings, strict=True)]

@@ -1,7 +1,7 @@
 """One submit: the missing cells, then the winners' reruns, then tracking."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 
 import numpy as np
@@ -24,7 +24,7 @@ def run_sweep(sweep: Sweep, record: Record, settings: Settings, ready: Ready | N
     """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
     planner = Planner(sweep, settings.engine, settings.cells_per_task, ready)
     tracker = Tracker(record, settings.track, settings.tracking_uri)
-    with record.writing():
+    with record.writing(), closing(tracker):
         record.save_outcome([], finished=False)
         record.save_sweep(sweep)
         results, collector = Results(record), Collector(record)

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from gtdsweep.envs import METRICS
 from gtdsweep.exceptions import InputError
-from gtdsweep.parameters import Parameter
-from gtdsweep.sweep.node import canonical_key
+from gtdsweep.parameters import Parameter, canonical_name
 
 _ENTRY_KEYS = ("name", "checkpoints")
 _IDENTITY = ("env", "steps", "theta0", "normalize", "learner", "label", "seed", "step", "lambda_")
@@ -31,7 +30,7 @@ class Columns:
             self._claim(option, "option", env)
 
     def _claim(self, name: str, kind: str, owner: str) -> None:
-        key = canonical_key(name)
+        key = canonical_name(name)
         if {key, name.lower()} & _RESERVED or key.startswith(_RESERVED_PREFIXES):
             raise InputError(
                 f"The {kind} {name!r} of {owner} collides with a result column or a key of the sweep file. "

@@ -16,8 +16,9 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from gtdsweep.exceptions import InputError
+from gtdsweep.parameters import canonical_name
 from gtdsweep.sweep.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES
-from gtdsweep.sweep.node import Node, canonical_key
+from gtdsweep.sweep.node import Node
 
 _CORE_TAGS = ("str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map")
 # Text pasted from a web page can hold spaces that YAML takes for letters.
@@ -119,7 +120,7 @@ class _Tree:
 def _unique(pairs: Iterable[tuple[str, Node]]) -> dict[str, Node]:
     fields: dict[str, Node] = {}
     for written, node in pairs:
-        key = canonical_key(written)
+        key = canonical_name(written)
         if key in fields:
             spelling = "" if written == key else f" (as {written!r})"
             raise node.error(f"The key {key!r} is repeated{spelling}, after {fields[key].place}. Keep one.")

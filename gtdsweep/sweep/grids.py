@@ -7,12 +7,12 @@ from pathlib import Path
 from gtdsweep.exceptions import suggest
 from gtdsweep.learners import find_learner
 from gtdsweep.notices import notify
-from gtdsweep.parameters import Parameter
+from gtdsweep.parameters import Parameter, canonical_name
 from gtdsweep.sweep.axes import read_axis
 from gtdsweep.sweep.columns import Columns
 from gtdsweep.sweep.limits import MAX_CELLS
 from gtdsweep.sweep.model import LearnerSpec
-from gtdsweep.sweep.node import Node, canonical_key
+from gtdsweep.sweep.node import Node
 from gtdsweep.sweep.presets import PRESETS
 
 
@@ -67,7 +67,7 @@ def read_grids(learners: Node, grid: dict[str, Node], folder: Path, columns: Col
 
 
 def _keys(learner: LearnerSpec) -> list[str]:
-    return [canonical_key(parameter.name) for parameter in learner.parameters]
+    return [canonical_name(parameter.name) for parameter in learner.parameters]
 
 
 def _read_entry(node: Node, folder: Path, columns: Columns) -> _Entry:
@@ -113,7 +113,7 @@ def _values(node: Node, parameter: Parameter, learner: str, trimmed: dict[str, s
         if not parameter.allows(value := node.number(name)):
             raise node.error(f"{name} must be {parameter.range} for {learner}, not {node.value}.")
         return [value]
-    preset = _preset(node, canonical_key(name))
+    preset = _preset(node, canonical_name(name))
     kept = [float(value) for value in preset if parameter.allows(value)]
     if not kept:
         raise node.error(

@@ -65,7 +65,7 @@ class Group(Frozen):
 
     @property
     def key(self) -> str:
-        """With its parameters and its seed, a cell's identity: a digest of all else that decides its result."""
+        """A digest of all that decides a cell's result, besides its parameters and its seed."""
         problem, learner = self.problem, self.learner
         identity = [
             self.numerics,

@@ -13,7 +13,6 @@ from decimal import Decimal
 from typing import Any
 
 from gtdsweep.exceptions import InputError, suggest
-from gtdsweep.parameters import canonical_name
 from gtdsweep.sweep.limits import MAX_NAME_LENGTH
 
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)(e[-+]?\d{1,4})?", re.ASCII | re.IGNORECASE)
@@ -22,12 +21,6 @@ _COMMA = re.compile(r"[-+]?[\d.]+(,\d+)+(\.\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED_BY_POINTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _ARITHMETIC = re.compile(r"[-+(]*[\d.][-+\d.e ()]*[*^/×][-+\d.e ()*^/×]+")
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
-_SYMBOLS = {"β": "beta", "γ": "gamma", "ε": "epsilon", "σ": "sigma", "θ0": "theta0", "θ₀": "theta0"}
-
-
-def canonical_key(key: str) -> str:
-    name = canonical_name(key)
-    return _SYMBOLS.get(name, name)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gtdsweep.exceptions import InputError
+from gtdsweep.parameters import canonical_name
 from gtdsweep.sweep.document import from_python, parse
-from gtdsweep.sweep.node import Node, canonical_key
+from gtdsweep.sweep.node import Node
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Override:
     text: str  # as it is typed after `--set`
 
     def apply(self, root: Node) -> Node:
-        path = [canonical_key(part) for part in self.key.split(".")]
+        path = [canonical_name(part) for part in self.key.split(".")]
         if not all(path):
             raise self.value.error("The key is incomplete. Write it like grid.alpha=[0.1,0.2].")
         return self._put(root, path, parent="")

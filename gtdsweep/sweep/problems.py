@@ -12,11 +12,12 @@ import numpy as np
 
 from gtdsweep.envs import Environment, find_environment
 from gtdsweep.exceptions import suggest
+from gtdsweep.parameters import canonical_name
 from gtdsweep.sweep.axes import read_axis, read_integers
 from gtdsweep.sweep.columns import Columns
 from gtdsweep.sweep.limits import MAX_CHECKPOINTS, MAX_GROUPS, MAX_STEPS
 from gtdsweep.sweep.model import Option, ProblemSpec
-from gtdsweep.sweep.node import Node, canonical_key
+from gtdsweep.sweep.node import Node
 from gtdsweep.sweep.noise import Noise
 
 _DEFAULT_CHECKPOINTS = 50
@@ -105,7 +106,7 @@ def _read_entry(node: Node, inherited: dict[str, Node], folder: Path, columns: C
 
 
 def _option_axes(environment: Environment, fields: dict[str, Node]) -> dict[str, list[Option]]:
-    names = {canonical_key(name): name for name in environment.defaults}
+    names = {canonical_name(name): name for name in environment.defaults}
     axes = {}
     for key, node in fields.items():
         if key not in names:

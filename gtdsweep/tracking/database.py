@@ -1,6 +1,5 @@
 """Opening SQLite and PostgreSQL, and creating MLflow's tables in them, safely beside other writers."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from sqlalchemy import URL, Engine
 
+from gtdsweep.cache import cache_folder
 from gtdsweep.exceptions import InputError, RunError
 from gtdsweep.store.files import write_atomically
 from gtdsweep.tracking.place import Place
@@ -73,8 +73,7 @@ def _client(engine: Engine) -> MlflowClient:
 
 def _template() -> bytes:
     """MLflow takes two seconds to migrate an empty database, so each version's is made once."""
-    cache = Path(os.environ.get("GTDSWEEP_CACHE", "~/.cache/gtdsweep")).expanduser()
-    path = cache / f"mlflow-{mlflow.__version__}.db"
+    path = cache_folder() / f"mlflow-{mlflow.__version__}.db"
     if path.exists():
         return path.read_bytes()
     contents = empty_sqlite_database()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gtdsweep.parameters import SYMBOLS
 from gtdsweep.results import Results
 from gtdsweep.results.columns import best_columns
 from gtdsweep.results.selection import Ranking
@@ -23,7 +24,6 @@ from gtdsweep.tracking.stamp import digest
 _CURVE_POINTS = 200
 _LONGEST_NAME = 250
 _LONGEST_PARAMETER = 6000
-_SYMBOLS = {"alpha": "α", "kappa": "κ", "eta": "η", "nu": "ν", "lambda": "λ"}
 
 
 @dataclass(slots=True)
@@ -133,7 +133,7 @@ class _GroupRuns:
         axes = self._group.axes
         texts = [[str(bool(v) if name in self._flags else v) for v in axis] for name, axis in axes.items()]
         words = [
-            [f" {_SYMBOLS.get(name, name)}={text.removesuffix('.0')}" * (len(axis) > 1) for text in axis]
+            [f" {SYMBOLS.get(name, name)}={text.removesuffix('.0')}" * (len(axis) > 1) for text in axis]
             for name, axis in zip(axes, texts, strict=True)
         ]
         places = np.column_stack(np.unravel_index(order, self._group.shape))

@@ -36,8 +36,6 @@ class Tracker:
             self.synchronise(results, if_changed=True)
         except (InputError, RunError, OSError) as error:
             warn(f"{error} The results are stored. To catch up, run: {self._catch_up_command()}")
-        finally:
-            self.close()
 
     def synchronise(self, results: Results, if_changed: bool = False) -> None:
         """Bring MLflow up to date, or raise `RunError`."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib.util
-import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -11,13 +10,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from gtdsweep import simd
+from gtdsweep.cache import cache_folder
 from gtdsweep.exceptions import RunError
 
 
 @cache
 def compile_loop(source: str) -> Callable[..., None]:
     digest = hashlib.sha256(source.encode() + Path(simd.__file__).read_bytes()).hexdigest()[:24]
-    folder = Path(os.environ.get("GTDSWEEP_CACHE", "~/.cache/gtdsweep")).expanduser()
+    folder = cache_folder()
     path = folder / f"gtdsweep_loop_{digest}.py"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,8 +8,8 @@ from gtdsweep.results import Results
 from gtdsweep.results.warnings import best_warnings
 
 _IST = ["gtd2", "gtd2-ist", "tdc", "tdc-ist"]
-_ACCELERATED = ["gtd2a", "gtd2a-ist", "tdca", "tdca-ist"]
-_RO_TD = ["ro-td", "ro-td-last"]
+_WEIGHED = {"label": [*_IST, "gtd2a", "gtd2a-ist", "tdca", "tdca-ist", "ro-td", "ro-td-last"]}
+_ETA_BY_NU = {"x": "eta", "y": "nu", "label": ["gtd2a-ist", "tdca-ist"]}
 _THRESHOLDED = ["gtd2-ist", "gtd2a-ist", "tdc-ist", "tdca-ist"]
 _ZEROS = {"theta0": "zeros"}
 
@@ -20,10 +20,10 @@ _FIGURES: list[tuple[str, str, str, str, dict[str, Any]]] = [
     ("3.5", "GTD on both random MDPs", "gtd", "curves", {}),
     ("3.6, 4.3, 4.7", "Big MDP", "big", "curves", {}),
     ("3.7, 3.13a, 4.4, 4.5", "Tuned at 10 noise features, run at 0 to 50", "small-noisy", "noise", {}),
-    ("3.8, 3.13b, 4.6", "Final weights, 10 noise features", "small-noisy", "weights", _ZEROS | {"label": _IST + _ACCELERATED + _RO_TD}),
-    ("3.9", "Final weights, 40 noise features", "small-40", "weights", {"label": _IST + _ACCELERATED + _RO_TD}),
+    ("3.8, 3.13b, 4.6", "Final weights, 10 noise features", "small-noisy", "weights", _ZEROS | _WEIGHED),
+    ("3.9", "Final weights, 40 noise features", "small-40", "weights", _WEIGHED),
     ("3.10", "α × κ, the rest at their best", "small-noisy", "heatmap", _ZEROS | {"label": _IST}),
-    ("4.9", "η × ν, the rest at their best", "small-noisy", "heatmap", {"x": "eta", "y": "nu", "label": ["gtd2a-ist", "tdca-ist"]}),
+    ("4.9", "η × ν, the rest at their best", "small-noisy", "heatmap", _ETA_BY_NU),
     ("3.11, 4.8", "Final error against η", "small-noisy", "sensitivity", {"x": "eta", "label": _THRESHOLDED}),
     ("3.14, 3.15, 4.10", "Cart-pole", "cart-pole", "curves", {}),
     ("5.3", "Random walk: RMSPBE against λ", "walk", "sensitivity", {"x": "lambda", "metric": "rmspbe"}),

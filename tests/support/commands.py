@@ -8,7 +8,9 @@ GTDSWEEP = [sys.executable, "-m", "gtdsweep"]
 
 
 def run(*arguments, code=0, **options):
-    done = subprocess.run([*GTDSWEEP, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(
+        [*GTDSWEEP, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
+    )
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
