@@ -40,6 +40,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("envs", "learners"):
+        return import_module(f"gtdsweep.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gtdsweep' has no attribute {name!r}")
     return getattr(import_module(f"gtdsweep.{_HOMES[name]}"), name)

@@ -79,16 +79,13 @@ class Learner:
 
     def initial(self, variable: Variable, parameters: Values, theta0: np.ndarray) -> np.ndarray:
         """A row for each cell, given parameters that have one."""
-        width = len(theta0)
+        cells, width = len(next(iter(parameters.values()))), len(theta0)
         if isinstance(variable, Matrix):
-            value, shape = variable.initial * np.eye(width), [width, width]
-        else:
-            starts = {"_y": theta0, "_nu_z": parameters.get("nu", 0) * theta0}
-            value, shape = (
-                starts.get(variable.name, variable.initial),
-                [width if isinstance(variable, Vector) else 1],
-            )
-        return np.broadcast_to(np.asarray(value, dtype=float), [len(next(iter(parameters.values()))), *shape])
+            return np.broadcast_to(variable.initial * np.eye(width), (cells, width, width))
+        if variable.name == "_nu_z":
+            return parameters["nu"] * theta0
+        value = theta0 if variable.name == "_y" else float(variable.initial)
+        return np.broadcast_to(value, (cells, width if isinstance(variable, Vector) else 1))
 
     def advance(self, sample: Values, parameters: Values, state: Values) -> dict[str, Value]:
         """The state after one step."""

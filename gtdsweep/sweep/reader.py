@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gtdsweep.envs import METRICS
-from gtdsweep.notices import warn
+from gtdsweep.notices import notify, warn
 from gtdsweep.sweep.axes import read_axis, read_integers
 from gtdsweep.sweep.columns import Columns
 from gtdsweep.sweep.document import dump, from_python, parse, read_text
@@ -76,6 +76,10 @@ def _resolve(root: Node, folder: Path, default_name: str, text: str) -> Sweep:
         cells, MAX_CELLS, "cells", "Use a coarser grid or fewer seeds, or split the sweep."
     )
     groups, transfers = _cross(read_targets(fields, tuned, len(grids), folder, columns), grids, metrics)
+    if select_metric.endswith(("mspbe", "neu")) and any(
+        len(each.axes.get("lambda", ())) > 1 for each in groups
+    ):
+        notify(f"{select_metric} is measured at λ = 0, which favours it. To choose λ, select by rmsve.")
     return Sweep(
         name=name,
         groups=tuple(groups),

@@ -8,7 +8,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 from support.commands import run
-from support.sweeps import SMALL_CELLS, write
+from support.sweeps import SMALL_CELLS, submit, write
 
 from gtdsweep.cli import main
 from gtdsweep.cli.options import FORMATS
@@ -117,3 +117,12 @@ def test_importing_the_package_and_its_commands_loads_no_heavy_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "gtdsweep.cli.submit" in loaded
     assert not loaded & {"ray", "mlflow", "numba", "numpy", "pandas", "matplotlib"}
+
+
+def test_advice_on_choosing_lambda_and_on_an_unfinished_sweep(tmp_path, capsys):
+    results = submit(tmp_path, learners="td", grid={"alpha": 0.01, "lambda": [0, 0.5]})
+    assert "select by rmsve" in capsys.readouterr().err
+    best = ["best", "small", "--store", str(tmp_path)]
+    assert "has not finished" not in CliRunner().invoke(main, best).stderr
+    results.record.save_outcome([], finished=False)
+    assert "has not finished" in CliRunner().invoke(main, best).stderr
