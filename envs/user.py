@@ -9,6 +9,7 @@ from typing import Any
 from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.finite import FiniteModel
 from gtdsweep.envs.mdp import FiniteMDP
+from gtdsweep.envs.npz import digest
 from gtdsweep.envs.options import Flag, Number, Option, Value, as_number, plain
 from gtdsweep.exceptions import InputError
 from gtdsweep.references import Source, blame_user
@@ -30,6 +31,8 @@ def user_environment(name: str, definition: object, source: Source | None = None
             mdp = definition(**options)
         if not isinstance(mdp, FiniteMDP):
             raise InputError(f"{name} must return a gtdsweep.FiniteMDP, not {type(mdp).__name__}.")
+        if source and digest(mdp) != digest(definition(**options)):
+            raise InputError(f"{name} gives another MDP at each call. Seed its random numbers inside it.")
         return _model(name, mdp)
 
     summary = (inspect.getdoc(definition) or "A finite MDP from a function").splitlines()[0]

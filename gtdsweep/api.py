@@ -60,4 +60,4 @@ def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) ->
         from gtdsweep.tracking import load_tracked
 
         return load_tracked(name, tracking_uri)
-    return Results(Record.find(store_folder(store), name))
+    return Results.open(store, name)

@@ -41,6 +41,8 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
     if is_file and not path.is_file():
         raise InputError(f"There is no file {path}.")
     package = "" if is_file else path.name.partition(".")[0]
+    if is_file and _module_name(path) in sys.modules:
+        raise InputError(f"{path.name} loads itself. Put its sweep under `if __name__ == '__main__':`.")
     with _private_imports(path.parent, package) as modules, blame_user(f"Loading {text}"):
         module = _run_file(path) if is_file else import_module(path.name)
     if not hasattr(module, name):
@@ -87,8 +89,12 @@ def _is_installed(path: Path) -> bool:
     return any(part in _LIBRARY_FOLDERS for part in path.parts)
 
 
+def _module_name(path: Path) -> str:
+    return f"gtdsweep_user_{path.stem}"
+
+
 def _run_file(path: Path) -> ModuleType:
-    module = ModuleType(f"gtdsweep_user_{path.stem}")
+    module = ModuleType(_module_name(path))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -115,12 +121,12 @@ def _private_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
     earlier, modules = take_own(), list[ModuleType]()
     # Python trusts bytecode by its source's size and second, so a quick edit could run the old code.
     writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    sys.path.append(str(folder))
+    sys.path.insert(0, str(folder))
     invalidate_caches()
     try:
         yield modules
     finally:
-        sys.path.pop()
+        sys.path.remove(str(folder))
         sys.dont_write_bytecode = writes_bytecode
         modules.extend(take_own().values())
         sys.modules.update(earlier)

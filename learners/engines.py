@@ -6,7 +6,6 @@ from gtdsweep.exceptions import InputError, suggest
 from gtdsweep.learners.batch import Batch, Columns
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.compiled.program import trace
-from gtdsweep.learners.compiled.symbols import NotCompilable
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.numpy_engine import NumpyBatch
 from gtdsweep.learners.rehearsal import rehearse
@@ -18,6 +17,7 @@ from gtdsweep.transitions import Transitions, as_numbers
 
 ENGINES = ("auto", "numba", "numpy")
 _BATCH_BYTES = 2**25
+_CHUNK_VALUES = 2**18
 
 
 def choose_engine(learner: Learner, requested: str = "auto") -> str:
@@ -35,8 +35,9 @@ def choose_engine(learner: Learner, requested: str = "auto") -> str:
 
 def why_not_compilable(learner: Learner) -> str | None:
     try:
-        trace(learner, traceless=False)
-    except (NotCompilable, TypeError, AttributeError, ValueError) as error:
+        for traceless in (False, True):
+            trace(learner, traceless=traceless)
+    except Exception as error:  # the rule works on NumPy, so whatever fails here is the compiler's limit
         return describe(error, inside=learner.rule)
     return None
 
@@ -85,8 +86,11 @@ def fit(
     if start.shape != (features,) or not np.isfinite(start).all():
         raise InputError(f"theta0 must be {features} finite numbers, one for each feature.")
     batch = start_batch(learner, columns, start, choose_engine(learner, engine))
-    batch.feed(data)
-    return np.array(batch.advance(0, len(data))[0])
+    steps = max(1, _CHUNK_VALUES // features)
+    for first in range(0, max(1, len(data)), steps):
+        batch.feed(chunk := data[first : first + steps])
+        weights = batch.advance(0, len(chunk))
+    return np.array(weights[0])
 
 
 def as_learner(learner: str | Learner) -> Learner:

@@ -123,6 +123,9 @@ class Learner:
             delta=s.td_error(theta),
             c=s.gamma * (1 - s.lambda_ * (1 - sample["truncated"])),
         )
+        for value in (s.alpha, s.theta, s.e):  # the recipe uses these again after the rule
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
         return s
 
     def _check_update(self, update: object) -> None:

@@ -24,7 +24,7 @@ _ADVICE = {
     "Python scalars": "Values are arrays, so use NumPy's functions, such as np.sqrt, not math's or float().",
     "matmul": _USE_DOT,
     "not aligned": _USE_DOT,
-    "could not be broadcast": _USE_DOT,
+    "could not be broadcast": f"{_USE_DOT} A rule must work for any number of features.",
 }
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gtdsweep.exceptions import InputError
-from gtdsweep.notices import warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,11 +49,8 @@ by = click.option(
 def open_results(name: str, store: str | None, where: dict[str, Any] | None = None) -> "Results":
     from gtdsweep.results import Results
     from gtdsweep.results.filters import Filter
-    from gtdsweep.store.record import Record, store_folder
 
-    results = Results(Record.find(store_folder(store), name))
-    if not results.record.is_finished():
-        warn(f"The sweep {name!r} has not finished, so its results may change.")
+    results = Results.open(store, name)
     # Filters go on as keywords, where they must not pass for other arguments.
     Filter(where or {}, [*results.frames.columns, "seed", "diverged"])
     return results

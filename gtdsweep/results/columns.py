@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gtdsweep.results.selection import Ranking, at_edge
+from gtdsweep.results.selection import Ranking
 from gtdsweep.results.statistics import interval, mean_and_stderr
 from gtdsweep.store.grid import Grid, score_columns
 
@@ -34,11 +34,12 @@ def config_columns(grid: Grid, metrics: tuple[str, ...], selected: str) -> Part:
     return configs, columns | {f"{name}_stderr": stderr for name, (_, stderr) in summary.items()}
 
 
-def best_columns(ranking: Ranking, held_out: np.ndarray, zero_score: float, top: int) -> Part:
+def best_columns(
+    ranking: Ranking, configs: np.ndarray, held_out: np.ndarray, edges: list[str], zero_score: float
+) -> Part:
     """A group with no winner gets one row, with no parameters, that says why."""
     has_winner = ranking.winner is not None
-    configs = ranking.order[: top if has_winner else 1]
-    holdout = holdout_columns(held_out[configs], zero_score, ranking.mean[configs])
+    holdout = holdout_columns(held_out, zero_score, ranking.mean[configs])
     notes = holdout.pop("note")
     for row, config in enumerate(configs):
         if count := ranking.diverged[config]:
@@ -51,9 +52,7 @@ def best_columns(ranking: Ranking, held_out: np.ndarray, zero_score: float, top:
         "seeds": ranking.seeds[configs],
         **holdout,
         "p_best": ranking.p_best()[configs],
-        "at_edge": pa.array(
-            at_edge(ranking.group, configs) if has_winner else [""] * len(configs), pa.string()
-        ),
+        "at_edge": pa.array(edges if has_winner else [""] * len(configs), pa.string()),
         "zero_score": np.full(len(configs), zero_score),
         "rank": np.arange(1, len(configs) + 1),
         "note": pa.array(notes, pa.string()),

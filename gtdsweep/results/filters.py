@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-import numpy as np
+from pandas.api.types import is_list_like
 
 from gtdsweep.exceptions import InputError, suggest
 from gtdsweep.parameters import canonical_name
@@ -20,7 +20,7 @@ class Filter:
         for key, value in where.items():
             if canonical_name(key) not in names:
                 raise InputError(f"Cannot filter by {key!r} here. {suggest(key, columns)}")
-            several = isinstance(value, list | tuple | set | range | np.ndarray)
+            several = is_list_like(value)
             self._wanted[names[canonical_name(key)]] = list(value) if several else [value]
 
     def accepts(self, column: str, value: Any) -> bool:
@@ -33,10 +33,12 @@ class Filter:
         """The group with only the wanted values on its axes, or None if nothing of it is wanted."""
         columns = group.columns
         fixed = (name for name in self._wanted if name not in (*group.axes, "seed", "diverged"))
+        matches = all(self.accepts(name, columns.get(name)) for name in fixed)
+        return self.narrow_axes(group) if matches else None
+
+    def narrow_axes(self, group: Group) -> Group | None:
         axes = {name: tuple(v for v in axis if self.accepts(name, v)) for name, axis in group.axes.items()}
-        if all(self.accepts(name, columns.get(name)) for name in fixed) and all(axes.values()):
-            return group.model_copy(update={"axes": axes})
-        return None
+        return group.model_copy(update={"axes": axes}) if all(axes.values()) else None
 
 
 def _same(value: Any, wanted: Any) -> bool:

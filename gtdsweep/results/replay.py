@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from threadpoolctl import threadpool_limits
+
 from gtdsweep.exceptions import InputError
 from gtdsweep.store.grid import Grid, curve_columns
 from gtdsweep.store.record import Record
@@ -26,5 +28,6 @@ def full_runs(record: Record, single: Group, seeds: Sequence[int], metrics: tupl
     task = Task(
         single.key, course, learner, choose_engine(learner), single.values([0]), missing, keep_curves=True
     )
-    grid.add(run_task(task))
+    with threadpool_limits(1):  # as on a worker
+        grid.add(run_task(task))
     return grid

@@ -10,16 +10,16 @@ import pandas as pd
 import pyarrow as pa
 
 from gtdsweep.exceptions import InputError
-from gtdsweep.notices import notify
+from gtdsweep.notices import notify, warn
 from gtdsweep.results import columns
 from gtdsweep.results.filters import Filter
 from gtdsweep.results.frames import Frames, to_frame
 from gtdsweep.results.replay import full_runs
-from gtdsweep.results.selection import Ranking
+from gtdsweep.results.selection import Ranking, at_edge
 from gtdsweep.results.status import status
 from gtdsweep.results.winners import comparison_table, transfer_table
 from gtdsweep.store.grid import Grid, score_columns
-from gtdsweep.store.record import Record
+from gtdsweep.store.record import Record, store_folder
 from gtdsweep.sweep.model import Group
 
 if TYPE_CHECKING:
@@ -36,6 +36,15 @@ class Results:
         self.record = record
         self.sweep = record.sweep()
         self.frames = Frames(self.sweep)
+
+    @classmethod
+    def open(cls, store: str | PathLike[str] | None, name: str) -> "Results":
+        """A stored sweep, with a warning if cells may be missing."""
+        record = Record.find(store_folder(store), name)
+        if record.failures() or not record.is_finished():
+            cause = "has failed cells" if record.failures() else "has not finished"
+            warn(f"The sweep {name!r} {cause}, so its results may change.")
+        return cls(record)
 
     def __repr__(self) -> str:
         return f"<Results of {self.sweep.name!r}: {self.sweep.cell_count:,} cells in {self.record.store}>"
@@ -58,12 +67,9 @@ class Results:
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}.")
         metric, by = self.criterion(metric, by)
-        column = f"{metric}_{by}"
 
         def leaders(group: Group) -> columns.Part:
-            held_out = self.record.grid("curves", group, self.sweep.holdout_seeds, [column])[column]
-            ranking, zero_score = Ranking(self.grid(group), column), group.problem.zero_scores[metric]
-            return columns.best_columns(ranking, held_out, zero_score, top)
+            return self.leaders(Ranking(self.grid(group), f"{metric}_{by}"), metric, by, top)
 
         return to_frame(self._table(self.groups(where), leaders))
 
@@ -137,6 +143,20 @@ class Results:
         """The group narrowed to its best configuration, or None if all diverged or none has run."""
         config = Ranking(self.grid(group), "_".join(self.criterion(metric, by))).winner
         return None if config is None else group.only(config)
+
+    def leaders(self, ranking: Ranking, metric: str, by: str, top: int) -> columns.Part:
+        """A group's rows of the best table."""
+        group, seeds, column = ranking.group, self.sweep.holdout_seeds, f"{metric}_{by}"
+        configs = ranking.order[: 1 if ranking.winner is None else top]
+        held_out = np.full((len(configs), len(seeds)), np.nan)
+        was_rerun = self.record.grid("curves", group, seeds[:1], [column]).done.any(axis=1)
+        for row in np.flatnonzero(was_rerun[configs]):
+            held_out[row] = self.record.grid("curves", group.only(configs[row]), seeds, [column])[column][0]
+        whole = next(
+            each for each in self.sweep.groups if (each.label, each.problem) == (group.label, group.problem)
+        )
+        edges = at_edge(whole, group.values(configs))
+        return columns.best_columns(ranking, configs, held_out, edges, group.problem.zero_scores[metric])
 
     def runs(self, single: Group, seeds: Sequence[int]) -> Grid:
         """Scores, curves and weights of one configuration."""

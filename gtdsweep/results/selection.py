@@ -37,12 +37,12 @@ class Ranking:
         return rates
 
 
-def at_edge(group: Group, configs: np.ndarray) -> list[str]:
+def at_edge(group: Group, values: dict[str, np.ndarray]) -> list[str]:
     """For each configuration, its parameters that sit at an end of their axis where their range goes on."""
-    values, edges = group.values(configs), {}
+    count, edges = len(next(iter(values.values()))), {}
     for parameter in group.learner.parameters:
         axis, value = group.axes[parameter.name], values[parameter.name]
         if len(axis) > 1 and not parameter.is_flag:
             inside = (value > parameter.low) & (value < parameter.high)
             edges[parameter.name] = inside & np.isin(value, (axis[0], axis[-1]))
-    return [", ".join(name for name, edge in edges.items() if edge[row]) for row in range(len(configs))]
+    return [", ".join(name for name, edge in edges.items() if edge[row]) for row in range(count)]

@@ -31,9 +31,9 @@ def comparison_table(
         winner = _final_winner(results, group, metric, by)
         return results.runs(winner, sweep.holdout_seeds) if winner else None
 
-    # A filter on parameters applies to the baseline too, unless nothing of it would be left.
+    # A filter on parameters applies to those that the baseline has, unless none of its values would be left.
     wanted, groups = Filter(where, results.frames.columns), results.groups(where)
-    baselines = [wanted.narrow(group) or group for group in sweep.groups if group.label == label]
+    baselines = [wanted.narrow_axes(group) or group for group in sweep.groups if group.label == label]
     tables = []
     for other in baselines:
         rivals = [group for group in groups if group.problem == other.problem and group.label != label]

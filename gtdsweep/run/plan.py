@@ -13,7 +13,7 @@ from gtdsweep.run.cost import batch_seconds, cell_seconds
 from gtdsweep.store.grid import curve_columns, score_columns
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec, Sweep
-from gtdsweep.worker.task import Course, Task, build_course, build_learner
+from gtdsweep.worker.task import Course, Task, build_course, build_learner, load_environment
 
 Ready = dict[str, Any]
 
@@ -85,6 +85,14 @@ class Planner:
         for spec in dict.fromkeys(group.learner for group in sweep.groups):
             learner = self._ready.get(spec.model_dump_json()) or build_learner(spec)
             self._learners[spec] = learner, choose_engine(learner, engine)
+        # Users' files are read now, so that editing one does not disturb a sweep that is running.
+        problems = (*(group.problem for group in sweep.groups), *(each.problem for each in sweep.transfers))
+        own = {
+            each.source: each
+            for each in problems
+            if each.source and each.model_dump_json() not in self._ready
+        }
+        self._environments = {source: load_environment(problem) for source, problem in own.items()}
         self._built: tuple[ProblemSpec, Course] | None = None
 
     def seconds(self, gap: Gap) -> float:
@@ -128,6 +136,9 @@ class Planner:
 
     def _course(self, problem: ProblemSpec) -> Course:
         if self._built is None or self._built[0] != problem:
-            course = self._ready.get(problem.model_dump_json()) or build_course(problem, self._metrics)
+            environment = self._environments.get(problem.source) if problem.source else None
+            course = self._ready.get(problem.model_dump_json()) or build_course(
+                problem, self._metrics, environment
+            )
             self._built = problem, course
         return self._built[1]

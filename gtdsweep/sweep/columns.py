@@ -10,7 +10,17 @@ _ENTRY_KEYS = ("name", "checkpoints")
 _IDENTITY = ("env", "steps", "theta0", "normalize", "learner", "label", "seed", "step", "lambda_")
 _OUTCOMES = ("diverged", "diverged_at", "score", "stderr", "seeds", "p_best", "at_edge", "zero_score")
 _SCORES = tuple(metric + suffix for metric in METRICS for suffix in ("", "_final", "_auc"))
-_RESERVED = {*_ENTRY_KEYS, *_IDENTITY, *_OUTCOMES, *_SCORES, "note", "rank"}
+_OTHER_TABLES = ("note", "rank", "weight", "feature", "is_noise", "baseline", "samples", "verdict")
+_KEYWORDS = (
+    "metric",
+    "by",
+    "top",
+    "kind",
+    "x",
+    "y",
+    "engine",
+)  # of methods that take columns as keywords too
+_RESERVED = {*_ENTRY_KEYS, *_IDENTITY, *_OUTCOMES, *_SCORES, *_OTHER_TABLES, *_KEYWORDS}
 _RESERVED_PREFIXES = ("noise_", "holdout")
 _IN_EVERY_TABLE = ("alpha", "kappa", "eta", "nu", "lambda")
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from gtdsweep.parameters import SYMBOLS
 from gtdsweep.results import Results
-from gtdsweep.results.columns import best_columns
 from gtdsweep.results.selection import Ranking
 from gtdsweep.results.statistics import mean_and_stderr
 from gtdsweep.store.grid import curve_columns, score_columns
@@ -101,11 +100,7 @@ class _GroupRuns:
 
     def _best(self) -> dict[str, Any]:
         """The group's row of the best table, which is empty if none of its cells has run."""
-        held_out = self._results.record.grid(
-            "curves", self._group, self._sweep.holdout_seeds, [self._selected]
-        )
-        zero_score = self._group.problem.zero_scores[self._sweep.select_metric]
-        part = best_columns(self._ranking, held_out[self._selected], zero_score, 1)
+        part = self._results.leaders(self._ranking, *self._results.criterion(), top=1)
         rows = self._results.frames.table(self._group, *part).to_pylist()
         return rows[0] if rows else {}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gtdsweep.envs import Problem, Quadratic, find_environment
+from gtdsweep.envs import Environment, Problem, Quadratic, find_environment
 from gtdsweep.exceptions import InputError
 from gtdsweep.learners import Learner, find_learner
 from gtdsweep.references import Source
@@ -46,12 +46,21 @@ class Task:
         return self.configs * len(self.seeds)
 
 
-def build_course(spec: ProblemSpec, metrics: tuple[str, ...]) -> Course:
+def load_environment(spec: ProblemSpec) -> Environment:
     environment = find_environment(spec.source.reference if spec.source else spec.env, Path())
     _check_unchanged(spec.source, environment.source)
+    return environment
+
+
+def build_course(
+    spec: ProblemSpec, metrics: tuple[str, ...], environment: Environment | None = None
+) -> Course:
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads
-        problem = environment.problem(**spec.settings)
+        problem = (environment or load_environment(spec)).problem(**spec.settings)
         measures = {metric: problem.measure(metric) for metric in metrics}
+        zero_scores = [measures[metric](np.zeros(problem.n_features)) for metric in metrics]
+        if spec.source and not np.allclose(zero_scores, [spec.zero_scores[metric] for metric in metrics]):
+            raise InputError(f"{spec.env} gives another MDP each time it is loaded. Seed its random numbers.")
         return Course(problem, measures, spec.checkpoints, problem.divergence_limit)
 
 

@@ -7,6 +7,7 @@ collected: θ + α(δρφ − cφ′) becomes θ + (αδρ)φ + (−αc)φ′, t
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from gtdsweep.learners.batch import SAMPLE_VECTORS, sample_names
 from gtdsweep.learners.compiled.symbols import NotCompilable, Symbol, is_vector, operand
@@ -78,6 +79,7 @@ class _Lowering:
     def __init__(self, results: list[Symbol | float]) -> None:
         self._instructions: dict[tuple[object, ...], Instruction] = {}
         self._values: dict[Symbol, Operand] = {}
+        self._expand = cache(self._expand_once)
         self._uses: Counter[Symbol] = Counter()
         pending = list(results)
         while pending:
@@ -109,10 +111,10 @@ class _Lowering:
             return {1.0: self.value(symbol)}
         # A sum that is used twice is cheaper kept whole than spread into both uses.
         if _is_linear(symbol) and (len(terms := self._expand(symbol)) < 2 or self._uses[symbol] == 1):
-            return terms
+            return dict(terms)
         return {self.value(symbol): 1.0}
 
-    def _expand(self, symbol: Symbol) -> Terms:
+    def _expand_once(self, symbol: Symbol) -> Terms:
         left, right = symbol.operands
         if symbol.operation in ("add", "subtract"):
             terms = self._terms(left)

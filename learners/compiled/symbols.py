@@ -54,7 +54,7 @@ class Symbol(NDArrayOperatorsMixin):
         options.pop("out", None)  # `x += y` just rebinds x
         if method != "__call__" or options or name not in (*_ELEMENTWISE, *_REWRITTEN):
             raise NotCompilable(f"np.{name} cannot be compiled.")
-        if name == "add" and all(getattr(each, "operation", "") in _COMPARISONS for each in operands):
+        if name == "add" and all(map(_is_truth, operands)):
             name = "maximum"  # to NumPy, the sum of two truths is their "or"
         if name == "power" and isinstance(operands[1], Real) and operands[1] in (2, 0.5):
             return np.square(self) if operands[1] == 2 else np.sqrt(self)  # type: ignore[return-value]
@@ -90,13 +90,20 @@ def _soft_threshold(x: Symbol, threshold: Any) -> Symbol:
 def operand(value: Any) -> Symbol | float:
     if isinstance(value, Symbol):
         return value
-    if not isinstance(value, Real):
+    if not isinstance(value := value[()] if isinstance(value, np.ndarray) else value, Real):
         raise NotCompilable(f"A constant of type {type(value).__name__} cannot be compiled; numbers can.")
     return float(value)
 
 
 def is_vector(value: Symbol | float) -> bool:
     return isinstance(value, Symbol) and value.is_vector
+
+
+def _is_truth(value: Any) -> bool:
+    """Whether NumPy would hold it as booleans."""
+    if isinstance(value, Symbol) and value.operation in ("multiply", "maximum", "minimum"):
+        return all(map(_is_truth, value.operands))
+    return isinstance(value, Symbol) and value.operation in _COMPARISONS
 
 
 def _apply(operation: str, values: tuple[Any, ...]) -> Symbol:

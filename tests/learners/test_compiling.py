@@ -26,6 +26,7 @@ OPERATIONS = {
     "2 ** x": lambda x, y: 2**x,
     "where": lambda x, y: np.where(x, y, 3),
     "clip": lambda x, y: np.clip(x, -1, y),
+    "both or": lambda x, y: 1.0 * ((x > 0) * (y > 0) + (x > 0) + (y > 0)),
     "either": lambda x, y: 1.0 * ((x > 0) + (y > 0)),
     "soft_threshold": lambda x, y: soft_threshold(x, 0.75),
 }

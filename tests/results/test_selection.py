@@ -106,3 +106,8 @@ def test_with_equal_configurations_the_tuning_score_is_biased_and_the_held_out_o
     # The expected least of 200 standard normals is −2.746.
     assert tuning == pytest.approx(10 - 2.746 * stderr, abs=4 * 0.4 * stderr / np.sqrt(trials))
     assert held_out == pytest.approx(10, abs=4 * stderr / np.sqrt(trials))
+
+
+def test_a_filter_neither_makes_nor_hides_an_edge(tmp_path):
+    results = stored(tmp_path, [[4], [3], [2], [1]])
+    assert [results.best(alpha=alpha)["at_edge"][0] for alpha in ([2, 3], 4)] == ["", "alpha"]

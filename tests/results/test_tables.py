@@ -1,6 +1,7 @@
 """The tables of a real sweep, against `fit`, pandas and SciPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support.sweeps import SMALL_CELLS, submit
@@ -97,6 +98,7 @@ def test_filters(results):
     assert set(results.cells(eta=None)["learner"]) == {"tdc"}
     assert set(results.cells(diverged=True)["alpha"]) == {4}
     assert results.best(nu=0.5)["learner"].tolist() == ["tdca-ist"]
+    assert len(results.cells(learner=results.best()["learner"].unique(), seed=pd.Series([0]))) == 30
     nothing = results.best(alpha=0.5)
     assert nothing.empty
     assert list(nothing) == list(results.best())
@@ -137,3 +139,10 @@ def test_an_unfinished_group_is_not_taken_for_a_diverged_one(tmp_path):
 def test_no_winner_is_blamed_for_not_beating_an_exact_zero(tmp_path):
     best = submit(tmp_path, envs="baird", learners="tdc", grid={"alpha": 0.001}).best()
     assert best[["zero_score", "note"]].to_numpy().tolist() == [[0, ""]]
+
+
+def test_a_filter_on_a_parameter_holds_the_baseline_too(results):
+    [row] = results.compare("tdc", learner="tdca-ist", alpha=0.003).to_dict("records")
+    held = results.best(learner="tdc", alpha=0.003).iloc[0]
+    assert results.best()["alpha"][0] != 0.003
+    assert row["baseline_holdout"] == pytest.approx(errors(held, HELD_OUT).mean())

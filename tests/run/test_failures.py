@@ -149,6 +149,7 @@ def test_a_task_that_raises_fails_its_cells_and_the_next_submit_retries(tmp_path
     [status] = rows("status", *store)
     assert (status["state"], status["done"], status["failed"]) == ("failed", 6, 6)
     assert "out of luck" in status["error"]
+    assert "has failed cells" in run("best", "small", *store).stderr
     monkeypatch.delenv("FLAKY")
     status = gtdsweep.submit(sweep, store[1], executor="inline", track="none").status()
     assert (status["state"], status["done"], status["failed"]) == ("done", 12, 0)
