@@ -79,7 +79,7 @@ def full_grid(scratch: Path) -> Iterator[Row]:
 
 
 def workers(scratch: Path) -> Iterator[Row]:
-    sweep = ("submit", FULL_GRID, "--set", "steps=30000", "--track", "none")
+    sweep = ("submit", FULL_GRID, "--set", "steps=24000", "--track", "none")
     one, two = (command(*sweep, "--store", scratch / f"cpus-{cpus}", "--cpus", cpus) for cpus in (1, 2))
     assert one.output == two.output
     ratio = one.seconds / two.seconds
