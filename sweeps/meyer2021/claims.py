@@ -55,7 +55,6 @@ def samples(study: Study) -> Iterator[dict[str, Any]]:
                 baseline = plain[_problem(row), base]
                 saving = row["baseline_samples"] / row["samples"] if row["samples"] else np.nan
                 yield {
-                    "sweep": sweep,
                     "problem": _problem(row),
                     "base": base,
                     "plain": _held_out(baseline),
@@ -63,8 +62,6 @@ def samples(study: Study) -> Iterator[dict[str, Any]]:
                     "plain_learns": baseline["holdout_high"] < baseline["zero_score"],
                     "form": _FORMS[row["label"].removeprefix(base)],
                     "saving": saving,
-                    "verdict": row["verdict"],
-                    "theta0": row["theta0"],
                     "text": f"{_held_out(plain[_problem(row), row['label']])}, "
                     + (f"{saving:.1f}×" if row["samples"] else "never"),
                 }
@@ -99,7 +96,7 @@ def gtd(study: Study) -> Iterator[dict[str, Any]]:
 
 def ro_td(study: Study) -> Iterator[dict[str, Any]]:
     """RO-TD minus tdc-ist, the thesis's learner that is closest to it."""
-    for sweep in ("small", "small-noisy", "big", "cart-pole", "baird", "cart-pole-off-policy"):
+    for sweep in ("small", "small-noisy", "instances", "big", "cart-pole", "baird", "cart-pole-off-policy"):
         for row in study[sweep].compare("tdc-ist", label=["ro-td", "ro-td-last"]).to_dict("records"):
             difference = _plus_minus(row["difference"], row["difference_high"])
             yield {
