@@ -99,7 +99,7 @@ def _engines_agree(trial: _Trial) -> Verdict:
         return True, f"NumPy and numba differ by {max(gaps):.0e}."
     return False, (
         f"NumPy and numba differ by {max(gaps):.0e}. A rule must change no value in place, "
-        "keep no outside state, and not add comparisons."
+        "and keep no outside state."
     )
 
 

@@ -19,7 +19,8 @@ class _Commands(click.Group):
         # Collecting among the libraries' objects, as they load and at exit, is a fifth of a short command.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background jobs with SIGINT ignored
+            signal.signal(number, signal.default_int_handler)
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             return super().invoke(ctx)

@@ -149,8 +149,8 @@ class Results:
         group, seeds, column = ranking.group, self.sweep.holdout_seeds, f"{metric}_{by}"
         configs = ranking.order[: 1 if ranking.winner is None else top]
         held_out = np.full((len(configs), len(seeds)), np.nan)
-        was_rerun = self.record.grid("curves", group, seeds[:1], [column]).done.any(axis=1)
-        for row in np.flatnonzero(was_rerun[configs]):
+        was_rerun = self.record.grid("curves", group, seeds[:1], [column]).done[configs]
+        for row in np.flatnonzero(was_rerun):
             held_out[row] = self.record.grid("curves", group.only(configs[row]), seeds, [column])[column][0]
         whole = next(
             each for each in self.sweep.groups if (each.label, each.problem) == (group.label, group.problem)

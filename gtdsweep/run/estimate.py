@@ -59,8 +59,9 @@ def _run_length(gap: Gap, sweep: Sweep) -> int:
 def _slowness() -> float:
     """This machine's time for a little work, over that of the machine that the costs were measured on."""
     times = []
-    for _ in range(5):
+    for _ in range(20):
         started = time.perf_counter()
         sum(i * i for i in range(50_000))
         times.append(time.perf_counter() - started)
-    return min(times) / _PROBE_SECONDS
+    # So short a probe swings far more with a busy neighbour than a sweep does, so it is only half believed.
+    return (min(times) / _PROBE_SECONDS) ** 0.5

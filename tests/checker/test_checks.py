@@ -46,8 +46,8 @@ def test_it_reports_where_a_rule_settles(name, theta):
 
 
 def in_place(s):
-    direction = s.e
-    direction *= s.delta  # on NumPy this is the trace itself
+    direction = alias = s.delta * s.e
+    alias *= 0.5
     return Update(direction)
 
 

@@ -100,11 +100,15 @@ def test_an_edit_reruns_that_learner_and_no_other(folder, monkeypatch, reference
     assert after[mine] != before[mine] and len(after[mine]) == len(before[mine])
 
 
-def test_the_learners_page_names_every_learner_and_its_example_runs():
+def test_the_learners_page_names_every_learner():
     page = (ROOT / "docs/learners.md").read_text(encoding="utf-8")
     names = {*LEARNERS, *(p.name for learner in LEARNERS.values() for p in learner.all_parameters)}
     assert not {name for name in names if f"`{name}`" not in page}
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+
+def test_the_example_of_ones_own_samples_runs():
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    code = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1]
     exec(code, variables := {})
     np.testing.assert_allclose(variables["theta"], [0.1 * 0.9 * 0.5, 0.1])
 

@@ -62,6 +62,7 @@ def test_the_expected_direction_is_the_gradient_of_half_the_objective(name, obje
         step = Step(
             phi=phi[s],
             next_phi=phi[successor],
+            difference=phi[s] - gamma * phi[successor],
             gamma=gamma,
             c=gamma * (1 - lambda_),
             delta=rewards[s, action] + (gamma * phi[successor] - phi[s]) @ theta,
