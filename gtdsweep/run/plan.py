@@ -20,7 +20,7 @@ Ready = dict[str, Any]
 _TASK_SECONDS = 1.0
 _LONGEST_TASK_SECONDS = 10.0
 _SHORTEST_TASK_SECONDS = 0.05
-_OVERHEAD_SHARE = 0.03  # that sampling may take of a task
+_OVERHEAD_SHARE = 0.01  # of a task, for sampling; it grows severalfold as cells diverge
 _MOST_CELLS = 100_000  # in a task, to bound the size of its result
 
 
