@@ -30,10 +30,6 @@ class Frames:
         self._parameters |= {each.name: bool if each.is_flag else float for each in parameters}
 
     @property
-    def parameter_columns(self) -> list[str]:
-        return list(self._parameters)
-
-    @property
     def columns(self) -> list[str]:
         return [*self._types, *self._parameters]
 
