@@ -11,7 +11,7 @@ from gtdsweep.envs.sampled.evaluator import SampledEvaluator
 from gtdsweep.envs.sampled.sampler import ObservedSampler
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.simulated.simulator import Simulator
-from gtdsweep.envs.simulated.values import Values
+from gtdsweep.envs.simulated.rollouts import Values
 
 
 @dataclass(frozen=True, eq=False)

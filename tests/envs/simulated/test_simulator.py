@@ -187,7 +187,7 @@ def test_other_refusals(path, monkeypatch):
         gymnasium(**options(path, "FilesGenerator"))
     with pytest.raises(InputError, match=r"no model from which to compute rmspbe.*: rmsve, msve"):
         gymnasium(**options(path)).error("rmspbe", np.zeros(5))
-    monkeypatch.setattr("gtdsweep.envs.simulated.values._LONGEST_ROLLOUT", 1000)
+    monkeypatch.setattr("gtdsweep.envs.simulated.rollouts._LONGEST_ROLLOUT", 1000)
     with pytest.raises(InputError, match=r"had not ended.*Lower gamma"):
         gymnasium(**options(path, target="stay", gamma=1))
     monkeypatch.setitem(sys.modules, "gymnasium", None)
