@@ -1,8 +1,9 @@
 """The target and the behaviour, checked at every observation that they are asked about."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,12 +22,23 @@ class Policy:
         self._actions = actions
         self._uniform = [1 / len(actions)] * len(actions)
         self.function = code.load() if code else None
+        self._info_passed = _how_info_is_passed(self.function)
         self.name = f"The {role}, {code.name if code else 'uniform'},"
 
-    def __call__(self, observation: Any) -> Chances:
+    @property
+    def takes_info(self) -> bool:
+        return self._info_passed is not None
+
+    def __call__(self, observation: Any, info: Any = None) -> Chances:
         if self.function is None:
             return self._uniform
-        given = self.function(observation.copy() if isinstance(observation, np.ndarray) else observation)
+        shown = observation.copy() if isinstance(observation, np.ndarray) else observation
+        if self._info_passed is None:
+            given = self.function(shown)
+        elif self._info_passed == "second":
+            given = self.function(shown, info)
+        else:
+            given = self.function(shown, info=info)
         try:
             numbers = np.asarray(given, dtype=float).ravel().tolist()
         except (TypeError, ValueError):
@@ -58,12 +70,17 @@ class Policies:
     behaviour: Policy
     actions: range
 
-    def __call__(self, observation: Any) -> tuple[Chances, Chances]:
+    @property
+    def take_info(self) -> bool:
+        """Whether either may depend on more than the observation."""
+        return self.target.takes_info or self.behaviour.takes_info
+
+    def __call__(self, observation: Any, info: Any = None) -> tuple[Chances, Chances]:
         """Return the target's probabilities and the behaviour's."""
-        wanted = self.target(observation)
+        wanted = self.target(observation, info)
         if self.behaviour is self.target:
             return wanted, wanted
-        taken = self.behaviour(observation)
+        taken = self.behaviour(observation, info)
         for action, pi, mu in zip(self.actions, wanted, taken, strict=True):
             if pi > 0 and mu == 0:
                 raise InputError(
@@ -72,6 +89,19 @@ class Policies:
                     "Give each of the target's actions some probability in the behaviour."
                 )
         return wanted, taken
+
+
+def _how_info_is_passed(function: Any) -> Literal["second", "by name"] | None:
+    """An optional parameter, such as `epsilon=0.1`, keeps its default unless it is called `info`."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):  # no function, or one in C
+        return None
+    in_order = [each for each in parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    if len(in_order) > 1 and (in_order[1].default is in_order[1].empty or in_order[1].name == "info"):
+        return "second"
+    is_named = "info" in list(parameters)[1:] and parameters["info"].kind != inspect.Parameter.VAR_KEYWORD
+    return "by name" if is_named and "info" not in getattr(function, "keywords", ()) else None
 
 
 def pick(chances: Chances, draw: float) -> int:

@@ -23,6 +23,7 @@ class Values(NamedTuple):
     observations: np.ndarray
     means: np.ndarray
     variances: np.ndarray  # of each mean; NaN where one rollout cannot show it
+    completed: np.ndarray  # the discounted share of each mean that rests on the reference estimate
 
 
 def estimate_values(simulator: Simulator, gamma: float, test_states: int, rollouts: int, draw: int) -> Values:
@@ -34,7 +35,9 @@ def estimate_values(simulator: Simulator, gamma: float, test_states: int, rollou
         for step in range(_SPACING):
             if step == chosen:
                 seeds = chooser.integers(2**62, size=rollouts).tolist()
-                rows.append((run.seen.reshape(simulator.space.shape), *_value(run, restart, gamma, seeds)))
+                rows.append(
+                    (run.seen.reshape(simulator.space.shape), *_value(run, restart, gamma, seeds), 0.0)
+                )
             run.step()
     values = Values(*map(np.array, zip(*rows, strict=True)))
     if not (np.isfinite(values.observations).all() and np.isfinite(values.means).all()):
@@ -48,20 +51,24 @@ def _value(run: Run, restart: Restart, gamma: float, seeds: list[int]) -> tuple[
     for seed in seeds:
         generators.reseed(held := generators.at_any_depth(env := restart(run)), seed)
         before = None if returns else generators.states(held)
-        total, had_choice = _rollout(env, copy.deepcopy(run.observation), run.policies, gamma, seed)
+        total, had_choice = _rollout(
+            env, *copy.deepcopy((run.observation, run.info)), run.policies, gamma, seed
+        )
         if not (returns or had_choice) and generators.states(held) == before:
             return total, 0.0
         returns.append(total)
     return float(np.mean(returns)), float(np.var(returns, ddof=1)) / len(seeds) if seeds[1:] else math.nan
 
 
-def _rollout(env: Any, observation: Any, policies: Policies, gamma: float, seed: int) -> tuple[float, bool]:
+def _rollout(
+    env: Any, observation: Any, info: Any, policies: Policies, gamma: float, seed: int
+) -> tuple[float, bool]:
     """Return a return of the target, and whether it ever had a choice of actions. No time limit ends it."""
     total, discount, had_choice, draws = 0.0, 1.0, False, random.Random(seed)
     for _ in range(_LONGEST_ROLLOUT):
-        chances = policies.target(observation)
+        chances = policies.target(observation, info)
         index = pick(chances, draws.random())
-        observation, reward, terminated, _, _ = env.step(policies.actions[index])
+        observation, reward, terminated, _, info = env.step(policies.actions[index])
         total, discount = total + discount * float(reward), discount * gamma
         had_choice = had_choice or chances[index] < 1
         if terminated or discount < _NEGLIGIBLE_DISCOUNT:

@@ -76,6 +76,7 @@ class Run:
 
     observation: Any  # as the environment gave it
     seen: np.ndarray  # and as an array
+    info: Any
 
     def __init__(self, simulator: Simulator, random: np.random.Generator) -> None:
         self.env, self.policies = simulator.new_env(), simulator.policies()
@@ -99,10 +100,10 @@ class Run:
         return steps
 
     def step(self) -> Step:
-        wanted, taken = self.policies(self.observation)
+        wanted, taken = self.policies(self.observation, self.info)
         index, before = pick(taken, self._random.random()), self.seen
         self.actions.append(action := self.policies.actions[index])
-        self.observation, reward, terminated, truncated, _ = self.env.step(action)
+        self.observation, reward, terminated, truncated, self.info = self.env.step(action)
         self.seen = after = before if terminated else as_array(self.observation, self._space)
         if terminated or truncated:
             self._begin()
@@ -112,10 +113,15 @@ class Run:
 
     def _begin(self) -> None:
         self.episode_seed, self.actions = int(self._random.integers(2**31)), list[int]()
-        self.observation = begin_episode(self.env, self.episode_seed)
+        self.observation, self.info = seeded_reset(self.env, self.episode_seed)
         self.seen = as_array(self.observation, self._space)
 
 
-def begin_episode(env: Any, seed: int) -> Any:
+def seeded_reset(env: Any, seed: int) -> tuple[Any, Any]:
+    """Return the observation and the info."""
     reseed(near(env), seed)
-    return env.reset(seed=seed)[0]
+    return env.reset(seed=seed)
+
+
+def begin_episode(env: Any, seed: int) -> Any:
+    return seeded_reset(env, seed)[0]
