@@ -1,9 +1,12 @@
 """The half of a problem that scores weights. Exact truth is one evaluator."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from gtdsweep.envs.sampled.resampling import Resampled
 
 Facts = dict[str, float | bool | np.ndarray]
 Measure = Callable[[Any], Any]  # of weights on the last axis; it is +∞ where they are not finite
@@ -35,3 +38,11 @@ class Evaluator(Protocol):
 
     def weight_scale(self) -> float:
         """Return the size of the largest weight in a good solution, from which divergence is judged."""
+
+
+@runtime_checkable
+class Estimator(Protocol):
+    """An evaluator whose errors are means over units of data, such as test states."""
+
+    def resampled(self, metric: str) -> "Resampled":
+        """Return one of its metrics as each resample of the units would give it."""

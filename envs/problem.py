@@ -67,7 +67,7 @@ class Problem:
 
     @property
     def held_out(self) -> "Problem":
-        """The problem as held-out seeds are scored on it. Only a log has other data for them."""
+        """The problem as held-out seeds are scored on it. Simulators and logs have other data for them."""
         if self.evaluator.held_out is None:
             return self
         other = copy(self)

@@ -15,6 +15,7 @@ from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.returns import Returns
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator, weight_to_reach
+from gtdsweep.envs.sampled.targets import Targets
 
 _ABOUT_INTERVALS = (
     "A seed only orders the log's episodes, so held-out intervals cover the order of episodes and not the "
@@ -90,7 +91,8 @@ class LogEvaluator:
                 "compute with, so rmsre means nothing here. Use rmspbe."
             )
         features = self.features(self.scoring.steps["features"][returns.rows])
-        return SampledEvaluator("msre", features, returns.values, self.noise_variance)
+        targets = Targets(returns.values, np.zeros_like(returns.values), np.array([0, len(returns.rows)]))
+        return SampledEvaluator("msre", features, targets, self.noise_variance)
 
     def _projected_error(self) -> Squares:
         """Return (b − Aθ)ᵀC⁺(b − Aθ), with each feature scaled so that its units do not decide the rank."""

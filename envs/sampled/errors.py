@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
-from gtdsweep.envs.exact.quadratic import Quadratic, Squares
+from gtdsweep.envs.exact.quadratic import Quadratic, Squares, floored
 
 _STRETCH_VALUES = 2**20
 _MOST_REDUCED_FEATURES = 2_000  # reducing sparse rows takes time in proportion to the cube of their width
@@ -15,9 +15,10 @@ _SPARSE_TERM_COST = 2  # in terms of a triangular matrix
 
 @dataclass(frozen=True, eq=False)
 class SparseQuadratic:
-    """‖matrix·x − offset‖² + Σ diagonal·x², or its square root if `root`, where x is θ[features].
+    """‖matrix·x − offset‖² + Σ diagonal·x² + constant, or its square root if `root`, where x is θ[features].
 
     `matrix` is a `csr_array`. `features` rise, and are only those that the error depends on.
+    The sum is `floored`.
     """
 
     features: np.ndarray
@@ -25,6 +26,8 @@ class SparseQuadratic:
     offset: np.ndarray
     diagonal: np.ndarray
     root: bool
+    constant: float = 0.0
+    softness: float = 0.0
 
     def __call__(self, theta: Any) -> Any:
         """Return the error of each θ on the last axis. It is +∞ where θ is not finite."""
@@ -36,8 +39,8 @@ class SparseQuadratic:
 
     def _total(self, theta: np.ndarray) -> float:
         x = theta[self.features]
-        total = np.sum((self.matrix @ x - self.offset) ** 2) + np.sum(self.diagonal * x**2)
-        return total if np.isfinite(theta).all() and not np.isnan(total) else np.inf
+        total = np.sum((self.matrix @ x - self.offset) ** 2) + np.sum(self.diagonal * x**2) + self.constant
+        return floored(total, self.softness) if np.isfinite(theta).all() and not np.isnan(total) else np.inf
 
 
 def mean_squared_error(
@@ -47,7 +50,7 @@ def mean_squared_error(
     count, width = features.shape
     targets, scale = np.asarray(targets, dtype=float), count**-0.5
     if not is_sparse(features):
-        squares = _by_reflections(features, targets)
+        squares = folded(features, targets)
     elif _is_worth_reducing(features := as_csr("features", features)):
         squares = _by_products(features, targets)
     else:
@@ -68,7 +71,7 @@ def _kept_sparse(rows: Features, offset: np.ndarray, variance: np.ndarray, root:
     return SparseQuadratic(features, matrix, offset, np.concatenate([np.zeros(len(used)), variance]), root)
 
 
-def _by_reflections(rows: np.ndarray, targets: np.ndarray) -> Squares:
+def folded(rows: np.ndarray, targets: np.ndarray) -> Squares:
     """Fold the rows into a triangle, a stretch at a time."""
     width = rows.shape[1]
     total, size = Squares(np.zeros((0, width)), np.zeros(0)), max(4 * width, _STRETCH_VALUES // width)

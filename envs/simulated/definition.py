@@ -1,7 +1,7 @@
 """A simulator as a kind of problem, scored against Monte Carlo values."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.sampled.definition import ObservedDefinition
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator
 from gtdsweep.envs.sampled.sampler import ObservedSampler
+from gtdsweep.envs.sampled.targets import monte_carlo_targets
 from gtdsweep.envs.sampling.noise import Noise
-from gtdsweep.envs.simulated.simulator import Simulator
 from gtdsweep.envs.simulated.rollouts import Values
+from gtdsweep.envs.simulated.simulator import Simulator
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class SimulatedDefinition(ObservedDefinition):
     running: Simulator
     test_states: int
     rollouts: int
-    find_values: Callable[[Simulator, float, int, int], Values]
+    find_values: Callable[[Simulator, float, int, int, int], Values]
 
     @property
     def simulator(self) -> Simulator:
@@ -42,18 +43,23 @@ class SimulatedDefinition(ObservedDefinition):
         return digest_of(self.simulator.digest, self.gamma, self.features.identity, scoring)
 
     def solve(self, noise: Noise) -> tuple[ObservedSampler, SampledEvaluator]:
-        values = self.find_values(self.simulator, self.gamma, self.test_states, self.rollouts)
-        features = self.feature_map_with(noise)
-        evaluator = SampledEvaluator(
+        """Held-out runs get test states of their own, since the winner may suit those that chose it."""
+        tuning, held_out = (self._evaluator(noise, draw) for draw in range(2))
+        sampler = ObservedSampler(self.gamma, self.simulator, self.feature_map_with(noise), noise.sigmas)
+        return sampler, replace(tuning, held_out=held_out)
+
+    def _evaluator(self, noise: Noise, draw: int) -> SampledEvaluator:
+        values = self.find_values(self.simulator, self.gamma, self.test_states, self.rollouts, draw)
+        return SampledEvaluator(
             squared="msve",
-            features=features(values.observations),
-            targets=values.means,
+            features=self.feature_map_with(noise)(values.observations),
+            targets=monte_carlo_targets(values.observations, values.means, values.variances),
             noise_variance=noise.sigmas**2,
             known={
                 "gamma": self.gamma,
                 "test_states": self.test_states,
                 "rollouts": self.rollouts,
                 "monte_carlo_error": float(np.sqrt(values.variances.mean())),
+                "completed_share": float(values.completed.mean()),
             },
         )
-        return ObservedSampler(self.gamma, self.simulator, features, noise.sigmas), evaluator

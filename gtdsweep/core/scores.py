@@ -7,6 +7,8 @@ from typing import NamedTuple
 from gtdsweep.core.exceptions import InputError
 
 NONZEROS = "nonzeros"  # the count of weights that are not 0
+RESAMPLES = 400  # of the data behind an estimated score
+CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,16 @@ def score_columns(metrics: Iterable[str], summaries: Iterable[str] = SUMMARIES) 
 
 def curve_column(metric: str) -> str:
     return f"{metric}_curve"
+
+
+def shifts_column(metric: str, by: str) -> str:
+    """How far each resample of the data moves a score. `by` is a summary, or "start" for the error of θ₀."""
+    return f"{metric}_{by}-shifts"
+
+
+def band_columns(metric: str) -> list[str]:
+    """How far down and up the resamples move a curve, at the ends of a 95% interval."""
+    return [f"{metric}_low-band", f"{metric}_high-band"]
 
 
 def metric_of(column: str) -> str:

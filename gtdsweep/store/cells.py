@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from gtdsweep.core.columns import Rows
+from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.sweep.configurations import locate
 from gtdsweep.sweep.model import Group
 
@@ -33,7 +34,9 @@ class Cells:
         problem = self.group.problem
         if column == "weights":
             return (problem.width,)
-        return (len(problem.checkpoints),) if column.endswith("_curve") else ()
+        if column.endswith("-shifts"):
+            return (RESAMPLES,)
+        return (len(problem.checkpoints),) if column.endswith(("_curve", "-band")) else ()
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self._kept[column]

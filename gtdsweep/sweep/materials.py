@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gtdsweep.core.scores import is_error
 from gtdsweep.core.spool import Spool
 from gtdsweep.envs import Definition, Problem
-from gtdsweep.envs.evaluator import Measure
+from gtdsweep.envs.evaluator import Estimator, Measure
+from gtdsweep.envs.sampled.resampling import Resampled
 from gtdsweep.learners import Learner
 from gtdsweep.sweep.identity import make_key
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, LearnerSpec, ProblemSpec, Sweep
@@ -23,14 +25,28 @@ class PreparedProblem:
     measures: dict[str, Measure]
     divergence_limit: float
     held_out_measures: dict[str, Measure] | None = None  # only if other data scores the held-out seeds
+    resampled: tuple[dict[str, Resampled], ...] = ({}, {})  # the estimated errors, for tuning and held out
 
     @classmethod
     def of(cls, problem: Problem, metrics: tuple[str, ...]) -> "PreparedProblem":
         def measures(scored: Problem) -> dict[str, Measure]:
             return {metric: scored.measure(metric) for metric in metrics}
 
+        def resampled(scored: Problem) -> dict[str, Resampled]:
+            if not isinstance(scored.evaluator, Estimator):
+                return {}
+            return {metric: scored.evaluator.resampled(metric) for metric in filter(is_error, metrics)}
+
         held_out = measures(problem.held_out) if problem.evaluator.held_out else None
-        return cls(problem, measures(problem), problem.divergence_limit, held_out)
+        estimates = resampled(problem), resampled(problem.held_out)
+        return cls(problem, measures(problem), problem.divergence_limit, held_out, estimates)
+
+    @property
+    def units(self) -> int:
+        return min((len(each.constants) for both in self.resampled for each in both.values()), default=0)
+
+    def resampled_on(self, seed: int) -> dict[str, Resampled]:
+        return self.resampled[seed >= FIRST_HOLDOUT_SEED]
 
     def measures_on(self, seed: int) -> dict[str, Measure]:
         return (

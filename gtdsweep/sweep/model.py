@@ -65,6 +65,7 @@ class ProblemSpec(Frozen):
     instances: dict[int, Instance] = Field(default_factory=dict)  # by seed
     held_out: ReferenceScores | None = None  # only if other data scores the held-out seeds
     simulator: SimulatorSpec | None = None
+    units: int = 0  # of the data from which its errors are estimated; 0 if they cannot be resampled
     caveats: tuple[str, ...] = ()  # on how far its scores can be trusted
 
     def references_on(self, seed: int) -> "ReferenceScores | ProblemSpec":

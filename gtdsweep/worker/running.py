@@ -12,6 +12,7 @@ from gtdsweep.learners.engines.choice import split_batches, start_batch
 from gtdsweep.learners.engines.weights import DenseWeights, Weights
 from gtdsweep.worker.samples import samples
 from gtdsweep.worker.scoring import Scorer
+from gtdsweep.worker.shifts import Shifts
 from gtdsweep.worker.task import Task
 
 
@@ -54,16 +55,19 @@ class _Outcomes:
         self._totals = np.full((len(SUMMARIES), metrics, task.cells), np.inf)
         self._curves = np.full((metrics, kept, len(self._steps)), np.inf)
         self._final_weights = np.full((kept, prepared.problem.n_features), np.nan)
+        self._shifts = Shifts(task, self._weights)
 
     def follow(self, batch: Batch, checkpoints: Iterator[Weights], scorer: Scorer, cells: np.ndarray) -> None:
         """Score a batch at each checkpoint after step 0, and drop its cells as they diverge."""
         task, weights = self._task, self._weights[:, :, None, None]
-        start = scorer(DenseWeights(task.problem.problem.theta0[None]))[1]
+        start = scorer(first := DenseWeights(task.problem.problem.theta0[None]))[1]
+        self._shifts.add(0, cells, first)
         sums = np.repeat(weights[:, 0] * start, len(cells), axis=-1)  # like `cells`, in the batch's order
         if task.keep_curves:
             self._curves[:, cells, 0] = start
         for index, theta in enumerate(checkpoints, 1):
             sizes, errors = scorer(theta)
+            self._shifts.add(index, cells, theta)
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
                 sums += weights[:, index] * errors
             is_sound = sizes <= task.problem.divergence_limit
@@ -89,11 +93,11 @@ class _Outcomes:
                 rows[Score(metric, by).column] = totals[i] / weights.sum()
             if task.keep_curves:
                 rows[curve_column(metric)] = self._curves[i, :, -len(task.checkpoints) :]
-        return rows | ({"weights": self._final_weights} if task.keep_curves else {})
+        return rows | self._shifts.columns() | ({"weights": self._final_weights} if task.keep_curves else {})
 
 
 def _by_scorer(task: Task) -> list[tuple[Scorer, np.ndarray]]:
-    """Return each scorer with the places of its seeds. A log scores held-out seeds by other rows."""
+    """Return each scorer with the places of its seeds. Other data may score the held-out seeds."""
     measures = [task.problem.measures_on(seed) for seed in task.seeds]
     return [
         (Scorer(list(alike.values())), np.flatnonzero([each is alike for each in measures]))

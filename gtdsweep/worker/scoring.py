@@ -20,6 +20,7 @@ from gtdsweep.core.simd import (
 )
 from gtdsweep.envs import Quadratic
 from gtdsweep.envs.evaluator import Measure, nonzeros
+from gtdsweep.envs.exact.quadratic import floored
 from gtdsweep.envs.sampled.errors import SparseQuadratic
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.sparse_rows import SparseRows
@@ -65,12 +66,17 @@ class _Quadratics:
         self._diagonals = np.array([measure.diagonal for measure in measures])
         self._constants = np.array([measure.constant for measure in measures], dtype=float)
         self._roots = np.array([[measure.root] for measure in measures])
+        self._estimates = [
+            (row, each.softness) for row, each in enumerate(measures) if each.constant < 0 or each.softness
+        ]
         self._tile = aligned_zeros(self._diagonals.shape[1], WIDTH)
 
     def __call__(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         out = np.empty((1 + len(self._matrices), len(weights) + WIDTH))
         _score(weights, self._matrices, self._offsets, self._diagonals, self._constants, self._tile, out)
         sizes, errors = out[0, : len(weights)], out[1:, : len(weights)]
+        for row, softness in self._estimates:
+            errors[row] = floored(errors[row], softness)
         return sizes, np.sqrt(errors, out=errors, where=self._roots)
 
 

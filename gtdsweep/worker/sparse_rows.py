@@ -4,6 +4,7 @@ import numpy as np
 
 from gtdsweep.core.jit import compiled
 from gtdsweep.core.simd import WIDTH, aligned_zeros, load, multiply, multiply_add, splat, spread, store
+from gtdsweep.envs.exact.quadratic import floored
 from gtdsweep.envs.sampled.errors import SparseQuadratic
 from gtdsweep.learners.engines.weights import Weights
 
@@ -16,6 +17,7 @@ class SparseRows:
         self._numbers = [
             np.array(each, dtype=float) for each in (matrix.data, measure.offset, measure.diagonal)
         ]
+        self._constant, self._softness = measure.constant, measure.softness
         self._tile = aligned_zeros(len(self._features), WIDTH)
 
     def __call__(self, weights: Weights) -> np.ndarray:
@@ -25,7 +27,8 @@ class SparseRows:
             part = values[first : first + WIDTH]
             self._tile[:, : len(part)] = part.T
             _score_rows(self._tile, *self._indices, *self._numbers, totals[first:])
-        return np.sqrt(totals[: len(values)]) if self._root else totals[: len(values)]
+        errors = floored(totals[: len(values)] + self._constant, self._softness)
+        return np.sqrt(errors) if self._root else errors
 
 
 @compiled
