@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, is_sparse
 from gtdsweep.core.values import Choice, Number, is_vector
@@ -68,6 +69,11 @@ class Definition(ABC):
     def has_probabilities(self) -> bool:
         """Whether its steps have `pi` and `mu`. Continuous actions have densities, which do not count."""
         return False
+
+    @property
+    def constants(self) -> Constants:
+        """What its policies decide for a learner's parameters, as far as that can be known."""
+        return {}
 
     @property
     def has_second_sample(self) -> bool:

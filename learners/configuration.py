@@ -1,13 +1,14 @@
 """Checking the parameters and first weights that a user gives to a learner."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 import numpy as np
 
+from gtdsweep.core.constants import ProblemParameter, policy_constants
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.spelling import canonical_name
-from gtdsweep.core.transitions import as_numbers
+from gtdsweep.core.transitions import Transitions, as_numbers
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.optimizer import parameters_for
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
@@ -36,6 +37,21 @@ def configuration(learner: Learner, given: Mapping[str, float | str]) -> dict[st
         if known[name].default is None:
             raise InputError(f"{learner.name} needs a value for {name}.")
     return {name: parameter.checked(values.get(name, parameter.default)) for name, parameter in known.items()}
+
+
+def left_to_the_problem(learner: Learner, given: Iterable[str]) -> set[str]:
+    names = {each.name for each in learner.all_parameters if isinstance(each, ProblemParameter)}
+    return names - {*map(canonical_name, given)}
+
+
+def with_constants(
+    learner: Learner, given: Mapping[str, float | str], chunks: Iterable[Transitions]
+) -> dict[str, float | str]:
+    """Add the parameters that are left to the problem, which here is just these samples."""
+    names = left_to_the_problem(learner, given)
+    pairs = [(chunk.pi, chunk.mu) for chunk in chunks if chunk.pi is not None] if names else []
+    constants = policy_constants(*np.hstack(pairs)) if pairs else {}
+    return {name: constants[name] for name in names & constants.keys()} | dict(given)
 
 
 def single_cell(learner: Learner, given: Mapping[str, float | str]) -> dict[str, np.ndarray]:

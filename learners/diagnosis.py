@@ -12,7 +12,7 @@ from gtdsweep.core.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.blame import blame_rule
 from gtdsweep.learners.catalogue import as_learner
-from gtdsweep.learners.configuration import first_weights, single_cell
+from gtdsweep.learners.configuration import first_weights, left_to_the_problem, single_cell, with_constants
 from gtdsweep.learners.engines.batch import NamedArrays
 from gtdsweep.learners.engines.choice import choose_engine, start_batch
 from gtdsweep.learners.engines.numpy_engine import NumpyBatch
@@ -69,10 +69,13 @@ def diagnose(
 
     learner = as_learner(learner, parameters)
     choose_engine(learner, "numpy")
+    chunks = [data] if isinstance(data, Transitions) else data
+    if left_to_the_problem(learner, parameters):
+        parameters = with_constants(learner, parameters, chunks := list(chunks))
     learner, cell = under_scheme(learner, single_cell(learner, parameters))
     rows, latest = {}, deque[_Moment](maxlen=_LAST_STEPS)
     not_finite_since: dict[str, _Moment] = {}
-    for now in _moments(learner, [data] if isinstance(data, Transitions) else data, cell, theta0):
+    for now in _moments(learner, chunks, cell, theta0):
         latest.append(now)
         if now.step.bit_count() == 1:
             rows[now.step] = now.norms

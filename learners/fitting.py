@@ -7,7 +7,7 @@ from gtdsweep.core.interrupts import interruptible
 from gtdsweep.core.notices import notice_scope
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.catalogue import as_learner
-from gtdsweep.learners.configuration import first_weights, single_cell
+from gtdsweep.learners.configuration import first_weights, single_cell, with_constants
 from gtdsweep.learners.engines.choice import choose_engine, start_batch
 from gtdsweep.learners.learner import Learner
 
@@ -25,7 +25,7 @@ def fit(
     learner = as_learner(learner, parameters)
     if not isinstance(data, Transitions):
         raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
-    cell, features = single_cell(learner, parameters), data.features.shape[1]
+    cell, features = single_cell(learner, with_constants(learner, parameters, [data])), data.features.shape[1]
     start = first_weights(theta0, features)
     batch = start_batch(learner, cell, start, choose_engine(learner, engine), sparse=data.is_sparse)
     for chunk in data.chunks():

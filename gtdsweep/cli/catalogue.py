@@ -22,12 +22,14 @@ def list_(what: str, store: str | None, style: str) -> None:
     from gtdsweep.envs import ENVIRONMENTS
     from gtdsweep.learners import LEARNERS
     from gtdsweep.learners.catalogue import optional_parameters
+    from gtdsweep.learners.configuration import left_to_the_problem
     from gtdsweep.learners.learner import FAMILIES
 
     if what == "learners":
         columns = ["name", "parameters", "summary", "family"]
         defaults = {
             name: {p.name: p.default for p in learner.all_parameters}
+            | dict.fromkeys(left_to_the_problem(learner, ()), "the problem's")
             | dict.fromkeys(f"{optional} (optional)" for optional in optional_parameters(learner))
             for name, learner in LEARNERS.items()
         }

@@ -59,6 +59,16 @@ class Parameter:
         low, high = max(self.low, min(0, self.high - 1)), min(self.high, max(1, self.low + 1))
         return 0.0 if self.choices else (low + high) / 2
 
+    def plain(self) -> "Parameter":
+        """Return it in the types that its fields declare, as a store describes it.
+
+        The learner keeps what the user wrote, such as an int, since a rule's identity may rest on that.
+        """
+        default = self.default if isinstance(self.default, bool | str | None) else float(self.default)
+        ends = float(self.low), float(self.high), bool(self.open_low), bool(self.open_high)
+        names = tuple(self.choices), tuple(self.ignored_by)
+        return Parameter(self.name, default, *ends, *names, bool(self.whole), bool(self.is_limit))
+
     def allows(self, value: float) -> bool:
         if isinstance(self.kind, Number):
             return self.kind.allows(value)

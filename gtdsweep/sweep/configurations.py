@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from gtdsweep.core.columns import Rows
+from gtdsweep.core.constants import Constants
 from gtdsweep.sweep.frozen import Frozen
 
 Factor = dict[str, tuple[float, ...]]
@@ -21,6 +23,8 @@ class Configurations(Frozen):
 
     factors: tuple[Factor, ...]
     drawn: tuple[str, ...] = ()  # the parameters whose values come from a distribution
+    # Those whose one value is the problem's own, each with its `idle_until`.
+    from_problem: dict[str, tuple[str, float]] = Field(default_factory=dict)
 
     @classmethod
     def grid(cls, axes: Mapping[str, tuple[float, ...]]) -> "Configurations":
@@ -56,6 +60,9 @@ class Configurations(Frozen):
 
     def find(self, values: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return the number of each row's configuration, and whether it is one of these at all."""
+        for name, (by, limit) in self.from_problem.items():  # where it has no effect, any value will do
+            for own in self.axes[name]:
+                values = values | {name: np.where(values[by] <= limit, own, values[name])}
         numbers, found = np.zeros(1, dtype=np.intp), np.ones(1, dtype=bool)
         for factor in self.factors:
             row, is_there = _find_rows(factor, values)
@@ -63,7 +70,29 @@ class Configurations(Frozen):
         return numbers, found
 
     def only(self, number: int) -> "Configurations":
-        return self.grid({name: (float(value),) for name, value in self.values(number).items()})
+        factors = tuple({name: (float(value),)} for name, value in self.values(number).items())
+        return Configurations(factors=factors, from_problem=self.from_problem)
+
+    def among(self, numbers: np.ndarray) -> "Configurations":
+        """Return just the numbered configurations, listed outright and numbered afresh."""
+        values = {
+            name: x.tolist() for name, x in self.values(numbers).items() if name not in self.from_problem
+        }
+        own = (factor for factor in self.factors if factor.keys() <= self.from_problem.keys())
+        listed = joint_factor(list(values), zip(*values.values(), strict=True))
+        return Configurations(factors=(listed, *own), from_problem=self.from_problem)
+
+    def on(self, constants: Constants) -> "Configurations":
+        """Return these configurations for a problem with these constants. Their numbers do not change."""
+        if not (own := self.from_problem.keys() & constants.keys()):
+            return self
+        return self._with(
+            {
+                name: (constants[name],) * len(column) if name in own else column
+                for name, column in each.items()
+            }
+            for each in self.factors
+        )
 
     def extended(self, added: Mapping[str, tuple[float, ...]]) -> "Configurations":
         """Add values to free axes."""
@@ -74,7 +103,7 @@ class Configurations(Frozen):
             }
             for each in map(dict.items, self.factors)
         )
-        return Configurations(factors=factors, drawn=self.drawn)
+        return self._with(factors)
 
     def where(self, accepts: Callable[[str, float], bool]) -> "Configurations":
         """Keep the configurations all of whose values are accepted. There may be none."""
@@ -82,7 +111,10 @@ class Configurations(Frozen):
         for factor in self.factors:
             rows = [row for row in zip(*factor.values(), strict=True) if all(map(accepts, factor, row))]
             factors.append({name: tuple(row[index] for row in rows) for index, name in enumerate(factor)})
-        return Configurations(factors=tuple(factors), drawn=self.drawn)
+        return self._with(factors)
+
+    def _with(self, factors: Iterable[Factor]) -> "Configurations":
+        return Configurations(factors=tuple(factors), drawn=self.drawn, from_problem=self.from_problem)
 
 
 def joint_factor(names: Sequence[str], rows: Iterable[Sequence[float]]) -> Factor:

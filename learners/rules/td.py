@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gtdsweep.core.constants import ProblemParameter
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.learners.learner import OFF_POLICY, ON_POLICY, TD_FORMS, Learner
 from gtdsweep.learners.rule import Quantity, Scalar, Step, Update, Vector
@@ -85,8 +86,8 @@ ABTD = TB.variant(
     rule=abtd,
     parameters=[
         Parameter("zeta", default=0.0, low=0, high=1),
-        Parameter("xi_zero", default=1.0, low=0, open_low=True),
-        Parameter("xi_max", default=2.0, low=0, open_low=True),
+        ProblemParameter("xi_zero", default=1.0, low=0, open_low=True, idle_until=("zeta", 0.0)),
+        ProblemParameter("xi_max", default=2.0, low=0, open_low=True, idle_until=("zeta", 0.5)),
     ],
     without=["lambda"],
     claims=OFF_POLICY,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import product
 
+from gtdsweep.core.constants import ProblemParameter
 from gtdsweep.core.exceptions import suggest
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
@@ -42,7 +43,14 @@ class ConfigurationReader:
         # Ties go to the configuration with the lowest number, so the factors follow the parameters' order.
         order = [parameter.name for parameter in self._parameters.values()]
         factors.sort(key=lambda factor: order.index(next(iter(factor))))
-        return Configurations(factors=tuple(factors), drawn=tuple(map(self._name, drawn)))
+        omitted = (self._parameters[key] for key in rest if key not in given)
+        return Configurations(
+            factors=tuple(factors),
+            drawn=tuple(map(self._name, drawn)),
+            from_problem={
+                each.name: each.idle_until for each in omitted if isinstance(each, ProblemParameter)
+            },
+        )
 
     def _name(self, key: str) -> str:
         return self._parameters[key].name
@@ -99,6 +107,11 @@ class ConfigurationReader:
             place = "this entry" if owner is self._entry else "this configuration"
             raise owner.error(
                 f"{self._learner} needs {key}, which has no default. Give it in `grid` or in {place}."
+            )
+        if isinstance(parameter, ProblemParameter) and owner is not self._entry:
+            raise owner.error(
+                f"Other configurations give {key}, so this one cannot take it from the problem. "
+                "Give it here too, or move this one to an entry with its own label."
             )
         return (parameter.stored(parameter.default),)
 

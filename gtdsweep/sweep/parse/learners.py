@@ -54,7 +54,8 @@ def read_learners(
         name, offered = entry.learner.name, parameters[entry.learner]
         reader = ConfigurationReader(name, offered, entry.node, trimmed.setdefault(name, {}))
         configurations = reader.read(grid, entry.axes, entry.configs, search)
-        requests.append(LearnerRequest(entry.learner, entry.source, entry.label, offered, configurations))
+        plain = tuple(parameter.plain() for parameter in offered)
+        requests.append(LearnerRequest(entry.learner, entry.source, entry.label, plain, configurations))
         note_idle_betas(requests[-1])
         count += configurations.size
         entry.node.check_limit(count, MAX_CELLS, "cells for each seed", "Use a coarser grid.")
