@@ -124,9 +124,11 @@ class Definition(ABC):
         if noise != Noise() or not np.array_equal(weights, self.theta0):
             added = noise.sigmas.tolist(), noise.mode, noise.normalize
             digest = digest_of(digest, added, _named(weights + 0.0))
-        return Problem(
+        problem = Problem(
             *self.solve(noise), weights, self.n_real_features, digest, self.feature_map_with(noise)
         )
+        problem.constants = self.constants
+        return problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +156,10 @@ class GivenProblem(Definition):
     @property
     def has_probabilities(self) -> bool:
         return next(self.given.stream(1)).pi is not None
+
+    @property
+    def constants(self) -> Constants:
+        return self.given.constants
 
     @property
     def has_second_sample(self) -> bool:

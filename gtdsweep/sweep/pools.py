@@ -39,6 +39,12 @@ class Pool:
         return self.configurations.axes
 
     @property
+    def unlike_parameters(self) -> set[str]:
+        """Those that each problem decides for itself, and on which its problems differ."""
+        taken = self.configurations.from_problem
+        return {name for name in taken if len({group.axes[name] for group in self.groups}) > 1}
+
+    @property
     def size(self) -> int:
         return self.configurations.size
 
@@ -106,7 +112,7 @@ class Pool:
         return self._with_grid(self.configurations.where(lambda name, v: v not in added.get(name, ())), {})
 
     def _with_grid(self, grid: Configurations, added: dict[str, tuple[float, ...]]) -> "Pool":
-        groups = (group.model_copy(update={"configurations": grid, "added": added}) for group in self.groups)
+        groups = (group.having(grid).model_copy(update={"added": added}) for group in self.groups)
         return replace(self, groups=tuple(groups), whole=grid)
 
     def apart(self) -> list["Pool"]:
@@ -123,7 +129,9 @@ class Pool:
     def moved_to(self, problems: Sequence[ProblemSpec]) -> "Pool":
         """Return the same learner and configurations on other problems, pooled where they differ."""
         groups = tuple(self.groups[0].model_copy(update={"problem": problem}) for problem in problems)
-        return replace(self, groups=groups, across=differing(problems), all_groups=())
+        return replace(self, groups=groups, across=differing(problems), all_groups=()).having(
+            self.configurations
+        )
 
 
 def make_pools(groups: Iterable[Group], across: tuple[str, ...], is_scaled: bool) -> list[Pool]:
@@ -195,7 +203,7 @@ def differing(problems: Sequence[ProblemSpec]) -> tuple[str, ...]:
 
 def _shared_configurations(groups: Sequence[Group]) -> Configurations:
     """Groups that were widened apart, and are pooled afterwards, have only some values in common."""
-    first, *others = (group.configurations for group in groups)
+    first, *others = (groups[0].having(group.configurations).configurations for group in groups)
     if all(other == first for other in others):
         return first
     axes = [other.axes for other in others]
