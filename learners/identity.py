@@ -45,7 +45,7 @@ def _written_form(learner: Learner) -> object:
             f"compile, and {reasons[0]}. Load any data when the file is imported, as numbers or arrays."
         )
         return secrets.token_hex()
-    variables = [(type(v).__name__, v.name, float(v.initial), v.episodic) for v in learner.all_variables]
+    variables = [(type(v).__name__, v.name, v.first, v.episodic) for v in learner.all_variables]
     names = sorted(p.name for p in learner.all_parameters if p.name in reach.places or p.name == KAPPA.name)
     return reach.digest, variables, names, learner.accelerated, learner.averaged
 
@@ -68,6 +68,6 @@ def _traced_form(learner: Learner, traceless: bool) -> list[tuple[object, ...]]:
     for symbol in symbols:  # the list grows as operands are met
         operands = symbol.operands
         if symbol.operation == "state":
-            operands = (float(variables[operands[0]].initial), recording.updates[operands[0]])
+            operands = (variables[operands[0]].first, recording.updates[operands[0]])
         form.append((symbol.operation, symbol.is_vector, *map(label, operands)))
     return form

@@ -20,6 +20,7 @@ from gtdsweep.learners.rule import (
     LAMBDA,
     NU,
     RESERVED_NAMES,
+    THETA0,
     Matrix,
     Quantity,
     Rule,
@@ -129,10 +130,10 @@ class Learner:
         """Return a variable's first value, with a row for each cell."""
         cells, width = len(next(iter(parameters.values()))), len(theta0)
         if isinstance(variable, Matrix):
-            return np.broadcast_to(variable.initial * np.eye(width), (cells, width, width))
+            return np.broadcast_to(float(variable.initial) * np.eye(width), (cells, width, width))
         if variable.name == "_nu_z":
             return parameters["nu"] * theta0
-        value = theta0 if variable.name == "_y" else float(variable.initial)
+        value = theta0 if variable.name == "_y" or variable.first == THETA0 else float(variable.initial)
         return np.broadcast_to(value, (cells, width if isinstance(variable, Vector) else 1))
 
     def advance(self, sample: Quantities, parameters: Quantities, state: Quantities) -> dict[str, Quantity]:
@@ -208,6 +209,8 @@ class Learner:
             raise InputError("A learner's variables must each be a Scalar, Vector or Matrix.")
         if not all(isinstance(parameter, Parameter) for parameter in self.parameters):
             raise InputError("A learner's parameters must each be a Parameter.")
+        for variable in self.variables:
+            _check_initial(variable)
         if any(variable.episodic and variable.initial for variable in self.variables):
             raise InputError("An episodic variable starts every episode at 0, so it takes no initial value.")
         if not set(self.without) <= set(_NEUTRAL):
@@ -233,6 +236,18 @@ class Learner:
                 )
             if parameter.default is not None:
                 parameter.checked(parameter.default)
+
+
+def _check_initial(variable: Variable) -> None:
+    try:
+        is_sound = variable.first != THETA0 or isinstance(variable, Vector)
+    except (TypeError, ValueError):
+        is_sound = False
+    if not is_sound:
+        raise InputError(
+            f"{variable.name!r} cannot start at {variable.initial!r}. "
+            f"`initial` is one number, or for a Vector {THETA0!r}."
+        )
 
 
 def _slot_name(slot: Variable, weights: str) -> str:

@@ -31,6 +31,7 @@ RESERVED_NAMES = frozenset({
     "lambda_", "theta", "e", "delta", "c", "age", "continues", "truncated", "td_error",
 })  # fmt: skip
 PROBABILITIES = ("pi", "mu")
+THETA0 = "theta0"
 
 
 class ReadsProbability(AttributeError):
@@ -42,8 +43,13 @@ class Variable:
     """Something that a rule keeps between steps. An `episodic` one becomes 0 when an episode ends."""
 
     name: str
-    initial: float = 0.0
+    initial: float | str = 0.0
     episodic: bool = False
+
+    @property
+    def first(self) -> float | str:
+        """`initial`, with any number as a float."""
+        return THETA0 if str(self.initial) == THETA0 else float(self.initial)
 
 
 class Scalar(Variable):
@@ -51,7 +57,7 @@ class Scalar(Variable):
 
 
 class Vector(Variable):
-    """A variable that holds a number for each feature."""
+    """A variable that holds a number for each feature. With `initial="theta0"` it starts as θ does."""
 
 
 class Matrix(Variable):

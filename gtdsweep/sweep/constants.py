@@ -31,6 +31,7 @@ def _sufficient(constants: Constants, request: SweepRequest, cause: str, advice:
         if not constants.keys() >= set(needed):
             raise InputError(
                 f"{entry.learner.name} takes {' and '.join(taken)} from the problem, as the least and "
-                f"greatest values of 1/max(π, μ), but {cause}. Give {' and '.join(needed)} in its entry.{advice}"
+                f"greatest values of 1/max(π, μ), but {cause}. "
+                f"Give {' and '.join(needed)} in its entry.{advice}"
             )
     return constants

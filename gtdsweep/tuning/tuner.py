@@ -26,18 +26,30 @@ class Tuner:
 
     def __init__(self, sweep: Sweep, pool: Pool, record: Record) -> None:
         self._sweep, self._record = sweep, record
-        self.pool = pool.before_widening()
+        self.pool = pool.before_widening() if sweep.widen else pool
         self._rounds = start_search(sweep, self.pool)
         self.wanted: Wanted | None = next(self._rounds)
         self._best: tuple[object, int | None] | None = None  # with the files that it was found in
+
+    @classmethod
+    def of_stored(cls, sweep: Sweep, pool: Pool, record: Record) -> "Tuner":
+        """Return one that says what the record's own sweep lacks.
+
+        Widening that has ended is not followed again. Its grid is stored, whichever rule led there, and a
+        copy of the store need not have the probes.
+        """
+        if sweep.widen and record.is_finished() and not record.failures():
+            sweep = sweep.model_copy(update={"widen": False})
+        return cls(sweep, pool, record)
 
     def missing(self) -> list[Missing]:
         """Return the cells that the search is waiting for. There are none once it has ended."""
         column, cells = self._sweep.select.column, None
         while wanted := self.wanted:
-            if cells is None or wanted.configurations != self.pool.configurations:
+            if not wanted.is_probe:
                 self.pool = self.pool.widened_to(wanted.configurations)
-                cells = self._read([column])
+            if cells is None or wanted.configurations != cells.pool.configurations:
+                cells = self._read([column], self.pool.having(wanted.configurations))
             place = wanted.numbers, slice(wanted.seeds)
             if not cells.done[place].all():
                 return self._lacking(cells, self._marked(wanted, np.zeros_like(cells.done)))
@@ -52,12 +64,20 @@ class Tuner:
             return None
         column, (files, best) = self._sweep.select.column, self._best or (None, None)
         if files != self._files():
-            best = Ranking(self._read([column]), column).winner
+            best = Ranking(self._read([column], self.pool), column).winner
         return None if best is None else self.pool.only(best)
 
     def all_missing(self) -> list[Missing]:
         """Return what is missing now, and what the rest of the search is forecast to need."""
-        return self._lacking(self._read([]), self.forecast()) if self.missing() else []
+        if not (waiting := self.missing()) or (self.wanted and self.wanted.is_probe):
+            return waiting
+        return self._lacking(self._read([], self.pool), self.forecast())
+
+    def left_in_grid(self) -> int:
+        """Count the cells of the pool's grid among `all_missing`. This uses the tuner up."""
+        if not self.missing() or (self.wanted and self.wanted.is_probe):
+            return 0
+        return sum(int(each.mask.sum()) for each in self.all_missing())
 
     def forecast(self) -> np.ndarray:
         """Mark the cells that the rest of the search will ask for, if none diverges and it does not widen.
@@ -73,12 +93,12 @@ class Tuner:
     def _files(self) -> object:
         return [self._record.files("cells", group.key) for group in self.pool.groups]
 
-    def _read(self, kept: list[str]) -> PooledCells:
+    def _read(self, kept: list[str], pool: Pool) -> PooledCells:
         sweep = self._sweep
-        return read_pool(self._record, "cells", self.pool, sweep.seeds, sweep.required_columns, kept)
+        return read_pool(self._record, "cells", pool, sweep.seeds, sweep.required_columns, kept)
 
     def _lacking(self, cells: PooledCells, marks: np.ndarray) -> list[Missing]:
-        masks = zip(self.pool.groups, (marks & ~done for done in cells.done_by_group), strict=True)
+        masks = zip(cells.pool.groups, (marks & ~done for done in cells.done_by_group), strict=True)
         return [Missing(group, self._sweep.seeds, mask) for group, mask in masks if mask.any()]
 
     def _answer(self, scores: np.ndarray) -> None:

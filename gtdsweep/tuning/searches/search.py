@@ -19,6 +19,7 @@ class Wanted:
     configurations: Configurations
     numbers: np.ndarray  # rising
     seeds: int
+    is_probe: bool = False  # these lie outside the pool's grid, and do not become part of it
 
 
 # The scores have a row for each configuration and a column for each seed, and are infinite where a cell
