@@ -30,7 +30,7 @@ def td_errors(data, weights):
         ("true-online-gtd", {"kappa": 2, "decay": 0.2}, "tdc", {"kappa": 2, "decay": 0.2}),
         ("tidbd", {"meta": 0, "lambda_": 0.7}, "td", {"lambda_": 0.7}),
         ("abtd", {}, "td", {}),
-        ("abtd", {"zeta": 0.35}, "tb", {"lambda_": 0.7}),
+        ("abtd", {"zeta": 0.35, "xi_zero": 1}, "tb", {"lambda_": 0.7}),
         ("abtd", {"zeta": 0.75, "xi_zero": 0.5, "xi_max": 0.9}, "tb", {"lambda_": 0.7}),
         ("abtd", {"zeta": 1, "xi_max": 100}, "vtrace", {"lambda_": 1}),
     ],
@@ -40,7 +40,7 @@ def test_a_special_case_is_another_learner(name, special, other, values, engine)
     assert_allclose(fit(name, DATA, **common, **special), fit(other, DATA, **common, **values), rtol=1e-11)
 
 
-def test_abtds_defaults_are_collisions_values():
+def test_abtds_defaults_come_from_its_samples():
     steps = make_problem("collision").sample(200)
     larger = np.maximum(steps.pi, steps.mu)
     values = {"alpha": 0.05, "zeta": 0.8}
