@@ -58,7 +58,8 @@ def delete(name: str, yes: bool, store: str | None, **flags: Any) -> None:
         record = find_to_delete(store_folder(store), name)
         trackers = ", ".join(place.destination.address for place in Follower(**flags).places(record))
         also = f", and its runs in {trackers}" if trackers else ""
-        question = f"Delete the results of {name!r} in {record.store}{also}? This cannot be undone."
+        place = record.folder.resolve() if record.folder.is_symlink() else record.store
+        question = f"Delete the results of {name!r} in {place}{also}? This cannot be undone."
         click.confirm(question, abort=True, err=True)
     api.delete(name, store, **flags)
 

@@ -23,6 +23,7 @@ from gtdsweep.handover.named_files import named_files
 from gtdsweep.handover.passwords import MASK, line_with_password, masked
 from gtdsweep.handover.rehearsal import rehearse
 from gtdsweep.handover.text import public_sweep, sweep_tree, with_values
+from gtdsweep.store.versions import Versions
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.writing import dump
@@ -69,12 +70,17 @@ def write_export(
             warn(f"A password in the sweep is written as {MASK}. Whoever runs the export must fill it in.")
         (top / _SWEEP).write_text(dump(shown), encoding="utf-8")
         (top / _README).write_text(_ADVICE, encoding="utf-8")
-        (top / _VERSIONS).write_text("".join(f"{k}=={v}\n" for k, v in record.versions().items()))
+        (top / _VERSIONS).write_text(_versions_text(record.versions()))
         _write_tables(results.described_as(public_sweep(sweep, layout.spellings)), top / _TABLES)
         places: list[str | Path] = [_SWEEP, _README, _VERSIONS, *layout.files, *(top / _TABLES).iterdir()]
         with exporting(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
             for each in (top / place for place in places):
                 archive.write(each, each.relative_to(top))
+
+
+def _versions_text(sets: list[Versions]) -> str:
+    blocks = ["".join(f"{name}=={version}\n" for name, version in each.items()) for each in reversed(sets)]
+    return "\n# Some of the results ran earlier, with these:\n".join(blocks)
 
 
 def _needs(sweep: Sweep, tree: Node, folder: Path) -> tuple[list[Opened], set[str]]:

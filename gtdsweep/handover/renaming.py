@@ -5,8 +5,9 @@ from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notify
+from gtdsweep.store.contents import LOCK
 from gtdsweep.store.folders import usual_folder
-from gtdsweep.store.record import LOCK, Record
+from gtdsweep.store.record import Record
 from gtdsweep.sweep.parse.node import Node
 
 
@@ -38,10 +39,12 @@ def rename_sweep(store: Path, old: str, new: str, follow: Callable[[Record, str]
 def _check_free(target: Record) -> None:
     if target.exists() or (target.folder.exists() and target.is_running()):
         raise InputError(f"The store already has a sweep {target.name!r}. Delete it, or choose another name.")
-    if any(path.name != LOCK for path in target.folder.glob("*")):
+    if target.folder.is_symlink() or any(path.name != LOCK for path in target.folder.glob("*")):
         raise InputError(f"The folder {target.folder} is in the way. Move it, or choose another name.")
 
 
 def _settle(folder: Path, usual: Path) -> None:
-    (usual / LOCK).unlink(missing_ok=True)  # a folder can take the place of an empty one
+    (usual / LOCK).unlink(missing_ok=True)
+    if usual.exists():
+        usual.rmdir()
     folder.rename(usual)

@@ -67,8 +67,11 @@ def sweep_section(results: Analysis) -> Section:
 
 
 def versions_section(results: Analysis) -> Section:
-    versions = results.record.versions()
-    return Section("Versions", [", ".join(f"{name} {version}" for name, version in versions.items())])
+    sets = [", ".join(map(" ".join, each.items())) for each in results.record.versions()]
+    several = ["The results come from more than one set of versions. The earliest is first."] * (
+        len(sets) > 1
+    )
+    return Section("Versions", [*several, *sets])
 
 
 def _answer(results: Analysis) -> list[Content]:

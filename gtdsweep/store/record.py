@@ -1,35 +1,26 @@
 """One sweep's folder in a store."""
 
-import platform
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from importlib import metadata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 from pydantic import ValidationError
 
-from gtdsweep.core.atomic import PARTIAL
+from gtdsweep.core.atomic import PARTIAL, is_partial
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError, RunError, suggest
 from gtdsweep.core.locks import locked
 from gtdsweep.core.notices import warn
-from gtdsweep.envs.simulated.environment import GYMNASIUM
 from gtdsweep.store.cells import Cells, joined
+from gtdsweep.store.contents import LOCK, OUTCOME, Shelf, is_named_as_rows
 from gtdsweep.store.folders import DESCRIPTION, folders_by_name, sweep_folder
 from gtdsweep.store.formats import check_format, current_sweep, damaged, read_json, write_json
 from gtdsweep.store.parquet import DamagedFile, Defaults, ForeignFile, read_rows, write_rows
+from gtdsweep.store.versions import Versions, as_recorded, installed_for, recorded_in
 from gtdsweep.sweep.model import Group, Sweep
-from gtdsweep.version import VERSION
 
-Shelf = Literal["cells", "curves"]
-
-LOCK, OUTCOME, STAMP, TRACKERS = "lock", "outcome.json", "tracked", "trackers"
-ENTRIES = (DESCRIPTION, LOCK, OUTCOME, STAMP, TRACKERS, *get_args(Shelf))  # all that a sweep's folder holds
-
-_LIBRARIES = ("numpy", "scipy", "numba", "ray", "mlflow", "pyarrow")
-_installed_version = cache(metadata.version)  # reading them all is a fifth of a small submit
+_FOREIGN = "was not written by a sweep, so it is ignored. Move it out of the store."
 
 
 class Record:
@@ -41,6 +32,7 @@ class Record:
         self.folder = sweep_folder(store, name)
         self._is_writer = False
         self._skipped: set[Path] = set()
+        self._unnoted: list[Versions] = []  # this submit's, until it stores a result
 
     @property
     def _description(self) -> Path:
@@ -77,8 +69,17 @@ class Record:
         except (KeyError, TypeError, AttributeError) as error:
             raise damaged(self._description, f"{type(error).__name__}: {error}") from error
 
-    def versions(self) -> dict[str, str]:
-        return read_json(self._description).get("versions", {})
+    def versions(self) -> list[Versions]:
+        """Return each set of versions that has given some of the results, the earliest first."""
+        return recorded_in(read_json(self._description))
+
+    def note_versions(self, sets: Iterable[Versions]) -> None:
+        description = read_json(self._description)
+        if recorded_in(noted := as_recorded(sets)) != recorded_in(description):
+            write_json(self._description, **description | noted)
+
+    def described_at(self) -> float:
+        return self._description.stat().st_mtime
 
     def submitted_from(self) -> Path | None:
         """Return where the store was when the sweep was last submitted, if that is known."""
@@ -86,12 +87,18 @@ class Record:
         return Path(store) if store else None
 
     def save_sweep(self, sweep: Sweep) -> None:
-        versions = {"python": platform.python_version(), "gtdsweep": VERSION}
-        is_simulated = any(each.source and each.source.reference == GYMNASIUM for each in sweep.problems)
-        versions |= {name: _installed_version(name) for name in (*_LIBRARIES, *[GYMNASIUM] * is_simulated)}
+        versions = self._unnoted = [installed_for(sweep)]
+        with suppress(FileNotFoundError, RunError, AttributeError, TypeError):  # it is new, or damaged
+            versions = self.versions() or versions
         write_json(
-            self._description, versions=versions, store=str(self.store), sweep=sweep.model_dump(mode="json")
+            self._description,
+            **as_recorded(versions),
+            store=str(self.store),
+            sweep=sweep.model_dump(mode="json"),
         )
+
+    def copy_description(self, other: "Record", versions: Iterable[Versions]) -> None:
+        write_json(self._description, **read_json(other._description) | as_recorded(versions))
 
     def save_name(self, name: str) -> None:
         """Change nothing else, so that a sweep of an earlier format stays in it."""
@@ -143,12 +150,14 @@ class Record:
             try:
                 yield read_rows(path, wanted, defaults)
             except ForeignFile:
-                self._skip(path, "was not written by a sweep, so it is ignored. Move it out of the store.")
+                self._skip(path, _FOREIGN)
             except DamagedFile:
                 self._skip_damaged(path)
 
     def _skip_damaged(self, path: Path) -> None:
-        if self._is_writer:
+        if not is_named_as_rows(path):
+            self._skip(path, _FOREIGN)
+        elif self._is_writer:
             self._skip(path, "is damaged. It is set aside, and its cells run again.")
             path.rename(path.with_suffix(".damaged"))
         else:
@@ -160,6 +169,8 @@ class Record:
             warn(f"{path} {reason}")
 
     def append(self, shelf: Shelf, group: Group, rows: Rows) -> None:
+        if self._unnoted:
+            self.note_versions([*self.versions(), self._unnoted.pop()])
         write_rows(self.folder / shelf / group.key, rows, group.learner.defaults)
 
     @contextmanager
@@ -180,7 +191,7 @@ class Record:
                 check_format(self._description)
             if not is_alone:
                 warn(f"The file system of {self.store} has no locks. Do not submit one sweep twice at once.")
-            for leftover in self.folder.rglob(f".*{PARTIAL}") if is_alone else ():
+            for leftover in filter(is_partial, self.folder.rglob(f".*{PARTIAL}")) if is_alone else ():
                 leftover.unlink()
             self._is_writer = True
             stack.callback(setattr, self, "_is_writer", False)

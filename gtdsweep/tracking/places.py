@@ -5,8 +5,9 @@ import secrets
 from pathlib import Path
 from typing import NamedTuple
 
+from gtdsweep.store.contents import TRACKERS
 from gtdsweep.store.formats import Json, read_json, write_json
-from gtdsweep.store.record import TRACKERS, Record
+from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
 from gtdsweep.tracking.stamp import saved_fingerprint

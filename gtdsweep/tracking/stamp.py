@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gtdsweep.core.atomic import write_atomically
 from gtdsweep.results import Results
-from gtdsweep.store.record import STAMP, Record
+from gtdsweep.store.contents import STAMP
+from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.digest import digest
 from gtdsweep.tracking.destination import Destination

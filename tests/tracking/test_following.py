@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import nullcontext
 from itertools import count
 
 import pytest
@@ -102,7 +103,7 @@ def test_a_repeat_finishes_what_a_kill_cut_short(lone_sweep, stored, track, tmp_
     """It is stopped before each of its changes to the store's folders or to MLflow in turn."""
     results = stored(lone_sweep | {"name": "old"})
     track(results, "best")
-    changes = [(os, "rename"), (os, "replace"), (shutil, "rmtree")]
+    changes = [(os, "rename"), (os, "replace"), (os, "unlink"), (os, "rmdir")]
     changes += [
         (MlflowClient, each) for each in ("rename_experiment", "delete_experiment", "set_experiment_tag")
     ]
@@ -124,8 +125,9 @@ def test_a_repeat_finishes_what_a_kill_cut_short(lone_sweep, stored, track, tmp_
         assert len(found) == 1 or command == "delete"
         for record in found:
             assert_identical(gtdsweep.load(record.name, store).cells(), results.cells())
-        if found:
+        with nullcontext() if found else pytest.raises(gtdsweep.InputError, match="no sweep"):
             act(store)
+        assert len(list(store.glob("sweeps/**/*.parquet"))) == 2 * (command == "rename")
         left = ["new"] * (command == "rename")
         assert names(store) == left
         assert [each.name for each in MlflowClient(f"sqlite:///{store}/mlflow.db").search_experiments()] == [
