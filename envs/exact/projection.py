@@ -26,25 +26,33 @@ class FeatureSpace:
 
     def minimiser(self, error: Squares) -> np.ndarray:
         """Return the shortest θ with the least error."""
-        solution = np.linalg.lstsq(error.matrix @ self.weights, error.offset)[0]
-        return _shortest(self.weights @ solution, self.coordinates)
+        operator, seen = error.matrix @ self.weights, self.coordinates
+        solution, _, rank, _ = np.linalg.lstsq(operator, error.offset)
+        if rank < self.rank:  # the error is flat along some of the span
+            seen = np.linalg.svd(operator, full_matrices=False)[2][:rank] @ seen
+        return _shortest(self.weights @ solution, seen)
 
 
 class ProjectedEquation:
-    """`mspbe` is ‖Mθ − m‖², with A = RᵀM and b = Rᵀm for R, the feature space's coordinates."""
+    """`mspbe` is ‖Mθ − m‖², with A = RᵀM and b = Rᵀm for R, the feature space's coordinates.
 
-    def __init__(self, space: FeatureSpace, bellman_error: Squares) -> None:
+    θ is sought in `next_space`. Where that is wider than `space`, there are more unknowns than equations.
+    """
+
+    def __init__(self, space: FeatureSpace, next_space: FeatureSpace, bellman_error: Squares) -> None:
         self._space = space
         matrix, offset = space.basis.T @ bellman_error.matrix, space.basis.T @ bellman_error.offset
         # I − γΠP in the basis. Off-policy it can be singular, and a cut-off relative to its own size would
         # then mistake rounding for signal. Rare states alone make singular values small, but no eigenvalue.
-        operator = matrix @ space.weights
-        left, sizes, right = np.linalg.svd(operator)
+        operator, is_wide = matrix @ next_space.weights, next_space is not space
+        left, sizes, right = np.linalg.svd(operator, full_matrices=False)
         cutoff = _SINGULAR * max(1.0, sizes[0])
-        self.singular = bool(sizes[-1] < cutoff and np.abs(np.linalg.eigvals(operator)).min() < cutoff)
-        if self.singular:
+        self.singular = bool(
+            sizes[-1] < cutoff and (is_wide or np.abs(np.linalg.eigvals(operator)).min() < cutoff)
+        )
+        if self.singular or is_wide:
             kept = sizes >= cutoff
-            outputs, inputs = left[:, kept] * sizes[kept], right[kept] @ space.coordinates
+            outputs, inputs = left[:, kept] * sizes[kept], right[kept] @ next_space.coordinates
             matrix = outputs @ inputs
             reached = np.linalg.lstsq(space.coordinates.T @ outputs, space.coordinates.T @ offset)[0]
             self.fixed_point = np.linalg.lstsq(inputs, reached)[0]

@@ -2,16 +2,21 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from gtdsweep.envs.exact.model import Model
 from gtdsweep.envs.exact.projection import FeatureSpace, ProjectedEquation
 from gtdsweep.envs.exact.quadratic import Squares
 
 
 class Solution:
-    """Each part is worked out on first use and then kept, in a pickle too."""
+    """Each part is worked out on first use and then kept, in a pickle too.
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    `unvisited` has the features of any states that steps lead to but never start from.
+    """
+
+    def __init__(self, model: Model, unvisited: np.ndarray | None = None) -> None:
+        self.model, self._unvisited = model, unvisited
         self._equations: dict[float, ProjectedEquation] = {}
         self._errors: dict[tuple[str, float], Squares] = {}
 
@@ -19,13 +24,26 @@ class Solution:
     def space(self) -> FeatureSpace:
         return FeatureSpace(self.model.value_error().matrix)
 
+    @cached_property
+    def next_space(self) -> FeatureSpace:
+        """The span of φ and φ′ together, which holds every direction of θ that a TD error depends on."""
+        if self._unvisited is None or not self._unvisited.any():
+            return self.space
+        wider = FeatureSpace(np.vstack([self.model.value_error().matrix, self._unvisited]))
+        return wider if wider.rank > self.space.rank else self.space
+
+    def minimiser(self, metric: str, lambda_: float) -> np.ndarray:
+        space = self.space if metric in ("msve", "msre") else self.next_space
+        return space.minimiser(self.error(metric, lambda_))
+
     def effective(self, lambda_: float) -> float:
         """Return λ, or 0 where no trace builds up."""
         return 0.0 if self.model.independent_steps else lambda_
 
     def equation(self, lambda_: float) -> ProjectedEquation:
         if lambda_ not in self._equations:
-            self._equations[lambda_] = ProjectedEquation(self.space, self._squares("msbe", lambda_))
+            bellman_error = self._squares("msbe", lambda_)
+            self._equations[lambda_] = ProjectedEquation(self.space, self.next_space, bellman_error)
         return self._equations[lambda_]
 
     def error(self, metric: str, lambda_: float) -> Squares:

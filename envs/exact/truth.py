@@ -67,7 +67,7 @@ class Truth:
         squared = metric.removeprefix("r")
         if squared == "neu" or (squared == "mspbe" and not self.solution.equation(lambda_).singular):
             return self.fixed_point(lambda_)
-        return self.padded(self.solution.space.minimiser(self.solution.error(squared, lambda_)))
+        return self.padded(self.solution.minimiser(squared, lambda_))
 
     def padded(self, theta: np.ndarray) -> np.ndarray:
         """Return the model's weights, followed by a 0 for each fresh noise feature."""

@@ -6,27 +6,36 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.exact.quadratic import Squares
+from gtdsweep.envs.finite.clock import Clock
 from gtdsweep.envs.finite.markov import distances, stationary
 from gtdsweep.envs.finite.mdp import FiniteMDP, importance_ratios, start_distribution
 from gtdsweep.envs.finite.settling import recurrent_states
 
 _MAX_HORIZON = 1e12  # past it, rounding decides the values
+_NEGLIGIBLE_CUTS = 1e-6  # the share of episodes that a time limit may cut, with visits still the target's
 
 
 class Chain:
     """Every array covers only `states`, the region's states that have a share of the visits.
 
-    The target leaves them only to end an episode. With `uniform`, each step starts from a random state.
+    The target leaves them only to end an episode, so under a time limit they include those that it would
+    reach later, with a share of 0. With `uniform`, each step starts from a random state.
     """
 
     def __init__(self, mdp: FiniteMDP, uniform: bool) -> None:
         self.gamma: float = mdp.gamma
         self.uniform = uniform
-        self.states, self.visits = _within(mdp.region, *self._visits(mdp))
-        self._inner = np.ix_(self.states, self.states)
-        self.on_policy = not uniform and np.array_equal(mdp.target[self.states], mdp.behaviour[self.states])
-
         moves = _mix(mdp.target, mdp.transitions)
+        self._clock = None if uniform else _clock(mdp)
+        if self._clock:
+            visits, cut = self._clock.visits(self._clock.limit)
+            self.states, self.visits = _with_later_states(mdp, moves, visits)
+        else:
+            self.states, self.visits = _within(mdp.region, *self._visits(mdp))
+        self._inner = np.ix_(self.states, self.states)
+        has_ratios = not (uniform or np.array_equal(mdp.target[self.states], mdp.behaviour[self.states]))
+        self.on_policy = not (uniform or has_ratios or (self._clock and cut.sum() > _NEGLIGIBLE_CUTS))
+
         self.moves = moves[self._inner]
         self.arrivals = self.visits @ self.moves
         rewards = np.atleast_3d(mdp.rewards)
@@ -34,7 +43,6 @@ class Chain:
         self._check_termination(moves[self.states][:, mdp.terminal | ~mdp.region].any(axis=1))
         self.values = self._values()
         self._shock_variances, self._shock_arrivals = self._shocks(mdp)
-        has_ratios = not (self.on_policy or uniform)
         self._squared_ratio_moves = (
             _mix(mdp.target * importance_ratios(mdp), mdp.transitions)[self._inner] if has_ratios else None
         )
@@ -83,6 +91,12 @@ class Chain:
             return amounts
         return np.linalg.solve(np.eye(len(self.moves)) - discount * self.moves, amounts)
 
+    def traced(self, amounts: np.ndarray, decay: float) -> np.ndarray:
+        """Return the part of that sum that a trace carries back, since a time limit cuts the trace."""
+        if self._clock and decay:
+            return self._clock.traced(self.states, decay * self.moves) @ amounts
+        return self.summed(amounts, decay)
+
     @cached_property
     def return_variance(self) -> float:
         return float(self.visits @ self.summed(self._shock_variances, self.gamma**2))
@@ -108,6 +122,23 @@ class Chain:
         if self._squared_ratio_moves is None:
             return 0.0 if self.uniform else 1.0
         return float(np.abs(np.linalg.eigvals(self._squared_ratio_moves)).max())
+
+
+def _clock(mdp: FiniteMDP) -> Clock | None:
+    if mdp.time_limit is None:
+        return None
+    moves = _mix(mdp.behaviour, mdp.transitions) * ~mdp.terminal
+    return Clock(start_distribution(mdp, uniform=False), moves, mdp.time_limit)
+
+
+def _with_later_states(
+    mdp: FiniteMDP, moves: np.ndarray, visits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Values ignore the limit, so they depend on all the states that the target's `moves` lead to."""
+    visited, shares = _within(mdp.region, np.flatnonzero(visits), visits[visits > 0] / visits.sum())
+    weights = np.bincount(visited, shares, minlength=len(visits))
+    states = np.flatnonzero(distances((moves > 0) & mdp.region & ~mdp.terminal, weights > 0) >= 0)
+    return states, weights[states]
 
 
 def _within(region: np.ndarray, states: np.ndarray, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -63,7 +63,7 @@ class FiniteDefinition(Definition):
         own = self._table
         features = np.ascontiguousarray(np.hstack([own, fixed_columns(len(own), sigma)]))
         features = unit_rows(features) if normalize else features
-        solution = Solution(FiniteModel.of(self._chain, features))
+        solution = _solved(FiniteModel.of(self._chain, features))
         table = as_csr("features", features) if is_sparse(self.mdp.features) else features
         return replace(self._sampler, features=table), Truth.with_fresh_noise(solution, np.zeros(0))
 
@@ -71,7 +71,7 @@ class FiniteDefinition(Definition):
         chain, features = self._chain, self._table
         gain, spread, variance = normalised_moments(features[chain.states], sigma)
         moments = NoiseMoments(chain.visits @ variance, chain.arrivals @ variance, max_squared_norm=1.0)
-        truth = Truth(Solution(FiniteModel(chain, features, gain, spread)), moments)
+        truth = Truth(_solved(FiniteModel(chain, features, gain, spread)), moments)
         return with_fresh_noise(self._sampler, sigma, normalize=True), truth
 
     @cached_property
@@ -86,7 +86,7 @@ class FiniteDefinition(Definition):
     def _chain(self) -> Chain:
         with blame_place(self.name) if self.name else nullcontext():
             chain = Chain(self.mdp, self.uniform)
-            if not self._table[chain.states].any():
+            if not self._table[chain.states[chain.visits > 0]].any():
                 raise InputError(
                     "features is zero in every state that is visited, so there is nothing to learn."
                 )
@@ -94,4 +94,8 @@ class FiniteDefinition(Definition):
 
     @cached_property
     def _solution(self) -> Solution:
-        return Solution(FiniteModel.of(self._chain, self._table))
+        return _solved(FiniteModel.of(self._chain, self._table))
+
+
+def _solved(model: FiniteModel) -> Solution:
+    return Solution(model, model.unvisited_features())

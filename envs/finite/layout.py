@@ -73,6 +73,7 @@ def check_shapes(shapes: Mapping[str, Shape], actions_first: bool | None = None)
         "terminal": [(states,)],
         "region": [(states,)],
         "gamma": [(), (1,)],
+        "time_limit": [(), (1,)],
         "theta0": [table[1:]],
     }
     for name, choices in allowed.items():

@@ -8,9 +8,10 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import as_csr, is_sparse
-from gtdsweep.core.values import MAX_MAGNITUDE, Flag
+from gtdsweep.core.values import MAX_MAGNITUDE, Count, Flag
 from gtdsweep.envs.finite.layout import check_shapes, filled, is_stack, numeric_shape, states_first
 
+LONGEST_EPISODE = 2**62  # no run is so long
 _SUM_TOLERANCE = 1e-5  # wide enough for rows that were normalised in float32
 
 
@@ -21,7 +22,7 @@ class FiniteMDP:
     `transitions` is (S, A, S), `rewards` the same or (S, A) or (S), `target` and `behaviour` (S, A),
     `features` (S, n), `start`, `terminal` and `region` (S), and `theta0` (n). By default the behaviour is the
     target, no state is terminal, the region is everywhere and θ₀ is 0. A terminal state's own features and
-    outgoing rows are ignored.
+    outgoing rows are ignored. `time_limit` truncates an episode after so many steps, which changes no value.
 
     `transitions` may also be given as (A, S, S). `actions_first` says which order it has, where S = A.
     """
@@ -36,6 +37,7 @@ class FiniteMDP:
     terminal: Any = None
     theta0: Any = None
     region: Any = None
+    time_limit: Any = None
     actions_first: Any = None
 
     def __post_init__(self) -> None:
@@ -84,7 +86,7 @@ def digest_arrays(mdp: FiniteMDP) -> str:
     """
     contents = hashlib.sha256(b"sparse" * is_sparse(mdp.features))  # the sparse loops round differently
     for name in ARRAYS:
-        if name != "region" or not mdp.region.all():
+        if not {"region": mdp.region.all(), "time_limit": mdp.time_limit is None}.get(name):
             array = filled(getattr(mdp, name)).astype(float) + 0.0  # adding zero turns -0.0 into 0.0
             contents.update(f"{name}{array.shape}".encode())
             contents.update(array.tobytes())
@@ -141,8 +143,13 @@ def _settled(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         "gamma": float(gamma),
         "terminal": ~live,
         "region": region,
+        "time_limit": _time_limit(arrays.get("time_limit")),
         "theta0": arrays.get("theta0", np.zeros(width)),
     }
+
+
+def _time_limit(given: np.ndarray | None) -> int | None:
+    return None if given is None else min(Count(low=1).checked("time_limit", given.item()), LONGEST_EPISODE)
 
 
 def _marks(name: str, array: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class FiniteModel:
     def bellman_error(self, lambda_: float) -> Squares:
         means = self._means()
         one_step = np.column_stack([means - self.gamma * self.chain.moves @ means, self.chain.mean_rewards])
-        traced = self.chain.summed(one_step, self.gamma * lambda_)
+        traced = self.chain.traced(one_step, self.gamma * lambda_)
         return self._weighted(traced[:, :-1], traced[:, -1])
 
     def td_error(self) -> Squares:
@@ -66,6 +66,11 @@ class FiniteModel:
 
     def max_squared_norm(self) -> float:
         return float((self.features[self.chain.states] ** 2).sum(axis=1).max())
+
+    def unvisited_features(self) -> np.ndarray:
+        """Return a weighted row for each state that is reached only as a time limit cuts the episode."""
+        arrivals = self.chain.arrivals * (self.chain.visits == 0)
+        return (np.sqrt(arrivals)[:, None] * self._means())[arrivals > 0]
 
     def _means(self) -> np.ndarray:
         return self.gain[:, None] * self.features[self.chain.states]

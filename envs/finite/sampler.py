@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from gtdsweep.core.sparse import Features, is_sparse, most_active
-from gtdsweep.envs.finite.mdp import FiniteMDP, importance_ratios, start_distribution
+from gtdsweep.envs.finite.mdp import LONGEST_EPISODE, FiniteMDP, importance_ratios, start_distribution
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 
@@ -22,6 +22,7 @@ class FiniteSampler:
     target: np.ndarray
     behaviour: np.ndarray
     terminal: np.ndarray
+    time_limit: int
     outside: np.ndarray | None  # marks the states beyond a region, whose steps a `RegionSampler` empties
     start_cdf: np.ndarray
     action_cdf: np.ndarray
@@ -42,6 +43,7 @@ class FiniteSampler:
             target=mdp.target,
             behaviour=mdp.behaviour,
             terminal=mdp.terminal,
+            time_limit=mdp.time_limit or LONGEST_EPISODE,
             outside=None if mdp.region.all() else ~mdp.region,
             start_cdf=_cdf(start_distribution(mdp, uniform)),
             action_cdf=_cdf(mdp.behaviour),
@@ -54,23 +56,26 @@ class FiniteSampler:
         tables, rewards = _tables(self)
         first = generator(seed, Purpose.TRAJECTORY)
         second = generator(seed, Purpose.SECOND_SAMPLE) if second_sample else None
-        previous = -1
+        limit, previous, age = self.time_limit, -1, 0
         for length in lengths:
             states = np.full(length, -1)
-            actions, successors = walk_states(*tables, previous, states, first.random((length, 3)))
-            previous = int(successors[-1])
+            draws = first.random((length, 3))
+            actions, successors, ages = walk_states(*tables, limit, previous, age, states, draws)
+            previous, age = int(successors[-1]), int(ages[-1])
             pairs = states * self.rho.shape[1] + actions
             steps = self._outcomes("", pairs, successors) | {
                 "pi": self.target.take(pairs),
                 "mu": self.behaviour.take(pairs),
                 "features": self._rows(states),
                 "rewards": rewards[states, actions, successors],
-                "truncated": np.full(length, self.independent_steps),
             }
+            steps["truncated"] = ((ages == limit) & ~steps["terminated"]) | self.independent_steps
             if self.outside is not None:
                 steps["outside"] = self.outside[states]
             if second:
-                actions, successors = walk_states(*tables, -1, states, second.random((length, 3)))
+                actions, successors, _ = walk_states(
+                    *tables, limit, -1, 0, states, second.random((length, 3))
+                )
                 steps |= self._outcomes("second_", states * self.rho.shape[1] + actions, successors)
             yield steps
 

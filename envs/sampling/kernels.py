@@ -11,21 +11,27 @@ def walk_states(
     action_cdf: np.ndarray,
     successor_cdf: np.ndarray,
     restarts: np.ndarray,
+    limit: int,
     previous: int,
+    age: int,
     states: np.ndarray,
     draws: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return an action and a successor for each of `states`.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return an action, a successor and the episode's length so far, for each of `states`.
 
-    A state of −1 is filled in first: with the previous successor, or with a start if that is −1 or restarts.
+    A state of −1 is filled in first: with the previous successor, or with a start if that is −1 or restarts,
+    or if the episode's `age` has reached the limit.
     """
-    actions, successors = np.empty_like(states), np.empty_like(states)
+    actions, successors, ages = np.empty_like(states), np.empty_like(states), np.empty_like(states)
     for t in range(len(states)):
         if states[t] < 0:
-            states[t] = _pick(start_cdf, draws[t, 0]) if previous < 0 or restarts[previous] else previous
+            if previous < 0 or restarts[previous] or age == limit:
+                previous, age = _pick(start_cdf, draws[t, 0]), 0
+            states[t] = previous
+        ages[t] = age = age + 1
         actions[t] = _pick(action_cdf[states[t]], draws[t, 1])
         successors[t] = previous = _pick(successor_cdf[states[t], actions[t]], draws[t, 2])
-    return actions, successors
+    return actions, successors, ages
 
 
 @compiled
