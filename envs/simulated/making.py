@@ -22,7 +22,7 @@ from gtdsweep.envs.simulated.simulator import Run, Simulator, begin_episode
 from gtdsweep.envs.simulated.spaces import actions_of, space_of
 from gtdsweep.envs.unseeded import RandomnessWatch
 
-_VERSION = 2  # raise it with any change to how trajectories or values are drawn
+_VERSION = 3  # raise it with any change to how trajectories or values are drawn
 _TRIAL_STEPS = 300
 
 
@@ -109,7 +109,7 @@ def _check_policies_draw_nothing(simulator: Simulator) -> None:
     with simulator.running():
         for _ in range(_TRIAL_STEPS):
             for policy in (run.policies.target, run.policies.behaviour):
-                if policy(run.observation) != policy(run.observation):
+                if policy(run.observation, run.info) != policy(run.observation, run.info):
                     raise InputError(
                         f"{policy.name} gives different answers for one observation. It must draw nothing "
                         "itself, and return the probability of each action instead."

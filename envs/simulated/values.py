@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from gtdsweep.core.cache import cached
+from gtdsweep.core.cache import cached, recall
 from gtdsweep.core.notices import notify
 from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.simulated.rollouts import Values, estimate_values
@@ -24,5 +24,12 @@ def monte_carlo_values(
             np.savez(file := io.BytesIO(), *estimate_values(simulator, *settings))
         return file.getvalue()
 
-    name = f"values-{digest_of(simulator.digest, *settings)}"
-    return Values(*np.load(io.BytesIO(cached(name, make))).values())
+    return Values(*np.load(io.BytesIO(cached(_name(simulator, *settings), make))).values())
+
+
+def are_cached(simulator: Simulator, gamma: float, test_states: int, rollouts: int, draw: int = 0) -> bool:
+    return recall(_name(simulator, gamma, test_states, rollouts, draw)) is not None
+
+
+def _name(simulator: Simulator, *settings: object) -> str:
+    return f"values-{digest_of(simulator.digest, *settings)}"

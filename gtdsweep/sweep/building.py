@@ -102,6 +102,7 @@ def _solved(spec: ProblemSpec, definition: Definition, materials: Materials) -> 
     )
     others = {
         "held_out": ReferenceScores(**held_out) if prepared.held_out_measures else None,
+        "units": prepared.units,
         "caveats": tuple(prepared.problem.evaluator.caveats(tuple(prepared.measures))),
     }
     return spec.model_copy(update=tuning | others)

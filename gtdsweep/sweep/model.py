@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from gtdsweep.core.parameters import Parameter
+from gtdsweep.core.reads import StoredReads
 from gtdsweep.core.references import Source
 from gtdsweep.core.scores import BASIC_SUMMARIES, SUMMARIES, Score, score_columns
 from gtdsweep.core.values import Setting
@@ -67,6 +68,7 @@ class ProblemSpec(Frozen):
     simulator: SimulatorSpec | None = None
     units: int = 0  # of the data from which its errors are estimated; 0 if they cannot be resampled
     caveats: tuple[str, ...] = ()  # on how far its scores can be trusted
+    reads: StoredReads = ()  # the variables and files that its code has read as it ran
 
     def references_on(self, seed: int) -> "ReferenceScores | ProblemSpec":
         """Return what holds the errors of θ = 0 and of θ₀ as this seed is scored."""
@@ -107,6 +109,7 @@ class LearnerSpec(Frozen):
     source: Source | None  # None for a built-in, and for an object that was given in Python
     identity: str
     parameters: tuple[Parameter, ...]
+    reads: StoredReads = ()  # as for a problem
 
     @property
     def defaults(self) -> dict[str, float | None]:
@@ -132,7 +135,7 @@ class Group(Frozen):
     def key(self) -> str:
         """A digest of all that decides a cell's result, besides its parameters and its seed."""
         problem = self.problem
-        names = (problem.identity, self.learner.identity)
+        names = (problem.identity, self.learner.identity, *problem.reads, *self.learner.reads)
         return make_key(self.numerics, *names, problem.key_settings, problem.steps, problem.checkpoints)
 
     @property
