@@ -43,6 +43,8 @@ class Frames:
             self._fixed(owner, count),
             {} if configs is None else owner.configurations.values(configs),
         )
+        if isinstance(owner, Pool):
+            varied = {name: column for name, column in varied.items() if name not in owner.unlike_parameters}
         for name, kind in self._parameters.items():
             columns[name] = (
                 shown_column(owner.learner.parameter(name), varied[name])

@@ -54,7 +54,9 @@ class Reading:
     @cached_property
     def is_tuned(self) -> bool:
         """Whether every search has ended."""
-        return not any(Tuner(self.sweep, pool, self.record).missing() for pool in pools_of(self.sweep))
+        return not any(
+            Tuner.of_stored(self.sweep, pool, self.record).missing() for pool in pools_of(self.sweep)
+        )
 
     def criterion(self, metric: str | None = None, by: str | None = None) -> Score:
         """Return the score with this metric and summary, which default to the sweep's."""

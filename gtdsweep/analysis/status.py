@@ -78,7 +78,7 @@ def widening_notes(pools: list[Pool]) -> list[str]:
 
 
 def _left_to_run(sweep: Sweep, pool: Pool, record: Record) -> int:
-    return sum(int(each.mask.sum()) for each in Tuner(sweep, pool, record).all_missing())
+    return Tuner.of_stored(sweep, pool, record).left_in_grid()
 
 
 def _listed(values: tuple[float, ...]) -> str:

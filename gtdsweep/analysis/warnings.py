@@ -28,7 +28,7 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
     if edges := int((winners["at_edge"] != "").sum()):
         messages.append(
             f"Winners at an edge of their grid: {edges} of {len(winners)}. A wider one may do better. "
-            "`search: {widen: true}` extends listed axes, for up to six rounds."
+            "`search: {widen: true}` extends listed axes."
         )
     return messages
 

@@ -69,6 +69,7 @@ class ProblemSpec(Frozen):
     units: int = 0  # of the data from which its errors are estimated; 0 if they cannot be resampled
     caveats: tuple[str, ...] = ()  # on how far its scores can be trusted
     reads: StoredReads = ()  # the variables and files that its code has read as it ran
+    constants: dict[str, float] = Field(default_factory=dict)  # only if a learner takes some from the problem
 
     def references_on(self, seed: int) -> "ReferenceScores | ProblemSpec":
         """Return what holds the errors of θ = 0 and of θ₀ as this seed is scored."""
@@ -151,7 +152,7 @@ class Group(Frozen):
         return self.configurations.size
 
     def having(self, configurations: Configurations) -> "Group":
-        return self.model_copy(update={"configurations": configurations})
+        return self.model_copy(update={"configurations": configurations.on(self.problem.constants)})
 
     def only(self, config: int) -> "Group":
         """Return this group with just one of its configurations."""
