@@ -23,6 +23,7 @@ from gtdsweep.learners.engines.compiled.source import Layout
 from gtdsweep.learners.engines.sparse.entries import Slots
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.rule import THETA0
 
 
 class SparseBatch(Batch, Weights):
@@ -39,13 +40,16 @@ class SparseBatch(Batch, Weights):
         super().__init__(learner, parameters)
         self._theta0, self._run, self._lanes = np.array(theta0), run, 1 if layout.wide else WIDTH
         blocks, lanes, self._scalar_names = self._blocks, self._lanes, layout.scalars
-        initial = {variable.name: float(variable.initial) for variable in learner.all_variables}
+        initial = {variable.name: variable.first for variable in learner.all_variables}
         self._numbers = aligned_zeros(blocks, len(layout.numbers), WIDTH)
         for slot, name in enumerate(layout.numbers):
             self._numbers[:, slot] = np.resize(
                 parameters[name] if name in parameters else initial[name], (blocks, lanes)
             )
-        self._initial = [np.array(initial[name]) for name in layout.vectors[1:]]
+        self._initial = [
+            self._theta0 if initial[name] == THETA0 else np.broadcast_to(initial[name], len(theta0))
+            for name in layout.vectors[1:]
+        ]
         shape = (blocks, len(theta0), len(layout.vectors), lanes)
         # The system backs only the pages that slots reach. A pack may be read past the end.
         self._memory = aligned_zeros(math.prod(shape) + WIDTH)[:-WIDTH].reshape(shape)
@@ -62,8 +66,8 @@ class SparseBatch(Batch, Weights):
         old = len(self._slots.features)
         self._entries = self._slots.entries(samples)
         new = self._slots.features[old:]
-        for vector, values in enumerate([self._theta0[new, None], *self._initial]):
-            if values.any():
+        for vector, first in enumerate([self._theta0, *self._initial]):
+            if (values := first[new, None]).any():
                 self._memory[: self._blocks, old : old + len(new), vector] = values
 
     def learn(self, start: int, stop: int) -> None:
