@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.interrupts import Interruptible
-from gtdsweep.core.user_code import describe, prints_to_stderr
+from gtdsweep.core.user_code import prints_to_stderr
 from gtdsweep.run.executors import Outcome, Tag, Work
+from gtdsweep.run.executors.retrying import RetryingExecutor, Try
+from gtdsweep.run.executors.setbacks import in_words
 from gtdsweep.worker.task import Job, Simulation
 
 
@@ -18,15 +20,16 @@ def attempt(task: Job) -> Outcome:
 
         return run_task(task)
     except (Exception, SystemExit) as error:
-        return describe(error)
+        return in_words(error)
 
 
-class InlineExecutor:
-    cpus = 1
+class InlineExecutor(RetryingExecutor):
+    cpus = window = 1
 
     def run(self, tasks: Iterator[tuple[Tag, Work]]) -> Iterator[list[tuple[Tag, Work, Outcome]]]:
         with threadpool_limits(1):  # as on a Ray worker, so that matrix methods round the same
-            for tag, task in tasks:
-                with Interruptible(), prints_to_stderr():
-                    outcome = attempt(task)
-                yield [(tag, task, outcome)]
+            yield from super().run(tasks)
+
+    def exchange(self, fresh: dict[int, Try]) -> list[tuple[int, Outcome]]:
+        with Interruptible(), prints_to_stderr():
+            return [(key, attempt(each.job)) for key, each in fresh.items()]

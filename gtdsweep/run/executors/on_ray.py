@@ -4,14 +4,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
-from itertools import islice
 
 from gtdsweep.core.interrupts import Interruptible
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.run.executors import Executor, Outcome, Tag, Work
+from gtdsweep.run.executors import Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.executors.packing import Packer, built_in_versions, unpack_outcome
 from gtdsweep.run.executors.ray_process import ONE_THREAD, Exchange, RayFailed, ray_process
+from gtdsweep.run.executors.retrying import RetryingExecutor, Try
 
 _TASKS_PER_CORE = 4  # in flight, so that no worker waits while the driver writes
 
@@ -74,26 +74,19 @@ def _answers(exchange: Exchange) -> bool:
     return False
 
 
-class RayExecutor:
+class RayExecutor(RetryingExecutor):
     def __init__(self, exchange: Exchange, limit: int | None) -> None:
         self._exchange, self._limit = exchange, limit
         self._packer = Packer()
         self._size = (0, 0)
         self._resize(*exchange([])[1:])
 
-    def run(self, tasks: Iterator[tuple[Tag, Work]]) -> Iterator[list[tuple[Tag, Work, Outcome]]]:
-        numbered = enumerate(tasks)
-        running: dict[int, tuple[Tag, Work]] = {}
-        while True:
-            fresh = dict(islice(numbered, max(0, self._window - len(running))))
-            running |= fresh
-            if not running:
-                return
-            jobs = [(number, *self._packer.pack(task)) for number, (_, task) in fresh.items()]
-            with Interruptible():
-                finished, nodes, cores = self._exchange(jobs)
-            self._resize(nodes, cores)
-            yield [(*running.pop(number), unpack_outcome(outcome)) for number, outcome in finished]
+    def exchange(self, fresh: dict[int, Try]) -> list[tuple[int, Outcome]]:
+        jobs = [(key, each.cores, *self._packer.pack(each.job)) for key, each in fresh.items()]
+        with Interruptible():
+            finished, nodes, cores = self._exchange(jobs)
+        self._resize(nodes, cores)
+        return [(key, unpack_outcome(outcome)) for key, outcome in finished]
 
     def _resize(self, nodes: int, cores: int) -> None:
         if (nodes, cores) == self._size:
@@ -101,7 +94,7 @@ class RayExecutor:
         self._size = nodes, cores
         self.cpus = max(1, min(cores, self._limit or cores))
         is_limited = self.cpus < cores
-        self._window = self.cpus if is_limited else _TASKS_PER_CORE * self.cpus
+        self.window = self.cpus if is_limited else _TASKS_PER_CORE * self.cpus
         remark = f"; using {self.cpus}" if is_limited else "" if cores else "; waiting for workers"
         notify(f"Ray: {_count(nodes, 'node')}, {_count(cores, 'core')}{remark}.")
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.core.pickling import pickle_for_workers
-from gtdsweep.core.user_code import describe
 from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import LEARNERS
 from gtdsweep.run.executors import Outcome
 from gtdsweep.run.executors.inline import attempt
+from gtdsweep.run.executors.setbacks import in_words
 from gtdsweep.worker.task import Job
 
 # How many of each a worker keeps unpickled. Problems are large; a learner holds on to its compiled loop.
@@ -65,7 +65,7 @@ def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[
             kind, fields, parts = pickle.loads(own)
             fields |= {part: _unpack_part(part, *shared[part], fetch) for part in parts}
         except (Exception, SystemExit) as error:
-            outcome = f"A worker could not load the task. {describe(error)}"
+            outcome = in_words(error, "A worker could not load the task. ")
         else:
             outcome = attempt(kind(**fields))
     return pickle.dumps((outcome, printed.getvalue(), notices))

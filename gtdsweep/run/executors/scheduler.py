@@ -12,14 +12,15 @@ import ray
 from gtdsweep.core.child import ChildFailed, Parent
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.run.executors.private_ray import start_local_ray
+from gtdsweep.run.executors.setbacks import Setback, Shortage
 from gtdsweep.version import NUMERICS, VERSION
 
-# A job is a task's number and pickle, with the digest and pickle of each shared part that has changed.
-Job = tuple[int, bytes, dict[str, tuple[str, bytes]]]
+# A job is a task's number, the cores to reserve for it and its pickle, with the digest and pickle of each
+# shared part that has changed.
+Job = tuple[int, int, bytes, dict[str, tuple[str, bytes]]]
 # A report has the finished tasks' numbers and outcomes, and then the counts of nodes and cores.
 Report = tuple[list[tuple[int, bytes | str]], int, int]
 
-_RETRIES = 3
 _WAIT_SECONDS = 1.0
 _SAME_EVERYWHERE = "Install the same gtdsweep on every node."
 
@@ -27,16 +28,18 @@ _SAME_EVERYWHERE = "Install the same gtdsweep on every node."
 class Scheduler:
     def __init__(self, worker_environment: dict[str, str], built_ins: dict[str, int]) -> None:
         runtime_env = {"env_vars": worker_environment} if worker_environment else {}
-        self._work = ray.remote(max_retries=_RETRIES, runtime_env=runtime_env)(_guarded_work(built_ins))
+        # If Ray retries a task at all, it retries one that its memory monitor kills for ever.
+        self._work = ray.remote(max_retries=0, runtime_env=runtime_env)(_guarded_work(built_ins))
         self._shared: dict[str, tuple[str, ray.ObjectRef]] = {}
         self._running: dict[ray.ObjectRef, int] = {}
         self._count_cores()
 
     def exchange(self, jobs: list[Job]) -> Report:
         """Start these jobs, and wait up to a second for any to finish."""
-        for number, task, changes in jobs:
+        for number, cores, task, changes in jobs:
             self._shared |= {part: (digest, ray.put(data)) for part, (digest, data) in changes.items()}
-            self._running[self._work.remote(task, self._shared)] = number
+            work = self._work.options(num_cpus=min(cores, self._most_cores)) if cores > 1 else self._work
+            self._running[work.remote(task, self._shared)] = number
         ready: list[ray.ObjectRef] = []
         if running := list(self._running):
             ray.wait(running, timeout=_WAIT_SECONDS)
@@ -52,15 +55,21 @@ class Scheduler:
     def _count_cores(self) -> None:
         cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
         self._size, self._counted_at = (len(cores), sum(cores)), time.monotonic()
+        self._most_cores = max([1, *cores])
 
 
 def _outcome(ref: ray.ObjectRef) -> bytes | str:
     try:
         refusal, outcome = ray.get(ref)
+    except ray.exceptions.OutOfMemoryError:
+        return Shortage("Ray's memory monitor killed its worker, because the node was almost out of memory.")
     except ray.exceptions.WorkerCrashedError:
-        return f"Its worker died {_RETRIES + 1} times. It may have crashed, or run out of memory."
+        return Shortage("Its worker died. It may have crashed, or the system may have killed it for memory.")
+    except MemoryError:
+        return Shortage("It ran out of memory.")
     except ray.exceptions.RayError as error:
-        return f"{type(error).__name__}: {str(error).strip().splitlines()[-1]}"
+        words = f"{type(error).__name__}: {str(error).strip().splitlines()[-1]}"
+        return words if isinstance(error, ray.exceptions.RayTaskError) else Setback(words)
     if refusal:
         raise RunError(refusal)
     return outcome

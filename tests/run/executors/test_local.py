@@ -112,14 +112,15 @@ def test_a_killed_workers_task_is_retried_until_its_retries_run_out(spy, tmp_pat
     # The first task with α = 1 loses its worker once. The last task of all loses it every time.
     hook = (
         "once = alpha == 1 and not (HERE / 'once').exists() and not (HERE / 'once').touch(); "
-        "always = len(list((HERE / 'seen').iterdir())) == 12 and alpha == 3; "
+        "always = len(list((HERE / 'seen').iterdir())) >= 13 and alpha == 3; "
         "(once or always) and os.kill(os.getpid(), signal.SIGKILL)"
     )
     submit = spy(hook, "--cpus=1")
     errors = submit.communicate(timeout=300)[1]
     assert (tmp_path / "once").exists()
     assert submit.returncode == 1, errors
-    assert "Its worker died 4 times" in errors
+    assert "Its worker died" in errors
+    assert len(list((tmp_path / "seen").iterdir())) == 12 + 1 + 3
     status = gtdsweep.load("spy", tmp_path / "store").status()
     assert (status["done"], status["failed"]) == (11, 1)
 

@@ -1,0 +1,125 @@
+"""What the executors share: drawing tasks, and trying again with less after a setback."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from gtdsweep.core.notices import notify_once
+from gtdsweep.run.executors import Outcome, Tag, Work
+from gtdsweep.run.executors.setbacks import Setback, Shortage
+from gtdsweep.worker.task import Job, Task
+
+_TRIES = 4
+_PIECES = 4
+_WHOLE_NODE = 2**20  # in cores
+# A death costs seconds. After this many failures in a row, tasks are no longer retried, and then not run.
+_LAST_RETRIED, _LAST_RUN = 3, 20
+_REMEDY = (
+    "Smaller tasks, run one at a time, fared no better. Use fewer features or a learner that keeps less, "
+    "or run where more memory is free."
+)
+
+
+@dataclass(frozen=True)
+class Try:
+    """Reserving several of a node's `cores` keeps other tasks out of its memory."""
+
+    tag: Any
+    job: Job
+    cores: int = 1
+    number: int = 1  # counting those of the tasks that it was cut from
+
+
+@dataclass
+class _History:
+    """How the tasks with one tag have fared."""
+
+    cores: int = 1
+    failures: int = 0  # since the last success
+    error: str = ""
+
+
+class RetryingExecutor(ABC):
+    window: int  # how many tasks may be in flight
+
+    @abstractmethod
+    def exchange(self, fresh: dict[int, Try]) -> list[tuple[int, Outcome]]:
+        """Start these, and return the keys and outcomes of any that finish within a second or so."""
+
+    def run(self, tasks: Iterator[tuple[Tag, Work]]) -> Iterator[list[tuple[Tag, Work, Outcome]]]:
+        keys, histories = count(), defaultdict[Tag, _History](_History)
+        running: dict[int, Try] = {}
+        again: list[Try] = []  # the last comes first, so that a hopeless cell is soon found
+
+        def draw() -> Try | None:
+            if again:
+                return again.pop()
+            return next((Try(tag, job, histories[tag].cores) for tag, job in tasks), None)
+
+        while True:
+            fresh: dict[int, Try] = {}
+            finished: list[tuple[Tag, Any, Outcome]] = []
+            while len(running) + len(fresh) + len(finished) < self.window and (each := draw()):
+                if (history := histories[each.tag]).failures < _LAST_RUN:
+                    fresh[next(keys)] = each
+                else:
+                    finished.append((each.tag, each.job, history.error))
+            running |= fresh
+            if not (running or finished):
+                return
+            for key, outcome in self.exchange(fresh) if running else ():
+                each = running.pop(key)
+                history = histories[each.tag]
+                if not isinstance(outcome, Setback):
+                    history.failures = 0
+                elif history.failures < _LAST_RETRIED and (retries := _retries(each, outcome, history)):
+                    again += reversed(retries)
+                    continue
+                else:
+                    history.failures += 1
+                    outcome = history.error = _last_word(outcome)
+                finished.append((each.tag, each.job, outcome))
+            yield finished
+
+
+def _retries(failed: Try, setback: Setback, history: _History) -> list[Try]:
+    number = failed.number + 1
+    if not isinstance(setback, Shortage):
+        return [replace(failed, number=number)] * (number <= _TRIES)
+    notify_once("A task ran out of memory or lost its worker. Trying smaller tasks, and fewer at once.")
+    history.cores = min(max(history.cores, 2 * failed.cores), _WHOLE_NODE)
+    if pieces := _pieces(failed.job):
+        return [Try(failed.tag, piece, history.cores, number) for piece in pieces]
+    if number <= _TRIES or failed.cores < _WHOLE_NODE:
+        return [replace(failed, cores=_WHOLE_NODE if number >= _TRIES else history.cores, number=number)]
+    return []
+
+
+def _pieces(job: Job) -> list[Job]:
+    """Cut by configuration first, since what a cell needs depends on that more than on its seed."""
+    if not isinstance(job, Task) or job.cells == 1:
+        return []
+    task = replace(job, shares_samples=False)
+    if task.configs > 1:
+        return [
+            replace(task, parameters={name: values[rows] for name, values in task.parameters.items()})
+            for rows in _runs(task.configs)
+        ]
+    parts = (tuple(task.seeds[i] for i in places) for places in _runs(len(task.seeds)))
+    return [
+        replace(task, seeds=seeds, recordings={s: task.recordings[s] for s in seeds if s in task.recordings})
+        for seeds in parts
+    ]
+
+
+def _runs(length: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(length), min(length, _PIECES))
+
+
+def _last_word(setback: Setback) -> str:
+    return f"{setback} {_REMEDY if isinstance(setback, Shortage) else 'Further tries were lost too.'}"

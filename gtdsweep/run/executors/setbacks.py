@@ -1,0 +1,23 @@
+"""Failures that another try may get past. Like any other, each is its error in words."""
+
+import errno
+
+from gtdsweep.core.user_code import describe
+
+
+class Setback(str):
+    """The task was lost through no fault of its own, as when its node went away."""
+
+
+class Shortage(Setback):
+    """The task ran out of memory, or its worker died as one does that the kernel kills for memory."""
+
+
+def in_words(error: BaseException, preface: str = "") -> str:
+    """A lack of memory counts even if a user's code or a library has raised another error for it."""
+    cause: BaseException | None = error
+    while cause and not (isinstance(cause, MemoryError) or getattr(cause, "errno", None) == errno.ENOMEM):
+        cause = cause.__cause__
+    if cause:
+        return Shortage(f"It ran out of memory ({describe(cause).removesuffix(': ')}).")
+    return preface + describe(error)
