@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.sparse import is_sparse
@@ -56,6 +57,11 @@ class LoggedDefinition(ObservedDefinition):
     @property
     def has_probabilities(self) -> bool:
         return "pi" in self.log.episodes.steps
+
+    @property
+    def constants(self) -> Constants:
+        steps = self.log.episodes.steps
+        return policy_constants(steps["pi"], steps["mu"]) if self.has_probabilities else {}
 
     @property
     def has_second_sample(self) -> bool:
