@@ -2,13 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 ARM = $(abspath $(VENV))/arm
-INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+CONSTRAINTS ?= constraints.txt
+OLDEST = .venv-oldest
+INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
-.PHONY: install demo test lint test-cluster test-arm bench study
+.PHONY: install demo test lint test-oldest test-cluster test-arm bench study
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(VENV)/installed: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) '.[dev]'
 	touch $@
@@ -30,6 +32,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+test-oldest: $(OLDEST)/constraints.txt
+	$(MAKE) test VENV=$(OLDEST) CONSTRAINTS=$<
+
+# Each library that pyproject.toml names is pinned to the oldest release that it allows.
+$(OLDEST)/constraints.txt: pyproject.toml
+	rm -rf $(OLDEST) && $(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip compile --quiet --python $(OLDEST)/bin/python --resolution lowest-direct \
+		--extra gymnasium --output-file $@ $<
 
 test-cluster: install
 	$(BIN)/pytest tests/cluster

@@ -56,6 +56,14 @@ def read_steps(table: pa.Table, pattern: str) -> Steps:
     return steps | _ratios(log)
 
 
+def used_columns(table: pa.Table, pattern: str) -> list[int]:
+    """Return the positions of the columns that `read_steps` reads."""
+    log = _Columns(table)
+    names = log.matching(pattern)
+    used = {*_KNOWN, *names, *(f"next_{name}" for name in names)}
+    return [index for index, name in enumerate(log.names) if name in used]
+
+
 def _ratios(log: "_Columns") -> Steps:
     found = {name: log.numbers(name) for name in ("rho", "pi", "mu") if name in log.names}
     if ("pi" in found) != ("mu" in found):

@@ -42,7 +42,8 @@ def _read_csv(path: Path) -> pa.Table:
 
     options = {"header": False, "all_varchar": True, "null_padding": True, "comment": "", "parallel": False}
     try:
-        table = duckdb.connect().read_csv(glob.escape(str(path)), **options).to_arrow_table()  # type: ignore[arg-type]
+        with duckdb.connect() as connection:
+            table = connection.read_csv(glob.escape(str(path)), **options).to_arrow_table()  # type: ignore[arg-type]
     except duckdb.Error as error:
         cause = " ".join(str(error).split("\n\n")[0].split("Possible")[0].split())
         raise InputError(f"It cannot be read as a CSV file in UTF-8. {cause}") from None

@@ -130,9 +130,8 @@ def test_a_task_that_rays_monitor_or_the_system_kills_runs_in_pieces(tmp_path):
 
 
 def test_a_task_that_rays_monitor_always_kills_fails_and_the_store_keeps_its_cells(tmp_path):
-    command = arguments(tmp_path, "0.002 in alphas", "time.sleep(60)", [0.001], seeds=1)
-    invoke(*command, "--executor=inline")
-    write(command[1], learners=["./rule.py:MINE"], grid={"alpha": [0.001, 0.002]}, seeds=1, holdout_seeds=0)
+    invoke(*arguments(tmp_path, "False", "pass", [0.001], seeds=1), "--executor=inline")
+    command = arguments(tmp_path, "True", "time.sleep(60)", [0.001], seeds=1)
     errors = run(*command, env=monitored(0.001), code=1).stderr
     assert "Ray's memory monitor killed its worker" in errors
     assert "run where more memory is free" in errors
