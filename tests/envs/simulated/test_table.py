@@ -3,12 +3,14 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from gymnasium.wrappers import Autoreset, RecordEpisodeStatistics, TimeLimit
 
 from gtdsweep import InputError, make_problem
 
 
-def solved(env, policy, gamma):
-    """Return each state's value."""
+def mixed(env, policy):
+    """Return the policy's chances of going on to each state, and its mean rewards."""
     table = env.unwrapped.P
     moves, rewards = np.zeros((len(table),) * 2), np.zeros(len(table))
     for state, by_action in table.items():
@@ -16,7 +18,12 @@ def solved(env, policy, gamma):
             for chance, successor, reward, ends in outcomes:
                 rewards[state] += policy(state)[action] * chance * reward
                 moves[state, successor] += policy(state)[action] * chance * (not ends)
-    return np.linalg.solve(np.eye(len(table)) - gamma * moves, rewards)
+    return moves, rewards
+
+
+def solved(env, policy, gamma):
+    moves, rewards = mixed(env, policy)
+    return np.linalg.solve(np.eye(len(moves)) - gamma * moves, rewards)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +54,7 @@ def test_outcomes_that_differ_only_in_reward_stay_apart():
     lake = make_problem("gymnasium", id="FrozenLake-v1", gamma=0.9).sample(5000)
     assert set(cliff.rewards) == {-1, -100}
     assert set(lake.rewards[lake.terminated]) == {0, 1}
-    assert not cliff.truncated.any() and not lake.truncated.any()
+    assert not cliff.truncated.any()
 
 
 def test_a_table_that_a_wrapper_makes_untrue_is_not_used(capsys):
@@ -57,7 +64,7 @@ def test_a_table_that_a_wrapper_makes_untrue_is_not_used(capsys):
 
     problem = make_problem("gymnasium", id=doubled, gamma=0.9, target=lambda state: 2, test_states=3)
     assert problem.error("rmsve", [0, 0]) == pytest.approx(2)
-    assert "does not match its steps" in capsys.readouterr().err
+    assert "the wrapper TransformReward" in capsys.readouterr().err
 
 
 def test_a_wrapper_is_noticed_where_no_run_goes(capsys):
@@ -69,7 +76,7 @@ def test_a_wrapper_is_noticed_where_no_run_goes(capsys):
 
     options = {"gamma": 0.5, "target": seldom_down, "test_states": 1, "rollouts": 1}
     assert "monte_carlo_error" in make_problem("gymnasium", id=doubled, **options).inspect()
-    assert "does not match its steps" in capsys.readouterr().err
+    assert "the wrapper TransformReward" in capsys.readouterr().err
 
 
 def test_every_reachable_state_is_checked_for_coverage():
@@ -78,3 +85,49 @@ def test_every_reachable_state_is_checked_for_coverage():
 
     with pytest.raises(InputError, match="takes action 2 at the observation 55, but the behaviour never"):
         make_problem("gymnasium", id="FrozenLake8x8-v1", gamma=0.9, behaviour=behaviour)
+
+
+@pytest.mark.parametrize(
+    ("make", "limit"),
+    [
+        (lambda: gym.make("FrozenLake-v1"), 100),
+        (lambda: gym.make("FrozenLake-v1", max_episode_steps=3), 3),
+        (lambda: TimeLimit(TimeLimit(gym.make("FrozenLake-v1"), 7), 20), 7),
+        (lambda: Autoreset(RecordEpisodeStatistics(gym.make("CliffWalking-v1", max_episode_steps=9))), 9),
+        (lambda: gym.make("FrozenLake-v1", desc=generate_random_map(5, seed=1), max_episode_steps=6), 6),
+        (lambda: gym.make("Taxi-v4", is_rainy=True), 200),
+    ],
+)
+def test_a_time_limit_sets_the_visits_and_leaves_the_values(make, limit):
+    env = make()
+    size, actions = env.observation_space.n, env.action_space.n
+    visits, now = np.zeros(size), env.unwrapped.initial_state_distrib
+    moves = mixed(env, lambda state: [1 / actions] * actions)[0]
+    for _ in range(limit):
+        visits, now = visits + now, now @ moves
+    values = solved(env, lambda state: [1 / actions] * actions, 0.9)
+    problem, theta = make_problem("gymnasium", id=make, gamma=0.9), np.linspace(0, 1, size)
+    assert problem.error("msve", theta) == pytest.approx(visits @ (theta - values) ** 2 / visits.sum(), 1e-9)
+    data = problem.sample(3000)
+    ends = np.flatnonzero(data.terminated | data.truncated)
+    lengths = np.diff(ends, prepend=-1)
+    assert lengths.max() <= limit and (lengths[data.truncated[ends]] == limit).all()
+
+
+def test_only_a_limit_that_can_be_reached_changes_the_identity():
+    def digest(limit):
+        kwargs = {"desc": ["SFFG"], "is_slippery": False, "max_episode_steps": limit}
+        return make_problem(
+            "gymnasium", id="FrozenLake-v1", kwargs=kwargs, gamma=0.9, target=lambda _: 2
+        ).digest
+
+    assert digest(-1) == digest(3) == digest(2**70) != digest(2)
+
+
+def test_a_policy_that_takes_info_is_given_the_real_one(capsys):
+    def masked(observation, info):
+        return info["action_mask"] / info["action_mask"].sum()
+
+    problem = make_problem("gymnasium", id="Taxi-v4", gamma=0.5, target=masked, test_states=2, rollouts=2)
+    assert problem.sample(500).rewards.min() == -1  # only a masked action costs 10
+    assert "a policy takes `info`" in capsys.readouterr().err
