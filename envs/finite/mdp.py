@@ -10,6 +10,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import as_csr, is_sparse
 from gtdsweep.core.values import MAX_MAGNITUDE, Count, Flag
 from gtdsweep.envs.finite.layout import check_shapes, filled, is_stack, numeric_shape, states_first
+from gtdsweep.envs.finite.rewards import check_rewards
 
 LONGEST_EPISODE = 2**62  # no run is so long
 _SUM_TOLERANCE = 1e-5  # wide enough for rows that were normalised in float32
@@ -22,7 +23,8 @@ class FiniteMDP:
     `transitions` is (S, A, S), `rewards` the same or (S, A) or (S), `target` and `behaviour` (S, A),
     `features` (S, n), `start`, `terminal` and `region` (S), and `theta0` (n). By default the behaviour is the
     target, no state is terminal, the region is everywhere and θ₀ is 0. A terminal state's own features and
-    outgoing rows are ignored. `time_limit` truncates an episode after so many steps, which changes no value.
+    outgoing rows are ignored, so a reward for reaching it belongs in `rewards[:, :, state]`. `time_limit`
+    truncates an episode after so many steps, which changes no value.
 
     `transitions` may also be given as (A, S, S). `actions_first` says which order it has, where S = A.
     """
@@ -134,9 +136,11 @@ def _settled(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     )
     # An action that is never taken may be left as a row of zeros.
     in_use = live[:, None] & ((behaviour > 0) | arrays["transitions"].any(axis=2))
+    transitions = _distributions("transitions", arrays["transitions"], in_use)
+    check_rewards(arrays["rewards"], transitions, live, region)
     arrays["features"][~live] = arrays["rewards"][~live] = 0
     return arrays | {
-        "transitions": _distributions("transitions", arrays["transitions"], in_use),
+        "transitions": transitions,
         "target": target,
         "behaviour": behaviour,
         "start": start,

@@ -22,7 +22,7 @@ def chain(moves, rewards, **others):
         (TO_A_GOAL, [2, 4, 0], {}, "State 2 absorbs every run", [5.6, 4, 0]),
         (TO_A_GOAL, [2, 4, 0], {"gamma": 1}, "State 2 absorbs every run", [6, 4, 0]),
         (TO_A_GOAL, [2, 4, 0], {"theta0": [1, 1, 1]}, "State 2 absorbs every run", [5.6, 4, 0]),
-        (TO_A_GOAL, [2, 4, 1], {"features": np.diag([1, 1, 0])}, "State 2 absorbs.*are zero", [5.6, 4, 0]),
+        (TO_A_GOAL, [2, 2, 2], {"features": np.diag([1, 1, 0])}, "State 2 absorbs.*are zero", [3.8, 2, 0]),
         (TO_A_PAIR, [2, 0, 0], {}, "States 1 and 2 absorb every run", [2, 0, 0]),
         (TO_EITHER, [2, 0, 0], {}, "no single visit distribution.*end in states 1 and 2", [2, 0, 0]),
         (TO_EITHER, [2, 0, 0], {"terminal": [0, 1, 0]}, "State 2 absorbs every run", [2, 0, 0]),

@@ -145,7 +145,7 @@ UNTRUE = {
     "has another P": (changed(varied(step=lambda self, action: (0, 1, True, False, {})), P=3), "not a list"),
     "a limit's subclass": (lambda: Costly(Corridor(), 9), "wrapper Costly"),
     "changed actions": (
-        lambda: wrappers.TransformAction(Corridor(), lambda action: 1 - action, None),
+        lambda: wrappers.TransformAction(Corridor(), lambda action: 1 - action, Corridor.action_space),
         "wrapper TransformAction",
     ),
     "changed observations": (lambda: wrappers.FlattenObservation(Corridor()), "wrapper FlattenObservation"),
@@ -216,11 +216,13 @@ def test_the_simulation_follows_the_real_steps(case):
     assert problem.error("rmsve", np.zeros(5)) == pytest.approx(true_rmsve(*chain), rel=0.12)
 
 
-def test_a_fickle_passenger_is_noticed_however_rare():
-    kwargs = {"fickle_passenger": True}
-    if hasattr(gym.make("Taxi-v4").unwrapped, "fickle_probability"):
-        kwargs["fickle_probability"] = 1e-4
-    assert make_problem("gymnasium", id="Taxi-v4", kwargs=kwargs, **QUICK).simulator
+@pytest.mark.skipif("Taxi-v4" not in gym.registry, reason="older taxis lack these options")
+def test_rain_is_in_the_table_and_a_fickle_passenger_is_not():
+    def is_simulated(**kwargs):
+        return make_problem("gymnasium", id="Taxi-v4", kwargs=kwargs, **QUICK).simulator is not None
+
+    assert not is_simulated(is_rainy=True)
+    assert is_simulated(fickle_passenger=True, fickle_probability=1e-4)
 
 
 def test_evidence_against_true_chances_has_a_mean_of_one():

@@ -8,6 +8,10 @@ from gymnasium.wrappers import Autoreset, RecordEpisodeStatistics, TimeLimit
 
 from gtdsweep import InputError, make_problem
 
+TAXI, CLIFF = (
+    max(id_ for id_ in gym.registry if id_.startswith(name)) for name in ("Taxi-", "CliffWalking-")
+)
+
 
 def mixed(env, policy):
     """Return the policy's chances of going on to each state, and its mean rewards."""
@@ -31,9 +35,9 @@ def solved(env, policy, gamma):
     [
         ("FrozenLake-v1", {}, 11),
         ("FrozenLake-v1", {"desc": ["SFH", "FFG"], "is_slippery": False}, 4),
-        ("Taxi-v4", {}, 400),
-        ("CliffWalking-v1", {}, 37),
-        ("CliffWalkingSlippery-v1", {}, 37),
+        (TAXI, {}, 400),
+        (CLIFF, {}, 37),
+        (CLIFF, {"is_slippery": True}, 37),
     ],
 )
 def test_values_are_those_of_the_table(id_, kwargs, visited):
@@ -50,7 +54,7 @@ def test_values_are_those_of_the_table(id_, kwargs, visited):
 
 
 def test_outcomes_that_differ_only_in_reward_stay_apart():
-    cliff = make_problem("gymnasium", id="CliffWalkingSlippery-v1", gamma=0.9).sample(5000)
+    cliff = make_problem("gymnasium", id=CLIFF, kwargs={"is_slippery": True}, gamma=0.9).sample(5000)
     lake = make_problem("gymnasium", id="FrozenLake-v1", gamma=0.9).sample(5000)
     assert set(cliff.rewards) == {-1, -100}
     assert set(lake.rewards[lake.terminated]) == {0, 1}
@@ -93,9 +97,9 @@ def test_every_reachable_state_is_checked_for_coverage():
         (lambda: gym.make("FrozenLake-v1"), 100),
         (lambda: gym.make("FrozenLake-v1", max_episode_steps=3), 3),
         (lambda: TimeLimit(TimeLimit(gym.make("FrozenLake-v1"), 7), 20), 7),
-        (lambda: Autoreset(RecordEpisodeStatistics(gym.make("CliffWalking-v1", max_episode_steps=9))), 9),
+        (lambda: Autoreset(RecordEpisodeStatistics(gym.make(CLIFF, max_episode_steps=9))), 9),
         (lambda: gym.make("FrozenLake-v1", desc=generate_random_map(5, seed=1), max_episode_steps=6), 6),
-        (lambda: gym.make("Taxi-v4", is_rainy=True), 200),
+        (lambda: gym.make(TAXI), 200),
     ],
 )
 def test_a_time_limit_sets_the_visits_and_leaves_the_values(make, limit):
@@ -128,6 +132,6 @@ def test_a_policy_that_takes_info_is_given_the_real_one(capsys):
     def masked(observation, info):
         return info["action_mask"] / info["action_mask"].sum()
 
-    problem = make_problem("gymnasium", id="Taxi-v4", gamma=0.5, target=masked, test_states=2, rollouts=2)
+    problem = make_problem("gymnasium", id=TAXI, gamma=0.5, target=masked, test_states=2, rollouts=2)
     assert problem.sample(500).rewards.min() == -1  # only a masked action costs 10
     assert "a policy takes `info`" in capsys.readouterr().err
