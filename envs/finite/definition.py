@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.sparse import as_csr, is_sparse, most_active
 from gtdsweep.envs.definition import Definition, digest_of
@@ -39,6 +40,11 @@ class FiniteDefinition(Definition):
     @property
     def has_probabilities(self) -> bool:
         return True
+
+    @property
+    def constants(self) -> Constants:
+        states = self._chain.states
+        return policy_constants(self.mdp.target[states], self.mdp.behaviour[states])
 
     def digest_values(self) -> str:
         arrays = digest_arrays(self.mdp)
