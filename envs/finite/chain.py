@@ -32,6 +32,7 @@ class Chain:
             self.states, self.visits = _with_later_states(mdp, moves, visits)
         else:
             self.states, self.visits = _within(mdp.region, *self._visits(mdp))
+        self.visited = self.states[self.visits > 0]
         self._inner = np.ix_(self.states, self.states)
         has_ratios = not (uniform or np.array_equal(mdp.target[self.states], mdp.behaviour[self.states]))
         self.on_policy = not (uniform or has_ratios or (self._clock and cut.sum() > _NEGLIGIBLE_CUTS))

@@ -43,7 +43,7 @@ class FiniteDefinition(Definition):
 
     @property
     def constants(self) -> Constants:
-        states = self._chain.states
+        states = self._chain.visited
         return policy_constants(self.mdp.target[states], self.mdp.behaviour[states])
 
     def digest_values(self) -> str:
@@ -92,7 +92,7 @@ class FiniteDefinition(Definition):
     def _chain(self) -> Chain:
         with blame_place(self.name) if self.name else nullcontext():
             chain = Chain(self.mdp, self.uniform)
-            if not self._table[chain.states[chain.visits > 0]].any():
+            if not self._table[chain.visited].any():
                 raise InputError(
                     "features is zero in every state that is visited, so there is nothing to learn."
                 )
