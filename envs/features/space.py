@@ -77,9 +77,9 @@ def _usual_range(readings: np.ndarray) -> tuple[float, float]:
     if first >= last:
         return values[0], values[-1]
     low, high = values[first], values[last]
-    if low == high:  # a signal that is seldom on is as wide as its readings usually are, when it is
+    if low == high:  # a signal that is seldom on takes its scale from its smaller readings
         others = np.unique(values[values != low])
-        nearest = others[np.argsort(np.abs(others - low))][: (len(others) + 1) // 2]
+        nearest = others[np.argsort(np.abs(others - low))][: math.ceil(len(others) / 4)]
         low, high = nearest.min(initial=low), nearest.max(initial=high)
     while True:
         reach = _WILD_GAP * (high - low)

@@ -1,5 +1,6 @@
 """The environment `gymnasium`, whose options say which one is meant and how it is seen."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from gtdsweep.envs.simulated.values import monte_carlo_values
 GYMNASIUM = "gymnasium"
 
 _SAMPLED_STEPS = 10_000
+_SAMPLED_NUMBERS = 20_000_000  # so that images are sampled for fewer steps
 _OPTIONS = {
     "id": Required(WordOrCode(None), "CartPole-v1"),
     "kwargs": Keywords(),
@@ -37,16 +39,17 @@ def gymnasium_environment(folder: Path) -> Environment:
 
     @cache
     def sample(simulator: Simulator) -> Any:
-        return simulator.trial().take(_SAMPLED_STEPS)["features"]
+        steps = min(_SAMPLED_STEPS, max(_SAMPLED_NUMBERS // simulator.space.size, 200))
+        return simulator.trial().take(steps)["features"]
 
     def build(**options: Any) -> Definition:
         policies = options["target"], options["behaviour"] or options["target"]
         simulator = find_simulator(options["id"], options["kwargs"], *policies, folder)
-        table = find_table(simulator)
-        seen = (lambda: table.observations) if table else (lambda: sample(simulator))
-        features = feature_map(options, simulator.space, seen, folder)
-        if table:
+        if table := find_table(simulator):
+            space = replace(simulator.space, is_bounded=True)  # its bounds count the table's states
+            features = feature_map(options, space, lambda: table.observations, folder)
             return table.definition(options["id"], options["gamma"], features)
+        features = feature_map(options, simulator.space, lambda: sample(simulator), folder)
         scoring = options["test_states"], options["rollouts"], find_values
         return SimulatedDefinition(options["gamma"], features, simulator, *scoring)
 
