@@ -65,9 +65,11 @@ class Resampled:
 
 @cache
 def unit_weights(units: int) -> np.ndarray:
-    """Return Rubin's Bayesian bootstrap, which follows a long tail of errors better than Efron's does.
+    """Return the weight of each unit in each resample, with mean 1 and the variance of a bootstrap.
 
+    Squared errors have a long tail. Weights whose skewness is 3 lean the interval as the bootstrap-t does.
     All learners and problems get the same weights, so their shifts can be subtracted and pooled.
     """
-    weights = np.random.default_rng(0).dirichlet(np.ones(units), RESAMPLES) * units
-    return 1 + (weights - weights.mean(axis=0)) * ((units + 1) / max(units - 1, 1)) ** 0.5
+    draws = np.random.default_rng(0).gamma(4 / 9, size=(RESAMPLES, units))
+    standard = (draws - draws.mean(axis=0)) / draws.std(axis=0)
+    return 1 + (standard - standard.mean(axis=1, keepdims=True)) * (units / max(units - 1, 1)) ** 0.5

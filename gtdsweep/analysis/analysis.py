@@ -95,12 +95,16 @@ class Analysis(Reading):
         by: str | None = None,
         *,
         across: Across = None,
+        holm: bool = True,
         **where: Any,
     ) -> pd.DataFrame:
-        """Compare each winner with the baseline's on the same problems, paired by held-out seed."""
+        """Compare each winner with the baseline's on the same problems, paired by held-out seed.
+
+        `holm` corrects for the number of comparisons in the table.
+        """
         score = self.criterion(metric, by)
         self.pools_to_rank({}, score, across)
-        return self.frames.frame(comparison_table(self, baseline, score, where, across))
+        return self.frames.frame(comparison_table(self, baseline, score, where, across, holm))
 
     def leaderboard(
         self,
@@ -108,13 +112,13 @@ class Analysis(Reading):
         metric: str | None = None,
         by: str | None = None,
         across: Across = None,
-        holm: bool = False,
+        holm: bool = True,
         baseline: str | None = None,
         **where: Any,
     ) -> pd.DataFrame:
         """Return each winner's held-out error on each problem, and its `standing` against the leader there.
 
-        `holm` corrects for the number of comparisons on a problem. `baseline` adds errors relative to its.
+        `holm` corrects for the number of comparisons in the table. `baseline` adds errors relative to its.
         """
         score = self.criterion(metric, by)
         self.pools_to_rank({}, score, across)

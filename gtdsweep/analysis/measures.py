@@ -1,18 +1,19 @@
 """The measured columns of each table, for one group or pool."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gtdsweep.core.columns import Standing
-from gtdsweep.core.scores import Score, curve_column, stderr_column
+from gtdsweep.core.scores import CONFIDENCE, curve_column, stderr_column
 from gtdsweep.store.cells import Cells
+from gtdsweep.tuning.estimates import Estimate
 from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.ranking import Ranking
 from gtdsweep.tuning.sensitivity import Sensitivity
-from gtdsweep.tuning.statistics import interval, mean_and_stderr
+from gtdsweep.tuning.statistics import mean_and_stderr
 
 # Which configuration each row is (None for a row that is about no configuration), and the other columns.
 Part = tuple[np.ndarray | None, dict[str, Any]]
@@ -46,7 +47,7 @@ def _over_seeds(scores: np.ndarray, done: np.ndarray) -> tuple[np.ndarray, np.nd
 def best_columns(
     ranking: Ranking,
     configs: np.ndarray,
-    held_out: np.ndarray,
+    held_out: Sequence[Estimate],
     edges: list[str],
     zero_score: float,
     held_out_zero_score: float,
@@ -77,20 +78,20 @@ def best_columns(
 
 
 def holdout_columns(
-    scores: np.ndarray, zero_score: float, was_useless: np.ndarray | bool = False
+    estimates: Sequence[Estimate], zero_score: float, was_useless: np.ndarray | bool = False
 ) -> dict[str, Any]:
-    """`scores` has a row of held-out scores for each configuration. A row with a seed missing gives nulls.
+    """A configuration with a held-out seed missing gives nulls.
 
-    Such a row's note goes by `was_useless`, which says whether it failed to beat θ = 0 on the tuning seeds.
+    Its note goes by `was_useless`, which says whether it failed to beat θ = 0 on the tuning seeds.
     """
-    scores = np.where(np.isnan(scores).any(axis=1, keepdims=True), np.nan, scores)
-    mean, low, high = interval(scores)
+    mean, low, high = np.reshape([each.interval() for each in estimates], (-1, 3)).T
+    low = np.where([bool(each.units) for each in estimates], low.clip(min=0), low)
     useless = np.where(np.isnan(mean), was_useless, _is_useless(mean, zero_score))
     notes = [
-        f"diverged on {count} of {scores.shape[1]} held-out seeds"
-        if count
+        f"diverged on {np.isinf(each.scores).sum()} of {len(each.scores)} held-out seeds"
+        if np.isinf(each.mean)
         else "no better than θ = 0" * int(flat)
-        for count, flat in zip(np.isinf(scores).sum(axis=1), useless, strict=True)
+        for each, flat in zip(estimates, useless, strict=True)
     ]
     return {"holdout": mean, "holdout_low": low, "holdout_high": high, "note": notes}
 
@@ -100,34 +101,32 @@ def _is_useless(means: np.ndarray, zero_score: float) -> np.ndarray:
     return (means >= zero_score * (1 - 1e-9)) & (zero_score > 0)
 
 
-def comparison_columns(
-    runs: PooledCells | None, baseline: PooledCells | None, score: Score
-) -> dict[str, Any]:
-    """Compare one winner with the baseline's, seed by seed. None stands for a pool with no winner."""
-    ours, theirs = (each[score.column] if each else np.array([[np.inf]]) for each in (runs, baseline))
-    comparable = np.isfinite(ours).all() and np.isfinite(theirs).all()
-    difference, low, high = interval(ours - theirs if comparable else np.array([[np.nan]]))
-    goal = _mean_curve(baseline, score.metric)[-1]
-    samples, baseline_samples = (_samples_to_reach(each, score.metric, goal) for each in (runs, baseline))
-    if not comparable:
-        verdict = "diverged" if not np.isfinite(ours).all() else "the baseline diverged"
-    else:
-        verdict = paired_verdict(low[0], high[0])
+def one_row(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: np.array([v]) if isinstance(v, float) else pa.array([v]) for name, v in values.items()}
+
+
+def difference_columns(difference: Estimate) -> dict[str, float]:
+    return dict(zip(("difference", "difference_low", "difference_high"), difference.interval(), strict=True))
+
+
+def paired_verdict(difference: float, p_value: float) -> str:
+    """Judge a difference in error."""
+    return (
+        Standing.TIED
+        if not p_value < 1 - CONFIDENCE
+        else Standing.BETTER
+        if difference < 0
+        else Standing.WORSE
+    ).value
+
+
+def samples_columns(runs: PooledCells | None, baseline: PooledCells | None, metric: str) -> dict[str, Any]:
+    """None stands for a pool with no winner."""
+    goal = _mean_curve(baseline, metric)[-1]
     return {
-        "holdout": ours.mean(axis=1),
-        "baseline_holdout": theirs.mean(axis=1),
-        "difference": difference,
-        "difference_low": low,
-        "difference_high": high,
-        "verdict": [verdict],
-        "samples": pa.array([samples], pa.int64()),
-        "baseline_samples": pa.array([baseline_samples], pa.int64()),
+        name: pa.array([_samples_to_reach(each, metric, goal)], pa.int64())
+        for name, each in (("samples", runs), ("baseline_samples", baseline))
     }
-
-
-def paired_verdict(low: float, high: float) -> str:
-    """Judge by the ends of the interval for a difference in error."""
-    return (Standing.BETTER if high < 0 else Standing.WORSE if low > 0 else Standing.TIED).value
 
 
 def _mean_curve(runs: PooledCells | None, metric: str) -> np.ndarray:

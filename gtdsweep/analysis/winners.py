@@ -6,14 +6,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gtdsweep.analysis.estimating import estimate
 from gtdsweep.analysis.filters import Filter
-from gtdsweep.analysis.measures import ALL_DIVERGED, comparison_columns, holdout_columns
+from gtdsweep.analysis.measures import (
+    ALL_DIVERGED,
+    difference_columns,
+    holdout_columns,
+    one_row,
+    paired_verdict,
+    samples_columns,
+)
 from gtdsweep.analysis.reading import Reading
 from gtdsweep.core.columns import tuned_column
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.scores import Score
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, transfer_targets
+from gtdsweep.tuning.estimates import Estimate, difference, p_values
 from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.ranking import Ranking
 
@@ -22,32 +31,44 @@ _NOT_HELD_OUT = "scored on the tuning seeds, as none is held out"
 
 
 def comparison_table(
-    reading: Reading, baseline: str | None, score: Score, where: Mapping[str, Any], across: Any
+    reading: Reading, baseline: str | None, score: Score, where: Mapping[str, Any], across: Any, holm: bool
 ) -> pa.Table:
     sweep = reading.sweep
     check_held_out(sweep)
     everything = reading.pools({}, across=across)
     label = baseline_label(everything, baseline)
 
-    def held_out(pool: Pool) -> PooledCells | None:
+    def held_out(pool: Pool) -> tuple[Estimate, PooledCells | None]:
         winner = _final_winner(reading, pool, score)
-        return reading.runs(winner, sweep.holdout_seeds, score) if winner else None
+        runs = reading.runs(winner, sweep.holdout_seeds, score) if winner else None
+        return held_out_estimate(reading, winner, score), runs
 
     rivals = by_problem(pool for pool in reading.pools(where, across=across) if pool.label != label)
-    wanted, tables = Filter(where, reading.frames.columns), []
+    wanted, rows = Filter(where, reading.frames.columns), []
     for other in (pool for pool in everything if pool.label == label):
-        if not (pools := rivals.get(repr(other.problem_columns))):
-            continue
-        other_runs = held_out(baseline_for(pools[0], other, wanted))
-        for pool in pools:
-            runs = held_out(pool)
-            values = {"baseline": [label]} | comparison_columns(runs, other_runs, score)
-            tables.append(
-                reading.frames.table(runs.pool if runs else pool, _ONLY_CONFIG if runs else None, values)
-            )
-    if not tables:
+        if pools := rivals.get(repr(other.problem_columns)):
+            base = held_out(baseline_for(pools[0], other, wanted))
+            rows += [(pool, *held_out(pool), *base) for pool in pools]
+    if not rows:
         raise InputError(f"There is no other learner to compare with the baseline, {label}.")
+    differences, tables = [difference(ours, theirs) for _, ours, _, theirs, _ in rows], []
+    for row, gap, p_value in zip(rows, differences, p_values(differences, holm), strict=True):
+        pool, ours, runs, theirs, their_runs = row
+        lost = "the baseline diverged" if ours.is_finite else "diverged"
+        values = {"baseline": label, "holdout": ours.mean, "baseline_holdout": theirs.mean}
+        values |= difference_columns(gap) | {"p_value": p_value}
+        values["verdict"] = paired_verdict(gap.mean, p_value) if gap.is_finite else lost
+        columns = one_row(values) | samples_columns(runs, their_runs, score.metric)
+        tables.append(
+            reading.frames.table(runs.pool if runs else pool, _ONLY_CONFIG if runs else None, columns)
+        )
     return pa.concat_tables(tables)
+
+
+def held_out_estimate(reading: Reading, winner: Pool | None, score: Score) -> Estimate:
+    """It is infinite where there is no winner."""
+    seeds = reading.sweep.transfer_seeds
+    return estimate(reading, winner, seeds, score) if winner else Estimate(np.full(len(seeds), np.inf))
 
 
 def check_held_out(sweep: Sweep) -> None:
@@ -119,10 +140,7 @@ def transfer_table(reading: Reading, score: Score, where: Mapping[str, Any]) -> 
 def _transferred(reading: Reading, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
     sweep = reading.sweep
     zero_score = moved.zero_score(score.metric, sweep.transfer_seeds)
-    scores = (
-        reading.runs(moved, sweep.transfer_seeds, score)[score.column] if has_winner else np.array([[np.inf]])
-    )
-    values = holdout_columns(scores, zero_score)
+    values = holdout_columns([held_out_estimate(reading, moved if has_winner else None, score)], zero_score)
     notes = values.pop("note")
     if not sweep.holdout_count:
         notes = [notes[0].replace("held-out ", ""), _NOT_HELD_OUT]

@@ -56,6 +56,12 @@ where = click.option(
     "--where", multiple=True, metavar="KEY=VALUE", callback=assignments,
     help="Keep only this value of a column, or a [list]. May be repeated.",
 )  # fmt: skip
+holm = click.option(
+    "--holm/--no-holm",
+    default=True,
+    show_default=True,
+    help="Correct for the number of comparisons in the table.",
+)
 metric = click.option("--metric", help="The metric to score by.  [default: the sweep's]")
 by = click.option(
     "--by", type=click.Choice(list(SUMMARIES), case_sensitive=False),

@@ -96,11 +96,12 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
 
 @click.command(
     cls=TableCommand,
-    measures="baseline holdout baseline_holdout difference difference_low difference_high verdict samples "
-    "baseline_samples",
+    measures="baseline holdout baseline_holdout difference difference_low difference_high p_value verdict "
+    "samples baseline_samples",
 )
 @click.argument("name")
 @click.option("--baseline", metavar="LABEL", help="[default: the sweep's first learner]")
+@options.holm
 @options.metric
 @options.by
 @options.across
@@ -118,7 +119,7 @@ def compare(name: str, where: Where, store: str | None, style: str, **choices: A
     "relative_low relative_high at_edge note",
 )
 @click.argument("name")
-@click.option("--holm", is_flag=True, help="Correct for the number of comparisons on each problem.")
+@options.holm
 @click.option("--baseline", metavar="LABEL", help="Show errors relative to this learner's.")
 @options.metric
 @options.by

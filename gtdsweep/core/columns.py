@@ -137,7 +137,7 @@ _COLUMNS = (
     Column("leader", "The label whose winner has the least tuning score on the problem.", is_reserved=False),
     Column(
         "p_value",
-        "The paired test's p-value against the leader, after any correction.",
+        "The p-value of the difference, after any correction for the number of comparisons.",
         is_reserved=False,
         number_format=SPREAD_FORMAT,
     ),

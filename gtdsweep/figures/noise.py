@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gtdsweep.analysis.estimating import estimate
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.figures.arrangement import Subject
@@ -14,7 +15,6 @@ from gtdsweep.figures.chart import Chart, Lines, Series
 from gtdsweep.figures.titles import without
 from gtdsweep.figures.view import View, averaging
 from gtdsweep.sweep.pools import Pool
-from gtdsweep.tuning.statistics import interval
 
 _COUNT = "noise_features"
 
@@ -90,7 +90,7 @@ def _retuned(view: View) -> list[_Point]:
 
     def measure(pool: Pool) -> Sequence[Any]:
         if winner := results.winner(pool, view.score):
-            return interval(results.runs(winner, seeds, view.score)[view.score.column][0])
+            return estimate(results, winner, seeds, view.score).interval()
         return np.inf if view.fate(pool) == "diverged" else np.nan, np.nan, np.nan
 
     # Where the count of noise features is itself pooled, the pool's one winner is shown at each count.

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gtdsweep.analysis.estimating import estimate
 from gtdsweep.analysis.winners import baseline_for, baseline_label, by_problem
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.figures.arrangement import Rivals
@@ -12,7 +13,7 @@ from gtdsweep.figures.chart import Bar, Bars, Chart, Cluster, Fall, Waterfall
 from gtdsweep.figures.titles import lifted
 from gtdsweep.figures.view import View, averaging
 from gtdsweep.sweep.pools import Pool
-from gtdsweep.tuning.statistics import interval, ratio_interval
+from gtdsweep.tuning.estimates import Estimate
 
 _PROBLEMS_IN_A_PANEL = 6
 
@@ -58,7 +59,7 @@ def waterfall(view: View) -> Chart:
 
 def _absolute(view: View, rivals: Rivals[Pool], seeds: Sequence[int]) -> Bars:
     found = [
-        Bar(name, rivals.columns[name], *map(float, interval(_scores(view, pool, seeds))))
+        Bar(name, rivals.columns[name], *_scores(view, pool, seeds).interval())
         for name, pool in rivals.lines.items()
     ]
     return rivals.panel(
@@ -72,16 +73,16 @@ def _relative(
     first = next(iter(rivals.lines.values()))
     baseline = baseline_for(first, baselines[repr(first.problem_columns)][0], view.filter())
     theirs, found = _scores(view, baseline, seeds), []
-    has_ratios = 0 < theirs.mean() < np.inf
+    has_ratios = 0 < theirs.mean < np.inf
     for name, pool in rivals.lines.items():
         own = _scores(view, pool, seeds)
-        ratio = own.mean() / theirs.mean() if has_ratios else np.inf if np.isinf(own.mean()) else np.nan
-        ends = ratio_interval(own, theirs) if np.isfinite(ratio) and len(seeds) > 1 else (np.nan, np.nan)
+        ratio = own.mean / theirs.mean if has_ratios else np.inf if np.isinf(own.mean) else np.nan
+        ends = own.ratio_interval(theirs) if np.isfinite(ratio) and len(seeds) > 1 else (np.nan, np.nan)
         is_unbounded = np.isfinite(ratio) and len(seeds) > 1 and np.isnan(ends[0])
         found.append(Bar(name, rivals.columns[name], ratio, *((0, np.inf) if is_unbounded else ends)))
     if has_ratios:
-        return Cluster(rivals.title, found, None, _start(view, rivals) / theirs.mean())
-    fate = "is 0" if theirs.mean() == 0 else "diverged" if np.isinf(theirs.mean()) else "has not run"
+        return Cluster(rivals.title, found, None, _start(view, rivals) / theirs.mean)
+    fate = "is 0" if theirs.mean == 0 else "diverged" if np.isinf(theirs.mean) else "has not run"
     return Cluster(f"{rivals.title}\n(the baseline {fate})", found, None)
 
 
@@ -91,11 +92,11 @@ def _start(view: View, rivals: Rivals[Pool]) -> float:
     return max(view.results.start_score(pool, view.metric) for pool in rivals.lines.values())
 
 
-def _scores(view: View, pool: Pool, seeds: Sequence[int]) -> np.ndarray:
+def _scores(view: View, pool: Pool, seeds: Sequence[int]) -> Estimate:
     """As in the leaderboard, a pool that a filter has made smaller has a winner of its own."""
     if (winner := view.results.ranking(pool, view.results.chooser(view.score)).winner) is not None:
-        return view.results.runs(pool.only(winner), seeds, view.score)[view.score.column][0]
-    return np.full(len(seeds), np.inf if view.fate(pool) == "diverged" else np.nan)
+        return estimate(view.results, pool.only(winner), seeds, view.score)
+    return Estimate(np.full(len(seeds), np.inf if view.fate(pool) == "diverged" else np.nan))
 
 
 def _fall(view: View, name: str, pool: Pool) -> Fall:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gtdsweep.analysis.estimating import curve_interval
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.scores import curve_column
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.figures.chart import Chart, Lines, Series
 from gtdsweep.figures.view import View, averaging, whose_winners
@@ -25,8 +25,8 @@ def curves(view: View) -> Chart:
             if single := _shown(view, name, pool, panel):
                 runs = view.results.runs(single, seeds, view.score)
                 _note_divergence(panel, name, runs.diverged)
-                errors = runs[curve_column(view.metric)][0]
-                panel.series.append(Series(name, np.array(pool.checkpoints), *interval(errors.T)))
+                curve = curve_interval(view.results, runs, view.metric)
+                panel.series.append(Series(name, np.array(pool.checkpoints), *curve))
         panels.append(panel)
     caption = f"Each winner's learning curve: {averaging(seeds)}.{whose_winners(pools)}"
     return Chart("curves", panels, "Steps", view.metric_name, caption, view.labels, x_column="step")

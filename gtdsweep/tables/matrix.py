@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.core.columns import COLUMNS, METHOD, Standing
-from gtdsweep.tables.sheet_columns import formatted, written_margin
+from gtdsweep.tables.sheet_columns import formatted, is_lopsided, written_margin
 from gtdsweep.tables.values import readable
 
 _NEEDED = {"problem", "label", "standing", "holdout", "holdout_low", "holdout_high", "problem_rank"}
@@ -71,9 +72,12 @@ def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | N
 
 
 def held_out_text(row: Mapping[Any, Any]) -> tuple[str, str]:
-    """Return a row's held-out mean, and `± half the width` of its interval."""
-    margin = written_margin((row["holdout_high"] - row["holdout_low"]) / 2)
-    return formatted(row["holdout"], COLUMNS["holdout"].number_format), f"± {margin}"
+    """Return a row's held-out mean, and `± half the width` of its interval, or a lopsided one's ends."""
+    mean, low, high = (row[name] for name in ("holdout", "holdout_low", "holdout_high"))
+    write = partial(formatted, number_format=COLUMNS["holdout"].number_format)
+    if is_lopsided(mean, low, high):
+        return write(mean), f"({write(max(low, 0.0))}–{write(high)})"
+    return write(mean), f"± {written_margin((high - low) / 2)}"
 
 
 def _numbers(row: Mapping[Any, Any], is_relative: bool) -> tuple[str, str]:
@@ -92,7 +96,7 @@ def _note(method: Mapping[str, Any], baseline: str | None, standings: set[str], 
     subject = method.get("score", "Error")
     seeds = f"{method['seeds']} held-out seeds" if method else "the held-out seeds"
     relative = f", divided by that of {baseline}" if baseline else ""
-    test = "a paired t-test" + ", with Holm's correction on each problem" * method.get("holm", False)
+    test = "a paired t-test" + ", with Holm's correction over the whole table" * method.get("holm", False)
     sentences = [
         f"{subject}: the mean over {seeds}{relative}, with its 95% interval.",
         "* marks the leader, which has the least tuning score.",

@@ -56,11 +56,15 @@ def with_intervals(columns: dict[str, SheetColumn], frame: pd.DataFrame) -> list
         ends = column.schema.interval
         if ends and all(each in columns and columns[each].is_number for each in (name, *ends)):
             mean, low, high = (frame[each].astype(float) for each in (name, *ends))
-            # A user may have rescaled the mean and not its ends.
-            if not (abs(low + high - 2 * mean) > 1e-9 * (abs(low) + abs(high))).any():
+            if not is_lopsided(mean, low, high).any():
                 joined[name] = _with_margin(column, (high - low) / 2)
                 del joined[ends[0]], joined[ends[1]]
     return list(joined.values())
+
+
+def is_lopsided(mean: Any, low: Any, high: Any) -> Any:
+    """An estimated error's interval is, and so is one whose mean a user has rescaled without its ends."""
+    return abs(low + high - 2 * mean) > 1e-9 * (abs(low) + abs(high))
 
 
 def _with_margin(column: SheetColumn, margins: pd.Series) -> SheetColumn:

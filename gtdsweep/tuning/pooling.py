@@ -25,7 +25,7 @@ class PooledCells:
             diverged = diverged | cells.diverged
             for column in cells.kept:
                 is_scaled = pool.scales(metric_of(column))
-                values = cells[column] / _starts(cells, column) if is_scaled else cells[column]
+                values = cells[column] / start_scores(cells, column) if is_scaled else cells[column]
                 self._totals[column] = self._totals[column] + values if column in self._totals else values
         self.done: np.ndarray = np.logical_and.reduce(self.done_by_group)
         self.diverged: np.ndarray = diverged & self.done
@@ -46,7 +46,7 @@ def read_pool(
     return PooledCells(pool, (record.read(shelf, group, seeds, required, kept) for group in pool.groups))
 
 
-def _starts(cells: Cells, column: str) -> np.ndarray:
+def start_scores(cells: Cells, column: str) -> np.ndarray:
     """Return each seed's error at θ₀, in a shape that divides the column."""
     problem, metric = cells.group.problem, metric_of(column)
     starts = [problem.references_on(seed).start_scores[metric] for seed in cells.seeds.tolist()]

@@ -3,9 +3,10 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
-CONFIDENCE = 0.95
+from gtdsweep.core.scores import CONFIDENCE
+
 RESAMPLES = 1000
 _FEW_SCORES = 1000  # more are resampled in parts, to bound memory
 
@@ -55,36 +56,12 @@ def _resamples(seeds: int) -> np.ndarray:
     return np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), size=RESAMPLES)
 
 
-def p_value(differences: np.ndarray) -> np.ndarray:
-    """Return the two-sided p-value of Student's test that the mean is 0. It is 1 if every value is 0."""
-    mean, stderr = mean_and_stderr(differences)
-    with np.errstate(all="ignore"):
-        return np.where(mean == 0, 1, 2 * stdtr(differences.shape[-1] - 1, -abs(mean / stderr)))
-
-
 def holm_adjusted(p_values: np.ndarray) -> np.ndarray:
     """Return Holm's step-down p-values. A NaN is no test, and does not count."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
-
-
-def ratio_interval(values: np.ndarray, baseline: np.ndarray) -> tuple[float, float]:
-    """Return Fieller's 95% interval for the ratio of two paired means.
-
-    It holds each r for which Student's interval of `values - r * baseline` holds 0. It has no ends, which
-    are then NaN, if the baseline's own interval holds 0.
-    """
-    ratio, count = values.mean() / baseline.mean(), len(values)
-    pairs = np.array([values - ratio * baseline, baseline]) / baseline.mean()
-    (residual, shared), (_, own) = np.cov(pairs) * stdtrit(count - 1, (1 + CONFIDENCE) / 2) ** 2 / count
-    if residual == 0:
-        return ratio, ratio
-    if own >= 1:
-        return np.nan, np.nan
-    root = np.sqrt(shared**2 + (1 - own) * residual)
-    return ratio - (shared + root) / (1 - own), ratio - (shared - root) / (1 - own)
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

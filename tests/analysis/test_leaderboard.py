@@ -46,20 +46,19 @@ def sweeps(tmp_path_factory):
 )
 def test_every_row_agrees_with_best_and_compare(sweeps, sweep, choices):
     results = sweeps[sweep]
-    board, best = results.leaderboard(**choices), results.best(**choices)
-    # `best` has held-out columns only for the sweep's own winners.
-    shared = [name for name in best if name in board and not ("by" in choices and "holdout" in name)]
-    assert {"label", "alpha", "score", "at_edge"} < set(shared)
+    board, best = results.leaderboard(holm=False, **choices), results.best(**choices)
+    shared = [name for name in best if name in board]
+    assert {"label", "alpha", "score", "holdout", "holdout_low", "at_edge"} < set(shared)
     assert_identical(board[shared], best[shared])
     for _, rivals in board.groupby("problem"):
         leader = rivals.loc[rivals["score"].idxmin()]
         assert rivals.index[rivals["standing"] == "leader"].tolist() == [leader.name]
         others = rivals.drop(index=leader.name)
-        compared = others[["env", "features", "label"]].merge(results.compare(leader["label"], **choices))
+        compared = others[["env", "features", "label"]].merge(results.compare(leader["label"], holm=False, **choices))
         assert compared["verdict"].tolist() == others["standing"].tolist()
         assert set(compared["baseline_holdout"]) == {leader["holdout"]}
         assert compared["holdout"].tolist() == others["holdout"].fillna(INF).tolist()
-        for name in ("difference", "difference_low", "difference_high"):
+        for name in ("difference", "difference_low", "difference_high", "p_value"):
             np.testing.assert_array_equal(compared[name], others[name])
 
 
@@ -86,7 +85,8 @@ def test_held_out_seeds_do_not_choose_the_leader(tmp_path):
     assert board["standing"].tolist() == ["better", "leader", "within noise", "worse", "diverged", "diverged"]
     assert set(board["leader"]) == {"tuned"}
     assert board["problem_rank"].tolist() == [1, 2, 3, 4, 5.5, 5.5]
-    assert board["p_value"][3] == pytest.approx(stats.ttest_rel(scores["poor"][1], scores["tuned"][1]).pvalue)
+    alone = stats.ttest_rel(scores["poor"][1], scores["tuned"][1]).pvalue
+    assert board["p_value"][3] == pytest.approx(3 * alone)  # the least of three
 
 
 def test_a_leader_that_diverges_afterwards_says_so_and_there_may_be_none(tmp_path):
@@ -102,15 +102,26 @@ def test_a_leader_that_diverges_afterwards_says_so_and_there_may_be_none(tmp_pat
     ("p_values", "adjusted"),
     [([0.04, 0.01, 0.03], [0.06, 0.03, 0.06]), ([0.04, 0.01, 0.02], [0.04, 0.03, 0.04])],
 )
-def test_holm_steps_down_through_a_problems_comparisons(tmp_path, p_values, adjusted):
+def test_holm_steps_down_through_the_comparisons(tmp_path, p_values, adjusted):
     gaps = stats.t.isf(np.array(p_values) / 2, 4) * stats.sem(WOBBLE)
     scores = {f"rival {i}": (0.2, 1 + gap + WOBBLE) for i, gap in enumerate(gaps)}
     scores |= {"first": (0.1, [1] * 5), "lost": (INF, None)}
+    results = with_scores(tmp_path, scores)
+    assert results.leaderboard(holm=False)["standing"][:3].tolist() == ["worse"] * 3
+    for table, column in ((results.leaderboard(), "standing"), (results.compare("first"), "verdict")):
+        assert table["p_value"][:3].tolist() == pytest.approx(adjusted)
+        assert table[column][:3].tolist() == ["worse" if p < 0.05 else "within noise" for p in adjusted]
+
+
+def test_the_correction_counts_the_comparisons_on_every_problem(tmp_path):
+    gap = stats.t.isf(0.03 / 2, 4) * stats.sem(WOBBLE)
+    scores = {"first": (0.1, [1] * 5), "rival": (0.2, 1 + gap + WOBBLE)}
     results = with_scores(tmp_path, scores, scores)
-    assert results.leaderboard()["standing"][:3].tolist() == ["worse"] * 3
-    board = results.leaderboard(holm=True)[:3]
-    assert board["p_value"].tolist() == pytest.approx(adjusted)
-    assert board["standing"].tolist() == ["worse" if p < 0.05 else "within noise" for p in adjusted]
+    assert results.leaderboard()["p_value"].dropna().tolist() == pytest.approx([0.06] * 2)
+    assert results.compare()["verdict"].tolist() == ["within noise"] * 2
+    store = ["small", "--store", tmp_path]
+    assert [row["verdict"] for row in rows("compare", *store)] == ["within noise"] * 2
+    assert [row["verdict"] for row in rows("compare", *store, "--no-holm")] == ["worse"] * 2
 
 
 def test_a_ratios_interval_ends_where_the_paired_test_rejects(tmp_path):
