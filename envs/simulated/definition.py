@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.sampled.definition import ObservedDefinition
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator
@@ -33,6 +34,14 @@ class SimulatedDefinition(ObservedDefinition):
     @property
     def has_probabilities(self) -> bool:
         return True
+
+    @property
+    def constants(self) -> Constants:
+        """Only uniform policies are known at every state."""
+        if self.simulator.target or self.simulator.behaviour:
+            return {}
+        chance = np.array([1 / len(self.simulator.actions)])
+        return policy_constants(chance, chance)
 
     @property
     def has_second_sample(self) -> bool:
