@@ -47,6 +47,7 @@ class Problem:
         self.active = sampler.active  # the most non-zeros in a row, or None if the features are dense
         self.gamma = sampler.gamma
         self.digest = digest
+        self.constants: dict[str, float] = {}  # its definition's
 
     def __repr__(self) -> str:
         return f"<Problem: {self.n_features} features ({self.n_real_features} real), gamma {self.gamma:g}>"
