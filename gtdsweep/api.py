@@ -65,7 +65,7 @@ def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) ->
     if tracking_uri is not None:
         from gtdsweep.tracking import load_tracked
 
-        return load_tracked(name, tracking_uri)
+        return load_tracked(name, tracking_uri, store_folder(store))
     return Results.open(store, name)
 
 

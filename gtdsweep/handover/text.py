@@ -6,7 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.handover.passwords import masked, masked_yaml
+from gtdsweep.handover.passwords import masked, masked_override, masked_yaml
+from gtdsweep.store.folders import DESCRIPTION
+from gtdsweep.store.formats import FORMAT, Json, read_json
+from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import ProblemSpec, Submission, Sweep
 from gtdsweep.sweep.parse.document import parse
 from gtdsweep.sweep.parse.node import Node
@@ -61,6 +64,17 @@ def public_sweep(sweep: Sweep, spellings: Mapping[str, str]) -> Sweep:
         for part in (sweep.groups, sweep.transfers)
     )
     return sweep.model_copy(update={"groups": groups, "transfers": transfers})
+
+
+def public_description(record: Record) -> Json:
+    """Return the contents of a sweep's sweep.json, with no password."""
+    description, sweep = read_json(record.folder / DESCRIPTION), record.sweep()
+    public, submission = public_sweep(sweep, {}), submission_of(sweep)
+    if public == sweep and masked_yaml(sweep.text) == sweep.text:
+        return description
+    text, sets = sweep_text(sweep), tuple(map(masked_override, submission.sets))
+    texts = {"text": text, "submission": Submission(file=submission.file, sets=sets, text=text)}
+    return description | {"format": FORMAT, "sweep": public.model_copy(update=texts).model_dump(mode="json")}
 
 
 def with_values(node: Node, change: Callable[[str, str], str], key: str = "") -> Node:

@@ -23,17 +23,20 @@ class Destination:
     username: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
     options: str = field(default="", repr=False)  # PostgreSQL's query string, which may hold passwords
+    is_own: bool = field(default=False, compare=False)  # whether it is the database of the sweep's store
 
     @classmethod
     def choose(cls, uri: str | None, store: Path) -> "Destination":
         """Return the given URI's destination, or else the environment's if it is usable, or the store's."""
         if not uri and not variable_fault():
             uri = os.environ.get(VARIABLE)
-        return cls.parse(uri) if uri else cls.of_store(store)
+        own = cls.of_store(store)
+        return named if uri and (named := cls.parse(uri)) != own else own
 
     @classmethod
     def of_store(cls, store: Path) -> "Destination":
-        return cls("sqlite", str(store / "mlflow.db"))
+        """A link may lead to a database that others share."""
+        return cls("sqlite", str(path := store / "mlflow.db"), is_own=not path.is_symlink())
 
     @classmethod
     def parse(cls, uri: str, is_for_this_machine: bool = True) -> "Destination":

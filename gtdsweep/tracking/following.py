@@ -29,9 +29,7 @@ class Follower:
 
     def delete(self, record: Record) -> None:
         for place in self.places(record):
-            (places := Places(record)).save()  # a repeat must find the same owner
-            outcome = _call(place, "delete", store=str(record.store), name=record.name, owner=places.owner)
-            _report(record, place, outcome)
+            _report(record, place, _call(place, "delete", store=str(record.store), name=record.name))
 
 
 def _call(place: Place, job: str, **arguments: Any) -> str:

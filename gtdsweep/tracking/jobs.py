@@ -11,15 +11,16 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from sqlalchemy import Engine
 
+from gtdsweep.handover.text import public_sweep
 from gtdsweep.results import Results
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.backends import database, experiments, folders, housekeeping
 from gtdsweep.tracking.backends.bulk import BulkWriter
-from gtdsweep.tracking.backends.housekeeping import Proofs
 from gtdsweep.tracking.backends.rest import RestWriter
 from gtdsweep.tracking.backends.retries import connect
 from gtdsweep.tracking.causes import root_cause
 from gtdsweep.tracking.content import artifacts, names
+from gtdsweep.tracking.content.ownership import Proofs
 from gtdsweep.tracking.content.runs import summary, sweep_runs
 from gtdsweep.tracking.content.saved_view import view_tags
 from gtdsweep.tracking.destination import Destination
@@ -38,11 +39,12 @@ def update(
 ) -> tuple[int, str | None]:
     """Return the number of runs, and the reason if some lack their files."""
     results = Results(Record(Path(store), name))
+    results = results.described_as(public_sweep(results.sweep, {}))
     runs = sweep_runs(results, level)
     writer: RestWriter | BulkWriter
     if destination.kind == "http":
         client = connect(destination)
-        experiment = _claim(client, results.record, destination, None)
+        experiment = _claim(client, results, level, destination, None)
         with TemporaryDirectory() as outbox:
             writer = RestWriter(client, experiment, Path(outbox))
             count = writer.write_runs(runs)
@@ -53,7 +55,7 @@ def update(
         if destination.kind == "postgresql":
             folders.check_length(folder)
         with database.writing(destination) as (client, engine):
-            experiment = _claim(client, results.record, destination, folders.folder_uri(folder))
+            experiment = _claim(client, results, level, destination, folders.folder_uri(folder))
             with engine.begin() as connection:
                 if destination.kind == "sqlite":
                     folders.follow_move(connection, folder)
@@ -63,11 +65,15 @@ def update(
     return count, root_cause(writer.files_error) if writer.files_error else None
 
 
-def _claim(client: MlflowClient, record: Record, destination: Destination, folder: str | None) -> Experiment:
-    experiment, places = experiments.open_experiment(client, record.name, folder), Places(record)
-    places.add(destination)
-    client.set_experiment_tag(experiment.experiment_id, names.OWNER, places.owner)
-    return experiment
+def _claim(
+    client: MlflowClient, results: Results, level: str, destination: Destination, folder: str | None
+) -> Experiment:
+    def run_keys() -> set[str]:
+        return {run.key for run in sweep_runs(results, level)}
+
+    places = Places(results.record)
+    proofs, tags = places.proofs(destination), places.new_tags(destination)
+    return experiments.claim_experiment(client, results.record.name, folder, proofs, tags, run_keys)
 
 
 def _describe(client: MlflowClient, experiment: str, results: Results, level: str, fingerprint: str) -> None:
@@ -83,7 +89,7 @@ def rename(destination: Destination, old: str, new: str, proofs: Proofs, only_ch
         return housekeeping.rename(client, old, new, proofs, only_check)
 
 
-def delete(destination: Destination, store: str, name: str, proofs: Proofs, owner: str) -> str:
+def delete(destination: Destination, store: str, name: str, proofs: Proofs) -> str:
     """Return what became of the experiment."""
     with _opened(destination) as (client, engine):
 
@@ -96,20 +102,21 @@ def delete(destination: Destination, store: str, name: str, proofs: Proofs, owne
             elif with_runs:
                 RestWriter(client, experiment, Path()).write_runs([])
 
-        return housekeeping.delete(client, name, proofs, owner, clear)
+        return housekeeping.delete(client, name, proofs, clear)
 
 
 def _opened(destination: Destination) -> AbstractContextManager[tuple[MlflowClient, Engine | None]]:
     if destination.kind == "http":
         return nullcontext((connect(destination), None))
-    database.reading(destination)  # which creates nothing, whereas writing would
+    if not destination.is_own:
+        database.reading(destination)  # which creates nothing, whereas writing would
     return database.writing(destination)
 
 
-def fetch(destination: Destination, store: str, name: str) -> dict[str, Any] | None:
+def fetch(destination: Destination, store: str, name: str, proofs: Proofs) -> dict[str, Any] | None:
     """Restore a sweep into an empty store. If its artifacts are out of reach, return its runs instead."""
     client = connect(destination) if destination.kind == "http" else database.reading(destination)
-    experiment = experiments.find_experiment(client, name, destination.address)
+    experiment = experiments.find_experiment(client, name, destination.address, proofs)
     described = json.loads(experiment.tags[names.SUMMARY])
     groups = list(experiments.search(client, experiment.experiment_id, f"tags.`{names.LEVEL}` = 'group'"))
     run_ids = {int(run.data.tags[names.INDEX]): run.info.run_id for run in groups}

@@ -1,71 +1,96 @@
-"""Where a sweep has been tracked, so that renaming or deleting it can follow it there."""
+"""Where a sweep has been tracked, and how to tell its experiments there from those of other stores."""
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.store.contents import TRACKERS
 from gtdsweep.store.formats import Json, read_json, write_json
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
+from gtdsweep.tracking.content.ownership import Proofs
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
 from gtdsweep.tracking.stamp import saved_fingerprint
 
 
 class Place(NamedTuple):
-    """A colleague's sweep may have the same name, so an experiment must have one of the tags in `proofs`."""
-
     destination: Destination
-    proofs: (
-        list[tuple[str, str | None]] | None
-    )  # a tag may have to be absent; the store's own database needs none
+    proofs: Proofs
 
 
 class Places:
-    """A file in the sweep's folder, which holds no password. `owner` marks the sweep's experiments."""
+    """A file in the sweep's folder, which holds no password.
+
+    Each update gives the experiment a new random mark, which is saved here first. So once either of two
+    copies of a store has updated an experiment, the other can see that it is no longer its own.
+    """
 
     def __init__(self, record: Record) -> None:
         self._record, self._own = record, Destination.of_store(record.store)
         self._path = record.folder / TRACKERS
         saved = read_json(self._path) if self._path.exists() else {}
-        # Earlier versions kept no such file and marked no owner. Their last update's fingerprint serves.
+        # Earlier versions kept no such file and left no mark. Their last update's fingerprint serves.
         self._fingerprint = saved.get("fingerprint") if saved else saved_fingerprint(record)
-        if saved and self._is_copy(saved):
-            saved, self._fingerprint = {}, None
-        self.owner: str = saved.get("owner") or secrets.token_hex(8)
-        self._uris: list[str] = saved.get("uris", [])
+        self._marks, self._uris = _marks_in(saved), saved.get("uris", [])
+        self._inherited: list[str] = saved.get("inherited", [])  # these hold only in a copied database
+        if self._marks and self._is_copy(Path(saved["store"])):
+            self._inherited += self._marks
+            self._marks, self._uris, self._fingerprint = [], [], None
 
-    def add(self, destination: Destination) -> None:
-        if destination != self._own and destination.public_uri not in self._uris:
+    def new_tags(self, destination: Destination) -> dict[str, str]:
+        """Return the tags that make an experiment there this sweep's."""
+        if destination.address != self._own.address and destination.public_uri not in self._uris:
             self._uris.append(destination.public_uri)
+        self._marks.append(secrets.token_hex(8))
         self.save()
+        return {names.OWNER: self._marks[-1]} | ({names.AT_HOME: "true"} if destination.is_own else {})
 
     def save(self) -> None:
-        store = str(self._record.store)
-        write_json(self._path, owner=self.owner, store=store, uris=self._uris, fingerprint=self._fingerprint)
+        write_json(
+            self._path,
+            marks=self._marks,
+            inherited=self._inherited,
+            store=str(self._record.store),
+            uris=self._uris,
+            fingerprint=self._fingerprint,
+        )
+
+    def proofs(self, destination: Destination) -> Proofs:
+        proofs: Proofs = {(names.OWNER, mark) for mark in self._marks}
+        if self._fingerprint:
+            proofs.add((names.FINGERPRINT, self._fingerprint))
+        if destination.is_own:
+            proofs |= {(names.AT_HOME, "true"), *((names.OWNER, mark) for mark in (*self._inherited, None))}
+        return proofs
 
     def all(self, tracking_uri: str | None = None) -> list[Place]:
         """The store's own database comes last, as it is the least likely to fail."""
-        proofs: list[tuple[str, str | None]] = [(names.OWNER, self.owner)]
-        proofs += [(names.FINGERPRINT, self._fingerprint)] * bool(self._fingerprint)
-        places = [Place(Destination.parse(uri), proofs) for uri in self._uris]
+        known = [Destination.parse(uri) for uri in self._uris]
         if os.environ.get(VARIABLE) and not variable_fault():
             usual = Destination.choose(None, self._record.store)
-            if self._fingerprint or any(usual.address == each.address for each, _ in places):
-                places.append(Place(usual, proofs))
+            if self._fingerprint or any(usual.address == each.address for each in known):
+                known.append(usual)
         if tracking_uri:
-            places.append(Place(Destination.parse(tracking_uri), [*proofs, (names.OWNER, None)]))
-        latest = {place.destination.address: place for place in [*places, Place(self._own, None)]}
+            known.append(Destination.parse(tracking_uri))
         return [
-            place
-            for place in latest.values()
-            if place.destination.kind != "sqlite" or Path(place.destination.address).exists()
+            Place(each, self.proofs(each))
+            for each in {each.address: each for each in [*known, self._own]}.values()
+            if each.kind != "sqlite" or Path(each.address).exists()
         ]
 
-    def _is_copy(self, saved: Json) -> bool:
+    def _is_copy(self, origin: Path) -> bool:
         """Whether the sweep is still in the store that tracked it, which then keeps its experiments."""
-        origin = Path(saved["store"])
-        return origin != self._record.store and any(
-            saved["owner"].encode() in path.read_bytes() for path in origin.glob(f"sweeps/*/{TRACKERS}")
-        )
+        for path in origin.glob(f"sweeps/*/{TRACKERS}") if origin != self._record.store else ():
+            with suppress(InputError, RunError, OSError):
+                # A store that has moved may have left a link behind.
+                if self._marks[0] in _marks_in(read_json(path)) and not path.samefile(self._path):
+                    return True
+        return False
+
+
+def _marks_in(saved: Json) -> list[str]:
+    """Format 2 had one mark for every update."""
+    return [saved["owner"]] if "owner" in saved else saved.get("marks", [])

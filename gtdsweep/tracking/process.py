@@ -9,6 +9,7 @@ from typing import Any
 
 from gtdsweep.core.child import Child, ChildFailed
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.notices import notify
 from gtdsweep.tracking.destination import Destination
 
 NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
@@ -42,6 +43,8 @@ class MlflowProcess:
             answer = {"error": str(failure)}
         finally:
             self.stop()
+        for notice in answer.get("notices", ()):
+            notify(notice)
         if "value" in answer:
             return answer["value"]
         cause = self._destination.without_passwords(answer["error"])

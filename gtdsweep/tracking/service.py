@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from gtdsweep.core.child import Parent
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.notices import notice_scope
 from gtdsweep.tracking.causes import root_cause
 from gtdsweep.tracking.destination import Destination
 
@@ -12,14 +13,15 @@ from gtdsweep.tracking.destination import Destination
 def main() -> NoReturn:
     parent = Parent()
     parent.show_progress()
-    while True:
-        job, destination, arguments, wants_answer = parent.receive()
-        try:
-            answer = {"value": _do(job, destination, arguments)}
-        except Exception as error:
-            answer = {"error": root_cause(error), "is_input_error": isinstance(error, InputError)}
-        if wants_answer:
-            parent.send(answer)
+    with notice_scope(quiet=True) as notices:  # they go with the answer, as nobody sees what this prints
+        while True:
+            job, destination, arguments, wants_answer = parent.receive()
+            try:
+                answer = {"value": _do(job, destination, arguments)}
+            except Exception as error:
+                answer = {"error": root_cause(error), "is_input_error": isinstance(error, InputError)}
+            if wants_answer:
+                parent.send(answer | {"notices": notices})
 
 
 def _do(job: str, destination: Destination, arguments: dict[str, Any]) -> Any:

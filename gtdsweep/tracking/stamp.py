@@ -8,6 +8,7 @@ from gtdsweep.core.atomic import write_atomically
 from gtdsweep.results import Results
 from gtdsweep.store.contents import STAMP
 from gtdsweep.store.record import Record
+from gtdsweep.store.versions import installed_version
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.digest import digest
 from gtdsweep.tracking.destination import Destination
@@ -15,7 +16,7 @@ from gtdsweep.version import VERSION
 
 _IN_DATABASE = """
     SELECT 1 FROM experiments JOIN experiment_tags USING (experiment_id)
-    WHERE name = ? AND lifecycle_stage = 'active' AND key = ? AND value = ?
+    WHERE lifecycle_stage = 'active' AND key = ? AND value = ?
 """
 
 
@@ -33,6 +34,7 @@ class Stamp:
         files = sorted(path.name for path in self._record.folder.glob("*/*/*.parquet"))
         self.fingerprint = digest(
             VERSION,
+            installed_version("mlflow") if destination.is_own else "",  # an upgrade migrates it
             level,
             destination.address,
             str(self._record.store),
@@ -49,7 +51,7 @@ class Stamp:
         try:
             uri = f"{Path(self._destination.address).as_uri()}?mode=ro"
             with closing(sqlite3.connect(uri, uri=True, timeout=1)) as database:
-                wanted = (self._record.name, names.FINGERPRINT, self.fingerprint)
+                wanted = (names.FINGERPRINT, self.fingerprint)
                 found = database.execute(_IN_DATABASE, wanted).fetchone()
         except sqlite3.Error:
             return False

@@ -8,6 +8,7 @@ from gtdsweep.results import Results
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content.levels import choose_level, run_count, run_limit
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
+from gtdsweep.tracking.places import Places
 from gtdsweep.tracking.process import MlflowProcess
 from gtdsweep.tracking.stamp import Stamp
 
@@ -47,6 +48,7 @@ class Tracker:
         if if_changed and stamp.is_current():
             notify(f"MLflow is up to date, at level {level}, for {self._record.name} in {address}.")
             return
+        Places(self._record).save()  # the stamp may be all that shows which experiment is this sweep's
         stamp.clear()
         count = run_count(results.sweep, level)
         if self._destination.kind == "http" or count > run_limit(self._destination):

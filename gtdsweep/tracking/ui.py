@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sqlite3
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +11,10 @@ from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.causes import root_cause
+from gtdsweep.tracking.content.ownership import is_proven
 from gtdsweep.tracking.content.saved_view import view_path, view_tags
 from gtdsweep.tracking.destination import Destination
+from gtdsweep.tracking.places import Places
 from gtdsweep.tracking.process import NO_TELEMETRY
 
 _HOST = "127.0.0.1"
@@ -56,7 +59,7 @@ def _serve_database(destination: Destination, store: Path, listener: socket.sock
     try:
         with database.writing(destination) as (client, engine), engine.begin() as connection:
             folders.follow_move(connection, artifacts)
-    except (RunError, OSError, DBAPIError, MlflowException) as error:
+    except (RunError, OSError, sqlite3.Error, DBAPIError, MlflowException) as error:
         raise RunError(
             f"Cannot open {destination.address}: {root_cause(error).rstrip('.')}. You can also move the file "
             "aside and run `gtdsweep track NAME`, which makes a new one without what you added to the runs."
@@ -66,10 +69,10 @@ def _serve_database(destination: Destination, store: Path, listener: socket.sock
     fix_ui(pages, client)
     for experiment in (shown := experiments.sweeps(client))[:_LINKS]:
         with suppress(InputError, RunError, MlflowException):  # an earlier version saved other views
-            for name, view in (
-                view_tags(Record.find(store, experiment.name).sweep()).items() - experiment.tags.items()
-            ):
-                client.set_experiment_tag(experiment.experiment_id, name, view)
+            record = Record.find(store, experiment.name)
+            if is_proven(experiment.tags, Places(record).proofs(destination)):
+                for name, view in view_tags(record.sweep()).items() - experiment.tags.items():
+                    client.set_experiment_tag(experiment.experiment_id, name, view)
     address = "http://{}:{}".format(*listener.getsockname())
     links = [f"  {each.name}: {address}{view_path(each.experiment_id)}" for each in shown]
     notify("\n".join([f"The MLflow UI is at {address} (Ctrl-C stops it).", *links[:_LINKS]]))

@@ -53,19 +53,13 @@ def test_a_deleted_sweep_is_gone_and_its_name_is_free(lone_sweep, stored, track,
     assert len(runs_of(client, name)) == 1 + 2 + 2
 
 
-@pytest.mark.parametrize("is_named", [False, True])
-def test_a_users_own_run_and_a_colleagues_sweep_outlive_a_deletion(
-    lone_sweep, stored, track, tmp_path, is_named
-):
+def test_a_users_own_run_outlives_a_deletion(lone_sweep, stored, track, tmp_path):
     uri, name = f"sqlite:///{tmp_path}/shared.db", lone_sweep["name"]
-    ours, theirs = stored(lone_sweep), stored(lone_sweep, tmp_path / "theirs")
-    track(ours, "best", uri)
-    client = track(theirs, "best", uri)
-    gtdsweep.delete(name, ours.record.store, tracking_uri=uri if is_named else None)
-    assert len(runs_of(client, name)) == 3
+    client = track(results := stored(lone_sweep), "best", uri)
     own = client.create_run(client.get_experiment_by_name(name).experiment_id)
-    gtdsweep.delete(name, theirs.record.store)
+    gtdsweep.delete(name, results.store)
     assert [run.info.run_id for run in runs_of(client, name)] == [own.info.run_id]
+    assert len(runs_of(track(stored(lone_sweep), "best", uri), name)) == 1 + 3
 
 
 def test_delete_asks_first(lone_sweep, stored):

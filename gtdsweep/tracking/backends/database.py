@@ -14,7 +14,7 @@ from gtdsweep.core.atomic import write_atomically
 from gtdsweep.core.cache import cached
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.locks import locked
-from gtdsweep.tracking.backends import schema
+from gtdsweep.tracking.backends import migration, schema
 from gtdsweep.tracking.backends.private import empty_sqlite_database
 from gtdsweep.tracking.destination import Destination
 
@@ -34,6 +34,8 @@ def writing(destination: Destination) -> Iterator[tuple[MlflowClient, Engine]]:
                 # SQLite would roll a deleted database's journal into the new one.
                 Path(f"{path}-journal").unlink(missing_ok=True)
                 write_atomically(path, _template())
+            if destination.is_own and schema.is_outdated(engine):
+                migration.migrate(path, _BUSY_SECONDS)
             yield _writing_client(engine), engine
     else:
         with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as holder:

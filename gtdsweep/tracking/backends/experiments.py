@@ -1,55 +1,130 @@
 """Finding and creating a sweep's experiment, through MLflow's client."""
 
-from collections.abc import Iterator
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run, ViewType
 
 from gtdsweep.core.exceptions import InputError, RunError, suggest
+from gtdsweep.core.notices import notify_once
 from gtdsweep.tracking.backends.retries import persist, unless
 from gtdsweep.tracking.content import names
+from gtdsweep.tracking.content.ownership import Proofs, is_a_sweeps, is_proven
+from gtdsweep.tracking.content.shown_run import KEY_LENGTH
 
 OURS = f"tags.`{names.LEVEL}` != ''"  # the condition that our runs meet
 
+_TOLD_APART = r"( \[[0-9a-f]{8}\])?"  # ends the name, if another store had taken the plain one
 _FIRST_TAGS = {
     "mlflow.experimentKind": "custom_model_development",  # or the UI takes it for one of LLM traces
     names.FINGERPRINT: "none",
 }
 
 
-def open_experiment(client: MlflowClient, name: str, artifact_location: str | None) -> Experiment:
-    """Return the sweep's experiment. An empty one that a user made for it will do, but not one in use."""
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
+def claim_experiment(
+    client: MlflowClient,
+    name: str,
+    artifact_location: str | None,
+    proofs: Proofs,
+    tags: dict[str, str],
+    run_keys: Callable[[], set[str]],
+) -> Experiment:
+    """Return the sweep's experiment, with the `tags` that mark it. Another store's is never taken.
+
+    One that no store has marked will do, if it is empty or has only runs that the sweep has too.
+    """
+
+    def find() -> tuple[Experiment | None, list[Experiment]]:
+        found = namesakes(client, name)
+        if ours := ours_among(found, proofs | {*tags.items()}):
+            return ours, found
+        free = next((each for each in found if each.name == name and names.OWNER not in each.tags), None)
+        if free and _is_foreign(client, free):
+            raise RunError(
+                f"it has an experiment {name!r} that gtdsweep did not make, which was left as it is. "
+                "Rename that experiment, or give the sweep another name."
+            )
+        shown = {run_key(run) for run in search(client, free.experiment_id, OURS)} if free else set()
+        return (None if shown and not shown <= run_keys() else free), found
+
+    def create(given: str) -> None:
         with unless("RESOURCE_ALREADY_EXISTS"):
-            persist(lambda: client.create_experiment(name, artifact_location, _FIRST_TAGS))
-        experiment = client.get_experiment_by_name(name)
+            persist(lambda: client.create_experiment(given, artifact_location, _FIRST_TAGS | tags))
+
+    experiment, found = find()
+    for _ in range(2):  # another store may take the plain name at the same moment
+        if experiment is None:
+            create(free_name(name, found))
+            experiment, found = find()
     if experiment is None:
         raise RunError(f"it has an experiment {name!r} that you may not read. Give the sweep another name.")
-    if _is_foreign(client, experiment):
-        raise RunError(
-            f"it has an experiment {name!r} that gtdsweep did not make, which was left as it is. "
-            "Rename that experiment, or give the sweep another name."
-        )
+    number = experiment.experiment_id
     if experiment.lifecycle_stage == "deleted":  # it still holds the name
         with unless("RESOURCE_DOES_NOT_EXIST"):
-            persist(lambda: client.restore_experiment(experiment.experiment_id))
+            persist(lambda: client.restore_experiment(number))
+    for tag in tags.items() - experiment.tags.items():
+        client.set_experiment_tag(number, *tag)
+    if experiment.name != name:
+        notify_once(
+            f"MLflow: another store had the name {name!r}, so this experiment is {experiment.name!r}."
+        )
     return experiment
+
+
+def namesakes(client: MlflowClient, name: str, ending: str = "") -> list[Experiment]:
+    """Return the experiments of every store's sweep of this name, in any state, the plain name first.
+
+    `ending` is a pattern for what else may follow the name.
+    """
+    condition = f"name LIKE '{re.sub('[^A-Za-z0-9]', '_', name)}%'"  # a filter has no way to escape
+    found = _pages(lambda token: client.search_experiments(ViewType.ALL, 1000, condition, page_token=token))
+    pattern = re.compile(re.escape(name) + _TOLD_APART + ending)
+    return sorted((each for each in found if pattern.fullmatch(each.name)), key=lambda each: each.name)
+
+
+def ours_among(found: list[Experiment], proofs: Proofs) -> Experiment | None:
+    return next((each for each in found if is_proven(each.tags, proofs)), None)
+
+
+def free_name(name: str, taken: list[Experiment]) -> str:
+    return f"{name} [{secrets.token_hex(4)}]" if any(each.name == name for each in taken) else name
+
+
+def run_key(run: Run) -> str:
+    """A run that was written straight into the database has its key at the end of its id."""
+    return run.data.tags.get(names.KEY, run.info.run_id[-KEY_LENGTH:])
 
 
 def _is_foreign(client: MlflowClient, experiment: Experiment) -> bool:
     def has_runs(condition: str) -> bool:
         return bool(client.search_runs([experiment.experiment_id], condition, ViewType.ALL, max_results=1))
 
-    if any(tag.startswith(names.PREFIX) for tag in experiment.tags) or has_runs(OURS):
+    if is_a_sweeps(experiment.tags) or has_runs(OURS):
         return False
     return experiment.lifecycle_stage == "deleted" or has_runs("")
 
 
-def find_experiment(client: MlflowClient, name: str, address: str) -> Experiment:
-    experiment = client.get_experiment_by_name(name)
-    if experiment and experiment.lifecycle_stage == "active" and names.SUMMARY in experiment.tags:
-        return experiment
+def find_experiment(client: MlflowClient, name: str, address: str, proofs: Proofs) -> Experiment:
+    """Of several stores' sweeps of one name, return the proven one, or else the first to be tracked."""
+    found = [
+        each
+        for each in namesakes(client, name)
+        if each.lifecycle_stage == "active" and names.SUMMARY in each.tags
+    ]
+    if ours := ours_among(found, proofs):
+        return ours
+    listed = ", ".join(repr(each.name) for each in found)
+    several = f"Several stores have tracked a sweep {name!r}, as the experiments {listed}."
+    advice = "To choose, give the experiment's name, or the `store` that tracked it."
+    if len(found) > 1 and found[0].name != name:
+        raise InputError(f"{several} {advice}")
+    if len(found) > 1:
+        notify_once(f"Warning: {several} This is the first. {advice}")
+    if found:
+        return found[0]
     known = [each.name for each in sweeps(client)]
     raise InputError(f"There is no sweep {name!r} in MLflow at {address}. {suggest(name, known)}")
 
@@ -63,9 +138,12 @@ def search(
     client: MlflowClient, experiment_id: str, condition: str, view: int = ViewType.ACTIVE_ONLY
 ) -> Iterator[Run]:
     """Yield the runs that meet a condition, from every page."""
+    return _pages(lambda token: client.search_runs([experiment_id], condition, view, 1000, page_token=token))
+
+
+def _pages(page_at: Callable[[str | None], Any]) -> Iterator[Any]:
     token = None
     while True:
-        page = client.search_runs([experiment_id], condition, view, max_results=1000, page_token=token)
-        yield from page
+        yield from (page := page_at(token))
         if not (token := page.token):
             return

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 from sqlalchemy import Connection, func, select, update
 
-from gtdsweep.core.atomic import PARTIAL
+from gtdsweep.core.atomic import is_partial, replacing
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.tracking.backends import private
 from gtdsweep.tracking.content import names
@@ -43,14 +43,20 @@ def write_files(run: ShownRun, folder: Path, stored_tags: Mapping[str, str]) -> 
 
 def remove_files(folder: Path, stored_tags: Mapping[str, str]) -> None:
     if ours := our_files(stored_tags):
-        for path in (*(folder / name for name in ours), *folder.glob(f".*{PARTIAL}")):
+        for path in (*(folder / name for name in ours), *filter(is_partial, folder.glob(".*"))):
             path.unlink(missing_ok=True)
 
 
 def bring_files(stored_uri: str, folder: Path) -> None:
     """Copy a run's files from the folder of another store that has tracked it, if that is within reach."""
     if (earlier := _reachable(stored_uri)) and not (folder.exists() and folder.samefile(earlier)):
-        shutil.copytree(earlier, folder, dirs_exist_ok=True)
+        shutil.copytree(earlier, folder, dirs_exist_ok=True, copy_function=_copy_if_missing)
+
+
+def _copy_if_missing(source: str, target: str) -> None:
+    if not Path(target).exists():
+        with Path(source).open("rb") as original, replacing(Path(target)) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def _reachable(uri: str) -> Path | None:

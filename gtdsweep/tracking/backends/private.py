@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
-from sqlalchemy import Table
+from sqlalchemy import Engine, Table
 
 from gtdsweep.core.exceptions import RunError
 
@@ -22,6 +22,11 @@ def table(name: str) -> Table:
 
 def migrations_folder() -> Path:
     return Path(_find("mlflow.store.db_migrations", "__file__")).parent
+
+
+def upgrade_tables(engine: Engine) -> None:
+    """Do what `mlflow db upgrade` does."""
+    _find("mlflow.store.db.utils", "_upgrade_db")(engine)
 
 
 def empty_sqlite_database() -> bytes:

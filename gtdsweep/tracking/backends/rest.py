@@ -13,7 +13,7 @@ from gtdsweep.tracking.backends.retries import persist, persist_together, togeth
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.digest import digest
 from gtdsweep.tracking.content.ownership import is_our_tag, name_to_show
-from gtdsweep.tracking.content.shown_run import KEY_LENGTH, ShownRun
+from gtdsweep.tracking.content.shown_run import ShownRun
 
 _RUNS_AT_ONCE = 100
 _BOOKKEEPING = {
@@ -40,7 +40,7 @@ class RestWriter:
             self._client, self._experiment.experiment_id, experiments.OURS, ViewType.ALL
         )
         earlier = sorted(found, key=lambda stored: (_is_active(stored), _generation(stored)))
-        latest = {_key(stored): stored for stored in earlier}
+        latest = {experiments.run_key(stored): stored for stored in earlier}
         kept, remaining = set[str](), iter(runs)
         while some := list(islice(remaining, _RUNS_AT_ONCE)):
             kept |= self._add([run for run in some if run.key not in latest])
@@ -164,11 +164,6 @@ def _contents(run: ShownRun) -> str:
 
 def _needs_files(stored: Run, run: ShownRun) -> bool:
     return bool(run.artifacts) or names.REPLACES in stored.data.tags
-
-
-def _key(stored: Run) -> str:
-    """A run that was written straight into the server's database has its key at the end of its id."""
-    return stored.data.tags.get(names.KEY, stored.info.run_id[-KEY_LENGTH:])
 
 
 def _generation(stored: Run) -> int:

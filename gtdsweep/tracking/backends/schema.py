@@ -36,28 +36,38 @@ def creating_tables(engine: Engine) -> Iterator[None]:
     _UNFINISHED.drop(engine)
 
 
+def is_outdated(engine: Engine) -> bool:
+    """Whether the database has the tables of an older MLflow."""
+    found = _revisions_of(engine)
+    return bool(found) and found <= set(_revisions()[1:])
+
+
 def check_version(engine: Engine) -> None:
     """Raise `RunError` unless the database has exactly the tables of the installed MLflow."""
-    with engine.connect() as connection:
-        found = set(MigrationContext.configure(connection).get_current_heads())
-        has_runs = sqlalchemy.inspect(connection).has_table(private.table("runs").name)
-    latest, *earlier = _revisions()
-    if found == {latest}:
+    if (found := _revisions_of(engine)) == {_revisions()[0]}:
         return
     installed = f"the installed one ({mlflow.__version__})"
-    if not found or not has_runs:
+    if not found:
         raise RunError(
             "it holds tables that are not MLflow's, so it was left as it is. Name another database."
         )
-    if found <= set(earlier):
+    if is_outdated(engine):
         raise RunError(
             f"its tables are those of an older MLflow than {installed}, so it was left as it is. "
-            f"{_USE_A_SERVER} If it is yours alone, back it up and run `mlflow db upgrade` with its URI."
+            f"{_USE_A_SERVER} If it is a store's own, `gtdsweep track` migrates it. If it is otherwise yours "
+            "alone, back it up and run `mlflow db upgrade` with its URI."
         )
     raise RunError(
         f"its tables are those of a newer MLflow than {installed}, so it was left as it is. "
         f"{_USE_A_SERVER} Otherwise run `pip install --upgrade mlflow`."
     )
+
+
+def _revisions_of(engine: Engine) -> set[str]:
+    """Another program's tables have none, even if Alembic made them."""
+    with engine.connect() as connection:
+        has_runs = sqlalchemy.inspect(connection).has_table(private.table("runs").name)
+        return set(MigrationContext.configure(connection).get_current_heads() if has_runs else ())
 
 
 def _revisions() -> list[str]:

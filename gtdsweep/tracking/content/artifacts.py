@@ -18,8 +18,11 @@ from gtdsweep.core.atomic import replacing, write_atomically
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.parameters import Parameter
+from gtdsweep.handover.text import public_description
 from gtdsweep.results import Results
 from gtdsweep.store.cells import Cells
+from gtdsweep.store.contents import OUTCOME, holds_our_rows
+from gtdsweep.store.folders import DESCRIPTION
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool, pools_of
@@ -49,6 +52,7 @@ class Artifacts:
                 replacing(folder / names.RECORD_FILE) as file,
                 ZipFile(file, "w", strict_timestamps=False) as archive,
             ):
+                archive.writestr(DESCRIPTION, json.dumps(public_description(self._record)))
                 for path in self._record_files:
                     archive.write(path, path.relative_to(self._record.folder))
 
@@ -77,7 +81,7 @@ class Artifacts:
 
     @cached_property
     def _record_files(self) -> list[Path]:
-        """The files of the record, except for its cells."""
+        """The files of the record, except for its description and its cells. A user's are not among them."""
         groups = [*self._sweep.groups]
         groups += [
             groups[each.group].model_copy(update={"problem": each.problem}) for each in self._sweep.transfers
@@ -85,11 +89,12 @@ class Artifacts:
         curves = (
             path for key in sorted({g.key for g in groups}) for path in self._record.files("curves", key)
         )
-        return [*sorted(self._record.folder.glob("*.json")), *curves]
+        return [*self._record.folder.glob(OUTCOME), *filter(holds_our_rows, curves)]
 
     @cached_property
     def _sweep_version(self) -> str:
-        return digest(self._sweep.model_dump_json(), [path.name for path in self._record_files])
+        files = [path.name for path in self._record_files]
+        return digest(self._sweep.model_dump_json(), self._record.versions(), files)
 
     def _write_cells(self, pool: Pool, path: Path) -> None:
         """The groups' cells follow one another, and the file's metadata says how many each has."""

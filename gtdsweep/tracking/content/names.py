@@ -23,7 +23,8 @@ REPLACES = "gtdsweep.replaces"  # the ids of earlier runs from which a user's ad
 # The tags of an experiment
 SUMMARY = "gtdsweep.summary"
 FINGERPRINT = "gtdsweep.fingerprint"
-OWNER = "gtdsweep.owner"  # tells apart the sweeps of one name in different stores
+OWNER = "gtdsweep.owner"  # the mark of its last update, which only the store that made it knows
+AT_HOME = "gtdsweep.at_home"  # it belongs to the store that holds the database
 FIRST_NAME = "gtdsweep.first_name"  # of a renamed sweep, whose runs' ids are still made from it
 
 STAR = "★ "  # begins a winner's name

@@ -8,6 +8,17 @@ from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun, name_par
 # Every write of a run logs this metric, and gives all of its points one timestamp.
 EVER_PRESENT_METRIC = "diverged"
 
+Proofs = set[tuple[str, str | None]]  # tags, of which a sweep's experiment has one; None stands for absence
+
+
+def is_a_sweeps(experiment_tags: Mapping[str, str]) -> bool:
+    return any(tag.startswith(names.PREFIX) for tag in experiment_tags)
+
+
+def is_proven(experiment_tags: Mapping[str, str], proofs: Proofs) -> bool:
+    """Whether an experiment is this store's, as another store's sweep may have the same name."""
+    return is_a_sweeps(experiment_tags) and any(experiment_tags.get(tag) == value for tag, value in proofs)
+
 
 def added_metrics(timestamps: Mapping[str, Collection[int]], run: ShownRun) -> set[str]:
     """Return a user's metrics, given the timestamps of those that are stored. `run` is about to be written.

@@ -60,6 +60,7 @@ def test_a_file_is_the_users_on_a_run_to_which_we_give_none_of_its_name(
 def test_files_follow_their_runs_to_another_store(lone_sweep, stored, track, postgresql_uri, tmp_path):
     client = track(stored(lone_sweep), "configs", postgresql_uri)
     annotate(client, config_run(client, lone_sweep["name"], 0.01))
+    shutil.move(tmp_path / "store" / "sweeps", tmp_path / "other" / "sweeps")
     track(stored(lone_sweep, tmp_path / "other"), "configs", postgresql_uri)
     shutil.rmtree(tmp_path / "store")
     assert_annotated(client, config_run(client, lone_sweep["name"], 0.01), "★ td α=0.01")
