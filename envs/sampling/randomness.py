@@ -17,6 +17,7 @@ class Purpose(IntEnum):
     TEST_STATES = 8
     ROLLOUTS = 9
     SPLIT = 10
+    REFERENCE = 11
 
 
 def generator(seed: int, purpose: Purpose, part: int = 0) -> "np.random.Generator":

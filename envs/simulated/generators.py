@@ -1,14 +1,17 @@
 """The random generators that an environment holds, which a seed must all fix."""
 
+import pickle
 import random
-from collections.abc import Iterator
-from types import ModuleType
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-_FIXED = ("spec", "_cached_spec", "P")
-_MOST_ITEMS = 1000  # a longer container is data
+from gtdsweep.envs.simulated.parts import parts
+
+_GLOBAL = vars(np.random.mtrand)["_rand"], vars(random)["_inst"]
+_SEEDED_BY_SEQUENCE = np.random.BitGenerator, np.random.SeedSequence
+_KINDS = (np.random.Generator, np.random.RandomState, random.Random, *_SEEDED_BY_SEQUENCE)
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -17,11 +20,6 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
         env = env.env
     yield env
-
-
-def fixed_parts(env: Any) -> list[Any]:
-    """Return the large parts that no step changes, which need be neither copied nor searched."""
-    return [vars(layer).get(name) for layer in layers(env) for name in _FIXED]
 
 
 def near(env: Any) -> list[Any]:
@@ -34,39 +32,39 @@ def near(env: Any) -> list[Any]:
 
 
 def at_any_depth(env: Any) -> list[Any]:
-    """Look also in containers, and in the parts of parts, where `reset` may have put a generator."""
-    held, seen = [env], {id(each) for each in (env, *fixed_parts(env))}
-    for value in held:  # the list grows as parts are met
-        inner = value if isinstance(value, list | tuple | dict) else getattr(value, "__dict__", ())
-        if len(inner) <= _MOST_ITEMS and not isinstance(value, ModuleType | type):
-            for each in inner.values() if isinstance(inner, dict) else inner:
-                if id(each) not in seen:
-                    seen.add(id(each))
-                    held.append(each)
-    return _among(held)
+    """Look wherever `reset` may have put a generator, which includes closures and the user's modules."""
+    return _among(part.value for part in parts(env, through_code=True, scalars=False))
 
 
 def reseed(generators: list[Any], seed: int) -> None:
     """Seed them in place, since other objects may share them."""
     for part, each in enumerate(generators):
-        if isinstance(each, np.random.Generator):
-            each.bit_generator.state = type(each.bit_generator)([seed, part]).state
+        inner = each.bit_generator if isinstance(each, np.random.Generator) else each
+        if isinstance(inner, _SEEDED_BY_SEQUENCE):
+            type(inner).__init__(inner, [seed, part])  # setting its state would leave what it spawns
         else:
-            each.seed(int(np.random.SeedSequence([seed, part]).generate_state(1)[0]))
+            inner.seed(int(np.random.SeedSequence([seed, part]).generate_state(1)[0]))
 
 
-def states(generators: list[Any]) -> list[object]:
+def states(generators: Iterable[Any]) -> list[object]:
     """Return something that changes with any draw from any of them."""
-    return [
-        repr(each.bit_generator.state)
-        if isinstance(each, np.random.Generator)
-        else each.getstate()
-        if isinstance(each, random.Random)
-        else np.hstack(each.get_state()[1:]).tobytes()
-        for each in generators
-    ]
+    return list(map(_state, generators))
 
 
-def _among(values: list[Any]) -> list[Any]:
-    kinds = np.random.Generator, np.random.RandomState, random.Random
-    return list({id(value): value for value in values if type(value) in kinds}.values())
+def global_states() -> list[object]:
+    """The same, for the generators behind `np.random` and `random`."""
+    return states(_GLOBAL)
+
+
+def _state(each: Any) -> object:
+    if isinstance(each, random.Random):
+        return random.Random.getstate(each)
+    if isinstance(each, np.random.RandomState):
+        return pickle.dumps(each.get_state(legacy=False))
+    inner = getattr(each, "bit_generator", each)
+    return pickle.dumps((inner.state, getattr(getattr(inner, "seed_seq", None), "n_children_spawned", 0)))
+
+
+def _among(values: Iterable[Any]) -> list[Any]:
+    found = {id(value): value for value in values if isinstance(value, _KINDS)}
+    return [each for each in found.values() if each not in _GLOBAL]

@@ -21,6 +21,7 @@ class Policy:
     def __init__(self, role: str, code: Snapshot | None, actions: range) -> None:
         self._actions = actions
         self._uniform = [1 / len(actions)] * len(actions)
+        self._certain: dict[int, Chances] = {}
         self.function = code.load() if code else None
         self._info_passed = _how_info_is_passed(self.function)
         self.name = f"The {role}, {code.name if code else 'uniform'},"
@@ -39,6 +40,8 @@ class Policy:
             given = self.function(shown, info)
         else:
             given = self.function(shown, info=info)
+        if type(given) is int and given in self._certain:
+            return self._certain[given]
         try:
             numbers = np.asarray(given, dtype=float).ravel().tolist()
         except (TypeError, ValueError):
@@ -46,7 +49,8 @@ class Policy:
         if len(numbers) == 1 and (len(self._actions) > 1 or np.ndim(given) == 0):
             if given is None or not (numbers[0].is_integer() and int(numbers[0]) in self._actions):
                 raise self._fault(given, observation, "which is not an action")
-            return [float(action == numbers[0]) for action in self._actions]
+            certain = [float(action == numbers[0]) for action in self._actions]
+            return self._certain.setdefault(int(numbers[0]), certain)
         if len(numbers) != len(self._actions):
             raise self._fault(
                 given, observation, f"which is neither an action nor {len(self._actions)} numbers"

@@ -1,71 +1,147 @@
 """Going back to a state that a run has reached, so that many rollouts can start there."""
 
-import copy
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.simulated.generators import fixed_parts
-from gtdsweep.envs.simulated.simulator import Run, Simulator, Step, begin_episode
+from gtdsweep.envs.simulated.copying import Copier, StartOver, differences
+from gtdsweep.envs.simulated.generators import at_any_depth, layers, reseed
+from gtdsweep.envs.simulated.parts import parts
+from gtdsweep.envs.simulated.simulator import Run, Simulator, Step, seeded_reset
 from gtdsweep.envs.simulated.spaces import as_array
-
-Restart = Callable[[Run], Any]  # gives another environment, in the state that the run's is in
 
 _TRIALS, _TRIAL_STEPS = 10, 20
 _LONGEST_REPLAY = 10_000
 
 
-def way_to_restart(simulator: Simulator) -> Restart:
-    """Copy the environment if its copies carry on as it does. Physics engines' copies start afresh."""
-    run = simulator.trial()
-    if all(_copy_follows(run) for _ in range(_TRIALS)):
-        return _copied
-    spare = simulator.new_env()
-    return lambda run: _replayed(run, spare)
+class Start(NamedTuple):
+    """Another environment, in the state that a run's is in."""
+
+    env: Any
+    observation: Any
+    info: Any
+    generators: list[Any]
 
 
-def _copied(run: Run) -> Any:
-    shared = [*fixed_parts(run.env), run.env.observation_space]
-    return copy.deepcopy(run.env, {id(each): each for each in shared})
+Restart = Callable[[int], Start]  # from a seed for its generators
 
 
-def _copy_follows(run: Run) -> bool:
-    try:
-        twin, actions = _copied(run), run.actions
-    except Exception:  # each class declines in its own way
-        return False
-    first, steps = len(actions), list[Step]()
+class Restarts:
+    """It copies the environment if its copies carry on as it does, and otherwise replays the episode."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._copier, self._spare = Copier(), None
+        if not self._copies_follow(simulator):
+            self._spare = simulator.new_env()
+            _check_apart(simulator.trial(), self._spare)
+
+    @contextmanager
+    def at(self, run: Run) -> Iterator[Restart]:
+        """Raises `StartOver` if the rollouts within it have disturbed the run."""
+        if self._spare is not None:
+            yield partial(_seeded, partial(_replayed, run, self._spare))
+            return
+        state = run.env, run.observation, run.info if run.policies.take_info else None, at_any_depth(run.env)
+        # A generator that the copy does not hold, such as a module's, is still the one that it draws from.
+        held = {id(part.value) for part in parts(run.env, scalars=False)}
+        shared = [each for each in state[-1] if id(each) not in held]
+
+        def copied() -> Start:
+            start = Start(*self._copier.copy(state))
+            return start._replace(generators=start.generators + shared)
+
+        with self._copier.lending(run.env):
+            yield partial(_seeded, copied)
+
+    def check(self) -> None:
+        """Make the checks that were put off. Call it after the last rollout."""
+        self._copier.check()
+
+    def _copies_follow(self, simulator: Simulator) -> bool:
+        while True:
+            with suppress(StartOver):
+                run = simulator.trial()
+                return all(self._copy_follows(run) for _ in range(_TRIALS))
+
+    def _copy_follows(self, run: Run) -> bool:
+        try:
+            with self._copier.lending(run.env):
+                twin = self._copier.copy(run.env)
+                return not (differences(run.env, twin) or _reaches(twin, run.env)) and _follows(twin, run)
+        except StartOver:
+            raise
+        except Exception:  # each class declines in its own way
+            return False
+
+
+def _seeded(make: Callable[[], Start], seed: int) -> Start:
+    reseed((start := make()).generators, seed)
+    return start
+
+
+def _reaches(twin: Any, env: Any) -> bool:
+    """Closures are not copied, so one that holds the environment goes on using the original."""
+    originals = set(map(id, layers(env)))
+    return any(id(part.value) in originals for part in parts(twin, through_code=True))
+
+
+def _follows(twin: Any, run: Run) -> bool:
+    actions, steps = run.actions, list[Step]()
+    first = len(actions)
     while len(steps) < _TRIAL_STEPS and run.actions is actions:
         steps.append(run.step())
-    try:
-        for action, step in zip(actions[first:], steps, strict=True):
-            observation, reward, terminated, _, _ = twin.step(action)
-            is_same = step.terminated or _is_seen(observation, step.next_features, twin)
-            if not (is_same and (reward, terminated) == (step.rewards, step.terminated)):
-                return False
-    except Exception:
-        return False
+    return _repeats(twin, actions[first:], steps)
+
+
+def _repeats(env: Any, actions: list[int], steps: list[Step]) -> bool:
+    for action, step in zip(actions, steps, strict=True):
+        observation, reward, terminated, truncated, _ = env.step(action)
+        outcome = float(reward), bool(terminated), bool(truncated and not terminated)
+        if outcome != (step.rewards, step.terminated, step.truncated):
+            return False
+        if not (terminated or truncated or _is_seen(observation, step.next_features, env)):
+            return False
     return True
 
 
-def _replayed(run: Run, env: Any) -> Any:
+def _check_apart(run: Run, other: Any) -> None:
+    """Rollouts could not reseed a generator that lies outside the environment, in a library."""
+    for _ in range(_TRIALS):
+        seed, actions, steps = run.episode_seed, run.actions, list[Step]()
+        while len(steps) < _TRIAL_STEPS and run.actions is actions:
+            steps.append(run.step())
+        seeded_reset(other, seed)
+        run.begin()
+        if not _repeats(other, actions, steps):
+            raise InputError(
+                "Two of these environments disturb one another, as when both draw from a library's global "
+                "generator, so rollouts cannot start from its states. Draw from `self.np_random`, and keep "
+                "all of its state in the environment."
+            )
+
+
+def _replayed(run: Run, env: Any) -> Start:
     if len(run.actions) > _LONGEST_REPLAY:
         raise InputError(
             f"It cannot be copied, and an episode of over {_LONGEST_REPLAY:,} steps is too long to replay, "
             "so rollouts cannot start from its states. Give it a time limit, as in "
             "kwargs: {max_episode_steps: 1000}."
         )
-    observation = begin_episode(env, run.episode_seed)
+    (observation, info), ends = seeded_reset(env, run.episode_seed), [False]
     for action in run.actions:
-        observation = env.step(action)[0]
-    if not _is_seen(observation, run.seen, env):
+        observation, _, *ends, info = env.step(action)
+        if any(ends):
+            break
+    if any(ends) or not _is_seen(observation, run.seen, env):
         raise InputError(
             "It cannot be copied, and the same seed and actions do not lead to the same observation, so "
             "rollouts cannot start from its states. Make `reset(seed=...)` set all of its state."
         )
-    return env
+    return Start(env, observation, info, at_any_depth(env))
 
 
 def _is_seen(observation: Any, seen: np.ndarray, env: Any) -> bool:

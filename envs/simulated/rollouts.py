@@ -1,79 +1,69 @@
 """Monte Carlo values of the target, at states that the behaviour visits."""
 
-import copy
-import math
-import random
-from typing import Any, NamedTuple
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.progress import Bar
 from gtdsweep.envs.sampling.randomness import Purpose, generator
-from gtdsweep.envs.simulated import generators
-from gtdsweep.envs.simulated.policies import Policies, pick
-from gtdsweep.envs.simulated.restarts import Restart, way_to_restart
-from gtdsweep.envs.simulated.simulator import Run, Simulator
+from gtdsweep.envs.simulated.completion import completed
+from gtdsweep.envs.simulated.copying import StartOver
+from gtdsweep.envs.simulated.hidden_noise import find_hidden_noise
+from gtdsweep.envs.simulated.returns import Returns
+from gtdsweep.envs.simulated.simulator import Simulator
+from gtdsweep.envs.simulated.visits import Tested, certain_visits, visits
 
-_SPACING = 100  # steps of the behaviour for each test state
-_NEGLIGIBLE_DISCOUNT = 1e-4
-_LONGEST_ROLLOUT = 200_000
+FEWEST_ROLLOUTS = 2  # one would show no variance
+_MOST_ALONE = {True: 0.5, False: 0.1}  # the share of observations that may be seen once, if discrete or not
 
 
 class Values(NamedTuple):
     observations: np.ndarray
     means: np.ndarray
-    variances: np.ndarray  # of each mean; NaN where one rollout cannot show it
+    variances: np.ndarray  # of each mean
     completed: np.ndarray  # the discounted share of each mean that rests on the reference estimate
 
 
 def estimate_values(simulator: Simulator, gamma: float, test_states: int, rollouts: int, draw: int) -> Values:
     """Each `draw` has test states and rollouts of its own. They are in the order of their visits."""
-    restart, run = way_to_restart(simulator), Run(simulator, generator(draw, Purpose.TEST_STATES))
-    chooser, rows = generator(draw, Purpose.ROLLOUTS), []
-    # Evenly spaced states would fall on the same few steps of episodes that have a time limit.
-    for chosen in chooser.integers(_SPACING, size=test_states).tolist():
-        for step in range(_SPACING):
-            if step == chosen:
-                seeds = chooser.integers(2**62, size=rollouts).tolist()
-                rows.append(
-                    (run.seen.reshape(simulator.space.shape), *_value(run, restart, gamma, seeds), 0.0)
-                )
-            run.step()
-    values = Values(*map(np.array, zip(*rows, strict=True)))
-    if not (np.isfinite(values.observations).all() and np.isfinite(values.means).all()):
+    if not draw:  # it does not depend on the draw, and a problem always has the first
+        check_noise_is_fresh(simulator, test_states)
+    tested = _tested(simulator, gamma, test_states, max(FEWEST_ROLLOUTS, rollouts), draw)
+    observations = np.array([each.seen for each in tested]).reshape(test_states, *simulator.space.shape)
+    values = Values(observations, *completed(simulator, gamma, tested, draw))
+    if not all(np.isfinite(each).all() for each in values):
         raise InputError("It gave an observation or a reward that is not finite.")
     return values
 
 
-def _value(run: Run, restart: Restart, gamma: float, seeds: list[int]) -> tuple[float, float]:
-    """Return the mean return and its variance. A rollout that owes nothing to chance stands for them all."""
-    returns: list[float] = []
-    for seed in seeds:
-        generators.reseed(held := generators.at_any_depth(env := restart(run)), seed)
-        before = None if returns else generators.states(held)
-        total, had_choice = _rollout(
-            env, *copy.deepcopy((run.observation, run.info)), run.policies, gamma, seed
+def _tested(simulator: Simulator, gamma: float, count: int, rollouts: int, draw: int) -> list[Tested]:
+    with Bar(f"Values of {simulator.env.name} at {'held-out ' * bool(draw)}test states", count, count) as bar:
+        certain = list(bar.track(certain_visits(simulator, gamma, count, draw)))
+        if len(certain) == count:
+            return certain
+        returns = Returns(simulator, gamma)
+        while True:
+            bar.go_back(len(certain))
+            with suppress(StartOver):
+                random, others = generator(draw, Purpose.ROLLOUTS, 1), []
+                for run in bar.track(islice(visits(simulator, count, draw), len(certain), None)):
+                    seeds = random.integers(2**62, size=rollouts).tolist()
+                    others.append(Tested(run.seen, len(run.actions), returns.at(run, seeds)))
+                returns.check()
+                return certain + others
+
+
+def check_noise_is_fresh(simulator: Simulator, test_states: int) -> None:
+    """Noise that all of a state's rollouts share can be taken out only where observations repeat."""
+    if not (cause := find_hidden_noise(simulator)):
+        return
+    seen = np.array([run.seen.ravel() for run in visits(simulator, test_states, 0)])
+    alone = np.count_nonzero(np.unique(seen, axis=0, return_counts=True)[1] == 1)
+    if alone > _MOST_ALONE[simulator.space.is_discrete] * test_states:
+        raise InputError(
+            f"{cause}. Every rollout from a state would meet the same noise, which would pass for part of "
+            "the state's value. Draw the noise from `self.np_random`, in the step that uses it."
         )
-        if not (returns or had_choice) and generators.states(held) == before:
-            return total, 0.0
-        returns.append(total)
-    return float(np.mean(returns)), float(np.var(returns, ddof=1)) / len(seeds) if seeds[1:] else math.nan
-
-
-def _rollout(
-    env: Any, observation: Any, info: Any, policies: Policies, gamma: float, seed: int
-) -> tuple[float, bool]:
-    """Return a return of the target, and whether it ever had a choice of actions. No time limit ends it."""
-    total, discount, had_choice, draws = 0.0, 1.0, False, random.Random(seed)
-    for _ in range(_LONGEST_ROLLOUT):
-        chances = policies.target(observation, info)
-        index = pick(chances, draws.random())
-        observation, reward, terminated, _, info = env.step(policies.actions[index])
-        total, discount = total + discount * float(reward), discount * gamma
-        had_choice = had_choice or chances[index] < 1
-        if terminated or discount < _NEGLIGIBLE_DISCOUNT:
-            return total, had_choice
-    raise InputError(
-        f"A rollout of the target had not ended after {_LONGEST_ROLLOUT:,} steps, so with gamma {gamma:g} "
-        "its value cannot be estimated. A time limit does not count as an ending. Lower gamma."
-    )

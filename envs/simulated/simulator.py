@@ -81,13 +81,13 @@ class Run:
     def __init__(self, simulator: Simulator, random: np.random.Generator) -> None:
         self.env, self.policies = simulator.new_env(), simulator.policies()
         self._simulator, self._random, self._space = simulator, random, self.env.observation_space
-        self._begin()
+        self.begin()
 
     def start_again(self) -> None:
         """Go back to the trial's first draw, but keep the environment as its steps have left it."""
         self._random = generator(0, Purpose.TRIAL)
         with self._simulator.running():
-            self._begin()
+            self.begin()
 
     def take(self, count: int) -> Steps:
         with self._simulator.running():
@@ -100,21 +100,50 @@ class Run:
         return steps
 
     def step(self) -> Step:
-        wanted, taken = self.policies(self.observation, self.info)
-        index, before = pick(taken, self._random.random()), self.seen
-        self.actions.append(action := self.policies.actions[index])
-        self.observation, reward, terminated, truncated, self.info = self.env.step(action)
-        self.seen = after = before if terminated else as_array(self.observation, self._space)
+        (action, pi, mu), before = self.choose(), self.seen
+        reward, terminated, truncated = self.act(action)
+        if terminated:
+            after = before
+        else:
+            last = last_observation(self.observation, self.info) if truncated else self.observation
+            self.seen = after = as_array(last, self._space)
         if terminated or truncated:
-            self._begin()
+            self.begin()
         ends = bool(terminated), bool(truncated and not terminated)
-        pi, mu = wanted[index], taken[index]
         return Step(before, after, float(reward), *ends, pi / mu, pi, mu)
 
-    def _begin(self) -> None:
-        self.episode_seed, self.actions = int(self._random.integers(2**31)), list[int]()
+    def skip(self, count: int) -> None:
+        """Take steps without recording them, which is quicker."""
+        for _ in range(count):
+            _, terminated, truncated = self.act(self.choose()[0])
+            if terminated or truncated:
+                self.begin()
+        self.seen = as_array(self.observation, self._space)
+
+    def choose(self) -> tuple[int, float, float]:
+        """Return an action of the behaviour, with the target's probability of it and the behaviour's."""
+        wanted, taken = self.policies(self.observation, self.info)
+        index = pick(taken, self._random.random())
+        return self.policies.actions[index], wanted[index], taken[index]
+
+    def act(self, action: int) -> tuple[Any, Any, Any]:
+        """Return the reward, and whether it terminated or was truncated. If so, `begin` must come next."""
+        self.actions.append(action)
+        self.observation, reward, terminated, truncated, self.info = self.env.step(action)
+        return reward, terminated, truncated
+
+    def begin(self, seed: int | None = None) -> None:
+        """Begin an episode."""
+        self.episode_seed = int(self._random.integers(2**31)) if seed is None else seed
+        self.actions = list[int]()
         self.observation, self.info = seeded_reset(self.env, self.episode_seed)
         self.seen = as_array(self.observation, self._space)
+
+
+def last_observation(observation: Any, info: Any) -> Any:
+    """An environment that resets in the step that ends an episode gives its last observation in `info`."""
+    names = "final_obs", "final_observation", "terminal_observation"
+    return next((info[name] for name in names if isinstance(info, dict) and name in info), observation)
 
 
 def seeded_reset(env: Any, seed: int) -> tuple[Any, Any]:

@@ -1,58 +1,14 @@
-"""Progress on standard error: a bar on a terminal, and a line now and then in a log."""
+"""The progress of a sweep's cells."""
 
-import time
-from datetime import timedelta
-from types import TracebackType
-
-from rich.console import Console
-from rich.progress import BarColumn, TextColumn
-from rich.progress import Progress as Bar
-
-from gtdsweep.core.notices import notify
-
-_LOG_SECONDS = 10.0
+from gtdsweep.core.progress import Bar
 
 
-class Progress:
-    """Time left follows the estimated `work`, as one sweep's cells can differ in cost a thousandfold."""
-
-    def __init__(self, title: str, cells: int, work: float) -> None:
-        self._title, self._cells, self._work = title, cells, work
-        self._done = self._diverged = 0
-        self._work_done = 0.0
-        self._first: tuple[float, float] | None = None
-        self._started = self._logged = time.monotonic()
-        console = Console(stderr=True)
-        self._is_terminal = console.is_terminal
-        text = TextColumn("{task.description}", markup=False)
-        self._bar = Bar(BarColumn(20), text, console=console, transient=True, redirect_stdout=False)
-        self._task = self._bar.add_task(self._line(), total=work)
-
-    def __enter__(self) -> "Progress":
-        if self._is_terminal:
-            self._bar.start()
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if self._is_terminal:
-            self._bar.stop()
-        notify(self._line(f"in {time.monotonic() - self._started:.1f} s"))
+class Progress(Bar):
+    _diverged = 0
 
     def advance(self, cells: int, diverged: int, work: float) -> None:
-        self._done, self._diverged = self._done + cells, self._diverged + diverged
-        self._work_done += work
-        now = time.monotonic()
-        # The first result has waited for workers to load and compile, so the pace is taken from there.
-        self._first = self._first or (now, self._work_done)
-        seconds, work = now - self._first[0], self._work_done - self._first[1]
-        left = timedelta(seconds=round(seconds / (work or 1) * max(0, self._work - self._work_done)))
-        line = self._line(f"{left} left" if seconds > 1 else "starting")
-        self._bar.update(self._task, completed=self._work_done, description=line)
-        if not self._is_terminal and now - self._logged > _LOG_SECONDS:
-            self._logged = now
-            notify(line)
+        self._diverged += diverged
+        self.add(cells, work)
 
-    def _line(self, timing: str = "starting") -> str:
-        rate = self._done / max(time.monotonic() - self._started, 1e-9)
-        counts = f"{self._done:,} of {self._cells:,} done, {self._diverged:,} diverged"
-        return f"{self._title}: {counts}, {rate:,.0f}/s, {timing}"
+    def _counts(self) -> str:
+        return f"{super()._counts()}, {self._diverged:,} diverged"

@@ -1,6 +1,5 @@
 """Simulated environments: their trajectories, Monte Carlo values and identity."""
 
-import itertools
 import sys
 
 import gymnasium as gym
@@ -47,12 +46,12 @@ def test_certain_values_are_exact_and_ignore_the_time_limit(path, env):
 
 
 @pytest.mark.parametrize("env", ["Corridor", "Forgetful", "OwnGenerator", "DeepGenerator"])
-def test_the_monte_carlo_error_is_the_floor_of_the_score(path, env):
+def test_the_monte_carlo_error_is_taken_out_of_the_score(path, env):
     problem = gymnasium(**options(path, env, kwargs={"Noise": 2}, gamma=1, test_states=60, rollouts=10))
     # The places are visited in the ratio 1 : 2 : 2 : 2 : 2, and each step to the end adds a variance of 4.
     expected = (4 * np.average([5, 4, 3, 2, 1], weights=[1, 2, 2, 2, 2]) / 10) ** 0.5
     assert problem.inspect()["monte_carlo_error"] == pytest.approx(expected, rel=0.15)
-    assert problem.error("rmsve", values(gamma=1)) == pytest.approx(expected, rel=0.3)
+    assert problem.error("rmsve", values(gamma=1)) < expected / 3
     assert not np.array_equal(*(problem.sample(5, seed).rewards for seed in (0, 1)))
 
 
@@ -145,8 +144,8 @@ def test_a_class_from_a_notebook_goes_on_seeing_its_globals(monkeypatch):
 
 
 def sampling_policy():
-    turns = itertools.cycle([0, 1])
-    return lambda observation: next(turns)
+    turns = []
+    return lambda observation: turns.append(0) or len(turns) % 2
 
 
 @pytest.mark.parametrize(
@@ -187,7 +186,7 @@ def test_other_refusals(path, monkeypatch):
         gymnasium(**options(path, "FilesGenerator"))
     with pytest.raises(InputError, match=r"no model from which to compute rmspbe.*: rmsve, msve"):
         gymnasium(**options(path)).error("rmspbe", np.zeros(5))
-    monkeypatch.setattr("gtdsweep.envs.simulated.rollouts._LONGEST_ROLLOUT", 1000)
+    monkeypatch.setattr("gtdsweep.envs.simulated.returns._LONGEST_ROLLOUT", 1000)
     with pytest.raises(InputError, match=r"had not ended.*Lower gamma"):
         gymnasium(**options(path, target="stay", gamma=1))
     monkeypatch.setitem(sys.modules, "gymnasium", None)
