@@ -20,7 +20,7 @@ _FITTING_SECONDS = {True: 1e-5, False: 1e-4}  # for each step of a reference, if
 
 
 def step_seconds(simulator: Simulator) -> float:
-    """Return the time of one step of the behaviour. It is wall time, since a simulator may wait on another."""
+    """Return the time of a step of the behaviour. It is wall time, since a simulator may wait on another."""
     run = simulator.trial()
     run.take(2)  # the first may compile, or be checked
     started = time.perf_counter()

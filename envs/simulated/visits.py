@@ -11,7 +11,7 @@ from gtdsweep.envs.simulated.returns import Return, Rollout
 from gtdsweep.envs.simulated.simulator import Run, Simulator
 from gtdsweep.envs.simulated.spaces import as_array
 
-SPACING = 80  # steps of the behaviour for each test state
+SPACING = 70  # steps of the behaviour for each test state
 _LONGEST_EPISODE = 2_000  # that is worth following in the hope that it is certain
 
 
