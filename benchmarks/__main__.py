@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import (
     batch,
     commands,
+    coverage,
     kernels,
     observed,
     overheads,
@@ -42,6 +43,7 @@ PARTS = {
         tuning.halving,
         tuning.widening,
         tuning.instances,
+        coverage.intervals,
         rules.rules,
         sparse.sparse,
         kernels.kernels,
