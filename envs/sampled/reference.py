@@ -19,7 +19,7 @@ Cells = Callable[[np.ndarray], Any]  # gives each observation's shares of the ce
 _ROWS_FOR_EACH_ENTRY = 10
 _MOST_UNLISTED = 0.01
 _TREES, _TRIAL_TREES = 16, 4
-_LEAF_SIZES = (1280, 320, 80, 20, 5)
+_LEAF_SIZES = (2560, 640, 160, 40, 10)  # the most rows
 _TOLERANCE, _ERRORS_TOLERANCE = 1e-9, 1e-2
 
 
@@ -107,7 +107,9 @@ def _grown(rows: Rows, returns: np.ndarray) -> Cells:
     y, half = (y - y.mean()) / (y.std() or 1.0), (len(y) + 1) // 2
 
     def grow(trees: int, leaf: int, count: int) -> Any:
-        forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf, random_state=0)
+        forest = ExtraTreesRegressor(
+            trees, min_samples_split=leaf, min_samples_leaf=1 + leaf // 40, random_state=0
+        )
         return forest.fit(x[:count], y[:count], weights[:count])
 
     def error(leaf: int) -> float:

@@ -78,8 +78,8 @@ class Run:
     seen: np.ndarray  # and as an array
     info: Any
 
-    def __init__(self, simulator: Simulator, random: np.random.Generator) -> None:
-        self.env, self.policies = simulator.new_env(), simulator.policies()
+    def __init__(self, simulator: Simulator, random: np.random.Generator, env: Any = None) -> None:
+        self.env, self.policies = simulator.new_env() if env is None else env, simulator.policies()
         self._simulator, self._random, self._space = simulator, random, self.env.observation_space
         self.begin()
 

@@ -14,11 +14,13 @@ from gtdsweep.learners.learner import ADAPTIVE
 from gtdsweep.learners.optimizer import takes_plain_steps
 from gtdsweep.run.plan import Gap, Planner, gaps_in, run_length
 from gtdsweep.run.settings import Settings
+from gtdsweep.run.simulator_timer import SimulatorTimer
 from gtdsweep.run.solve_timer import SolveTimer
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, with_pools
+from gtdsweep.sweep.request import SweepRequest
 from gtdsweep.tracking.content.levels import choose_level, run_count
 from gtdsweep.tracking.destination import Destination
 from gtdsweep.tuning.tuner import Missing, Tuner
@@ -28,16 +30,23 @@ _PROBE_SECONDS = 0.0045
 _START_SECONDS = {"inline": 3.0, "ray": 9.0}
 _TRACKING_START_SECONDS, _TRACKED_RUN_SECONDS = 4.0, 0.3e-3
 _TRACKING_START_BYTES, _TRACKED_RUN_BYTES = 1_000_000, 3800
-_SIMULATED_STEP_SECONDS = 30e-6  # for Gymnasium's classic control tasks
 _SCORE_BYTES = 6
 _CONFIGS_SAMPLED = 10_000
 
 
-def estimate(sweep: Sweep, materials: Materials, record: Record, settings: Settings) -> pd.DataFrame:
+def estimate(
+    sweep: Sweep,
+    materials: Materials,
+    record: Record,
+    settings: Settings,
+    request: SweepRequest | None = None,
+) -> pd.DataFrame:
     """Return a row for the whole sweep, and one for the part that the store lacks."""
     planner = Planner(sweep, materials, settings.engine, settings.cells_per_task)
     slowness, rows = _slowness(), []
     clock = _Clock(planner, materials, SolveTimer(materials), settings.cores, slowness)
+    simulators = SimulatorTimer(request)
+    values_seconds = simulators.values_seconds()
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
     lacking = [gap for tuner in tuners for missing in tuner.all_missing() for gap in gaps_in(missing)]
     reached = [tuner.pool for tuner in tuners]
@@ -50,8 +59,11 @@ def estimate(sweep: Sweep, materials: Materials, record: Record, settings: Setti
             Gap(group, np.array([group.size // 2]), sweep.seeds + sweep.holdout_seeds) for group in groups
         ]
         seconds = clock.seconds(gaps) + clock.seconds(reruns)
-        simulated = sum(map(planner.recordings.steps, planner.unrecorded(gaps + reruns)))
-        seconds += simulated * _SIMULATED_STEP_SECONDS / settings.cores
+        simulated = [
+            planner.recordings.steps(key) * simulators.step_seconds(key[0])
+            for key in planner.unrecorded(gaps + reruns)
+        ]
+        timed = values_seconds + max(sum(simulated) / settings.cores, *simulated, 0.0)
         seconds += _START_SECONDS[settings.executor] * bool(gaps)
         numbers = cells * len(sweep.score_columns)
         size = (
@@ -64,7 +76,9 @@ def estimate(sweep: Sweep, materials: Materials, record: Record, settings: Setti
             )
             seconds += _TRACKING_START_SECONDS + runs * _TRACKED_RUN_SECONDS
             size = 2 * size + _TRACKING_START_BYTES + runs * _TRACKED_RUN_BYTES
-        rows.append((part, len(groups), configs, cells, round(seconds * slowness), round(size / 1e6, 1)))
+        rows.append(
+            (part, len(groups), configs, cells, round(seconds * slowness + timed), round(size / 1e6, 1))
+        )
     table = pd.DataFrame(rows, columns=["part", "groups", "configurations", "cells", "seconds", "disk_mb"])
     _notify_of_searches(sweep, reached, int(table["cells"][0]), has_ended=not lacking)
     _notify_of_dense_cost(sweep, planner)
