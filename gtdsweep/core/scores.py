@@ -7,18 +7,18 @@ from typing import NamedTuple
 from gtdsweep.core.exceptions import InputError
 
 NONZEROS = "nonzeros"  # the count of weights that are not 0
+AREA = "area"
 RESAMPLES = 400  # of the data behind an estimated score
 CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A weighted mean of a run's errors at its checkpoints."""
+    """A weighted mean of a run's errors, at its checkpoints unless it is `area`."""
 
     meaning: str
     title: str  # for an axis or a caption, with a place for the metric
-    weights: Callable[[Sequence[int]], Sequence[float]]  # of the checkpoints, given their step numbers
-    from_start: bool = False  # it counts the error at step 0, even if that is no checkpoint
+    weights: Callable[[Sequence[int]], Sequence[float]] | None = None  # of the checkpoints, given their steps
 
     @property
     def neutral_meaning(self) -> str:
@@ -34,11 +34,6 @@ def _alike(steps: Sequence[int]) -> list[float]:
     return [1] * len(steps)
 
 
-def _trapezoids(steps: Sequence[int]) -> list[float]:
-    padded = [steps[0], *steps, steps[-1]]
-    return [(after - before) / 2 for before, after in zip(padded, padded[2:], strict=False)]
-
-
 def _last_tenth(steps: Sequence[int]) -> list[float]:
     return [10 * step > 9 * steps[-1] for step in steps]
 
@@ -46,18 +41,14 @@ def _last_tenth(steps: Sequence[int]) -> list[float]:
 SUMMARIES = {
     "final": Summary("the error at the last checkpoint", "Final {}", _last),
     "auc": Summary("the mean error over the checkpoints", "Mean {} over the checkpoints", _alike),
-    "area": Summary(
-        "the area under the learning curve, divided by the number of steps",
-        "Area under the {} curve, per step",
-        _trapezoids,
-        from_start=True,
-    ),
+    AREA: Summary("the mean error over every step", "Area under the {} curve, per step"),
     "tail": Summary(
         "the mean error over the checkpoints in the last tenth of the run",
-        "Mean {} in the last tenth",
+        "Mean {} at the last tenth's checkpoints",
         _last_tenth,
     ),
 }
+AT_CHECKPOINTS = {name: each.weights for name, each in SUMMARIES.items() if each.weights}
 
 # Every stored cell has these. One that lacks another summary runs again only if a sweep selects by it.
 BASIC_SUMMARIES = ("final", "auc")
@@ -97,12 +88,8 @@ def metric_title(metric: str) -> str:
 
 
 def summary_weights(checkpoints: Sequence[int]) -> list[list[float]]:
-    """Return a row for each summary, with a weight for step 0 and for each later checkpoint."""
-    steps = sorted({0, *checkpoints})
-    return [
-        [*each.weights(steps)] if each.from_start or 0 in checkpoints else [0, *each.weights(checkpoints)]
-        for each in SUMMARIES.values()
-    ]
+    """Return a row for each of `AT_CHECKPOINTS`, with a weight for step 0 and for each later checkpoint."""
+    return [[0] * (0 not in checkpoints) + [*weights(checkpoints)] for weights in AT_CHECKPOINTS.values()]
 
 
 def score_columns(metrics: Iterable[str], summaries: Iterable[str] = SUMMARIES) -> list[str]:

@@ -1,16 +1,18 @@
 """Running a task's cells."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 import numpy as np
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.core.scores import SUMMARIES, Score, curve_column, summary_weights
+from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, SUMMARIES, Score, curve_column, summary_weights
+from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.choice import split_batches, start_batch
 from gtdsweep.learners.engines.weights import DenseWeights, Weights
-from gtdsweep.worker.samples import samples
+from gtdsweep.worker.areas import Areas, first_share
+from gtdsweep.worker.samples import fresh_samples, samples
 from gtdsweep.worker.scoring import Scorer
 from gtdsweep.worker.shifts import Shifts
 from gtdsweep.worker.task import Task
@@ -21,25 +23,18 @@ def run_task(task: Task) -> Rows:
 
     With `keep_curves` there are also each metric's curve and the final `weights`, which have a second axis.
     """
-    problem, outcomes = task.problem.problem, _Outcomes(task)
-    sparse, theta0, scorers = problem.active is not None, problem.theta0, _by_scorer(task)
+    problem, outcomes, scorers = task.problem.problem, _Outcomes(task), _by_scorer(task)
+    sparse = problem.active is not None
     for part in split_batches(task.learner, task.parameters, problem.n_features, task.engine, sparse=sparse):
-        parameters = {name: values[part] for name, values in task.parameters.items()}
-        start = partial(
-            start_batch,
-            task.learner,
-            parameters,
-            theta0,
-            task.engine,
-            sparse=sparse,
-            steps=task.checkpoints[-1],
-        )
         for scorer, rows in scorers:
             while len(rows):
-                batch = start(streams=len(rows))
+                batch = _start(task, part, len(rows))
                 taken, rows = rows[: batch.streams], rows[batch.streams :]
-                cells = (taken[:, None] * task.configs + part).ravel()
-                outcomes.follow(batch, _at_checkpoints(task, batch, taken), scorer, cells)
+                cells = taken[:, None] * task.configs + part
+                chunks = samples(task, tuple(task.seeds[place] for place in taken))
+                outcomes.follow(batch, chunks, scorer, cells.ravel())
+                for of_one_seed in cells if task.scores_area else ():
+                    outcomes.refine_areas(scorer, of_one_seed)
     return outcomes.rows()
 
 
@@ -51,21 +46,25 @@ class _Outcomes:
         self._steps = sorted({0, *task.checkpoints})
         self._weights = np.array(summary_weights(task.checkpoints), dtype=float)
         metrics, kept = len(prepared.measures), task.cells * task.keep_curves
+        self._first = DenseWeights(prepared.problem.theta0[None])
         self._diverged_at = np.zeros(task.cells, dtype=np.int64)
-        self._totals = np.full((len(SUMMARIES), metrics, task.cells), np.inf)
+        self._totals = np.full((len(AT_CHECKPOINTS), metrics, task.cells), np.inf)
+        self._areas = np.full((metrics, task.cells), np.inf)
+        self._are_rough = np.zeros((metrics, task.cells), dtype=bool)
         self._curves = np.full((metrics, kept, len(self._steps)), np.inf)
         self._final_weights = np.full((kept, prepared.problem.n_features), np.nan)
         self._shifts = Shifts(task, self._weights)
 
-    def follow(self, batch: Batch, checkpoints: Iterator[Weights], scorer: Scorer, cells: np.ndarray) -> None:
+    def follow(self, batch: Batch, chunks: Iterable[Transitions], scorer: Scorer, cells: np.ndarray) -> None:
         """Score a batch at each checkpoint after step 0, and drop its cells as they diverge."""
         task, weights = self._task, self._weights[:, :, None, None]
-        start = scorer(first := DenseWeights(task.problem.problem.theta0[None]))[1]
-        self._shifts.add(0, cells, first)
+        start = scorer.errors(self._first)
+        self._shifts.add(0, cells, self._first)
         sums = np.repeat(weights[:, 0] * start, len(cells), axis=-1)  # like `cells`, in the batch's order
+        areas = self._start_areas(batch, scorer, start, cells) if task.scores_area else None
         if task.keep_curves:
             self._curves[:, cells, 0] = start
-        for index, theta in enumerate(checkpoints, 1):
+        for index, theta in enumerate(_at_checkpoints(batch, chunks, self._steps[1:], areas), 1):
             sizes, errors = scorer(theta)
             self._shifts.add(index, cells, theta)
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
@@ -76,24 +75,63 @@ class _Outcomes:
                 self._curves[:, cells[sound], index] = errors[:, sound]
             if index == len(self._steps) - 1:
                 self._totals[..., cells[sound]] = sums[..., sound]
+                if areas:
+                    self._areas[:, cells[sound]] = areas.means()[:, sound]
+                    self._are_rough[:, cells[sound]] = areas.are_rough()[:, sound]
                 if task.keep_curves:
                     self._final_weights[cells[sound]] = theta.whole()[sound]
             if not are_all_sound:
                 self._diverged_at[cells[~is_sound]] = self._steps[index]
                 order = batch.drop(~is_sound)
                 sums, cells = sums[..., order], cells[order]
+                if areas:
+                    areas.reorder(order)
+
+    def _start_areas(self, batch: Batch, scorer: Scorer, start: np.ndarray, cells: np.ndarray) -> Areas:
+        def watch(shares: np.ndarray, theta: Weights) -> None:
+            self._shifts.add_to_area(cells[batch.cells], shares, theta)
+
+        last = self._steps[-1]
+        self._shifts.add_to_area(cells, np.array([first_share(last)]), self._first)
+        return Areas(batch, scorer, start, last, watch=watch if self._shifts.metrics else None)
+
+    def refine_areas(self, scorer: Scorer, cells: np.ndarray) -> None:
+        """Run those of one seed's cells again whose areas are rough, and score more steps each time."""
+        task, levels = self._task, count(1)
+        while len(cells := cells[self._are_rough[:, cells].any(axis=0)]):
+            batch = _start(task, cells % task.configs, streams=1)
+            areas = Areas(batch, scorer, scorer.errors(self._first), self._steps[-1], next(levels))
+            chunks = fresh_samples(task, (task.seeds[cells[0] // task.configs],))
+            next(_at_checkpoints(batch, chunks, self._steps[-1:], areas))
+            # A smooth metric keeps its area, which must not depend on the other metrics.
+            self._areas[:, cells] = np.where(self._are_rough[:, cells], areas.means(), self._areas[:, cells])
+            self._are_rough[:, cells] &= areas.are_rough()
 
     def rows(self) -> Rows:
         task = self._task
         rows = {name: np.tile(values, len(task.seeds)) for name, values in task.parameters.items()}
         rows["seed"] = np.repeat(np.array(task.seeds), task.configs)
         rows["diverged_at"] = self._diverged_at
+        scores = dict(
+            zip(AT_CHECKPOINTS, self._totals / self._weights.sum(axis=1)[:, None, None], strict=True)
+        )
+        scores |= {AREA: self._areas} if task.scores_area else {}
         for i, metric in enumerate(task.problem.measures):
-            for by, totals, weights in zip(SUMMARIES, self._totals, self._weights, strict=True):
-                rows[Score(metric, by).column] = totals[i] / weights.sum()
+            rows |= {Score(metric, by).column: scores[by][i] for by in SUMMARIES if by in scores}
             if task.keep_curves:
                 rows[curve_column(metric)] = self._curves[i, :, -len(task.checkpoints) :]
         return rows | self._shifts.columns() | ({"weights": self._final_weights} if task.keep_curves else {})
+
+
+def _start(task: Task, configs: np.ndarray, streams: int) -> Batch:
+    problem, parameters = (
+        task.problem.problem,
+        {name: each[configs] for name, each in task.parameters.items()},
+    )
+    sparse, steps = problem.active is not None, task.checkpoints[-1]
+    return start_batch(
+        task.learner, parameters, problem.theta0, task.engine, sparse=sparse, streams=streams, steps=steps
+    )
 
 
 def _by_scorer(task: Task) -> list[tuple[Scorer, np.ndarray]]:
@@ -105,17 +143,20 @@ def _by_scorer(task: Task) -> list[tuple[Scorer, np.ndarray]]:
     ]
 
 
-def _at_checkpoints(task: Task, batch: Batch, places: np.ndarray) -> Iterator[Weights]:
-    """Yield the batch's weights at each checkpoint after step 0, for as long as any of its cells runs."""
-    checkpoints, seeds = np.array(task.checkpoints), tuple(task.seeds[place] for place in places)
-    for chunk in samples(task, seeds):
+def _at_checkpoints(
+    batch: Batch, chunks: Iterable[Transitions], steps: list[int], areas: Areas | None
+) -> Iterator[Weights]:
+    """Yield the batch's weights at these steps, for as long as any of its cells runs."""
+    checkpoints, origin = np.array(steps), 0
+    for chunk in chunks:
         batch.feed(chunk)
-        position, length = 0, len(chunk) // len(seeds)
-        for stop in checkpoints[(checkpoints > 0) & (checkpoints <= length)].tolist():
-            yield batch.checkpoint(position, stop)
+        position, length, ahead = 0, len(chunk) // batch.streams, checkpoints - origin
+        for stop in ahead[(ahead > 0) & (ahead <= length)].tolist():
+            yield batch.checkpoint(areas.advance(origin, position, stop) if areas else position, stop)
             if len(batch.cells) == 0:
                 return
             position = stop
+        position = areas.advance(origin, position, length) if areas else position
         if position < length:
             batch.learn(position, length)
-        checkpoints -= length
+        origin += length

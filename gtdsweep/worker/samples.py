@@ -8,15 +8,14 @@ from gtdsweep.learners.probabilities import needs_probabilities
 from gtdsweep.sweep.materials import PreparedProblem
 from gtdsweep.worker.task import Task
 
-_Kept = dict[tuple[int, tuple[int, ...], bool, bool], list[Transitions]]
+_Wanted = tuple[int, tuple[int, ...], bool, bool]
+_Kept = dict[_Wanted, list[Transitions]]
 _latest: WeakKeyDictionary[PreparedProblem, tuple[tuple[int, ...], _Kept]] = WeakKeyDictionary()
 
 
 def samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
     """Return the chunks of some of a task's seeds, side by side."""
-    probabilities = task.shares_samples or needs_probabilities(task.learner)
-    wanted = task.checkpoints[-1], seeds, task.learner.double_sampling, probabilities
-    chunks = task.problem.problem.replaying(task.recordings).streams(*wanted)  # drawn only if it is read
+    wanted, chunks = _wanted(task, seeds), fresh_samples(task, seeds)
     if not task.shares_samples:
         _latest.clear()
         return chunks
@@ -29,3 +28,13 @@ def samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
             kept.clear()  # a seed is held once
         kept[wanted] = list(chunks)
     return kept[wanted]
+
+
+def fresh_samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
+    """They are drawn only as they are read, and leave what is kept for the next task as it is."""
+    return task.problem.problem.replaying(task.recordings).streams(*_wanted(task, seeds))
+
+
+def _wanted(task: Task, seeds: tuple[int, ...]) -> _Wanted:
+    probabilities = task.shares_samples or needs_probabilities(task.learner)
+    return task.checkpoints[-1], seeds, task.learner.double_sampling, probabilities

@@ -38,14 +38,19 @@ class Scorer:
 
     def __call__(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's largest weight in size (NaN if any is), and a row of scores for each measure."""
-        if self._quadratics:
-            sizes, scores = self._quadratics(weights.whole())
-        else:
-            sizes = weights.sizes()
-            scores = np.empty((0, len(sizes)))
+        sizes, scores = self._quadratics(weights.whole()) if self._quadratics else (weights.sizes(), None)
+        return sizes, self._with_others(scores, weights)
+
+    def errors(self, weights: Weights) -> np.ndarray:
+        """Return the scores alone, which leaves the next checkpoint's sizes as they would have been."""
+        return self._with_others(self._quadratics(weights.whole())[1] if self._quadratics else None, weights)
+
+    def _with_others(self, quadratics: np.ndarray | None, weights: Weights) -> np.ndarray:
+        if quadratics is None:
+            return np.array([score(weights) for score in self._others.values()], dtype=float)
         for row, score in self._others.items():
-            scores = np.insert(scores, row, score(weights), axis=0)
-        return sizes, scores
+            quadratics = np.insert(quadratics, row, score(weights), axis=0)
+        return quadratics
 
 
 def _scoring(measure: Measure) -> Callable[[Weights], np.ndarray]:

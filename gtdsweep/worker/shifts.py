@@ -3,7 +3,8 @@
 import numpy as np
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.core.scores import CONFIDENCE, RESAMPLES, SUMMARIES, band_columns, shifts_column
+from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, CONFIDENCE, RESAMPLES, band_columns, shifts_column
+from gtdsweep.envs.sampled.resampling import Resampled
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.task import Task
 
@@ -12,29 +13,41 @@ _ENDS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
 
 class Shifts:
     def __init__(self, task: Task, weights: np.ndarray) -> None:
-        """`weights` has a row for each summary, and a column for each step that is scored."""
+        """`weights` has a row for each of `AT_CHECKPOINTS`, and a column for step 0 and each checkpoint."""
         self._task = task
         self._weights = np.vstack([weights / weights.sum(axis=1, keepdims=True), np.eye(1, weights.shape[1])])
-        self._metrics = list(task.problem.resampled_on(0)) if task.keep_curves else []
-        self._sums = np.zeros((len(self._metrics), len(self._weights), task.cells, RESAMPLES))
-        self._bands = np.zeros((len(self._metrics), len(_ENDS), task.cells, weights.shape[1]))
+        self.metrics = list(task.problem.resampled_on(0)) if task.keep_curves else []
+        self._sums = np.zeros((len(self.metrics), len(self._weights), task.cells, RESAMPLES))
+        self._areas = np.zeros((len(self.metrics), task.cells, RESAMPLES))
+        self._bands = np.zeros((len(self.metrics), len(_ENDS), task.cells, weights.shape[1]))
 
     def add(self, index: int, cells: np.ndarray, theta: Weights) -> None:
-        """Take in the weights at the step of this number. The same data scores all of `cells`."""
-        seed = self._task.seeds[cells[0] // self._task.configs]
-        for metric, sums, bands in zip(self._metrics, self._sums, self._bands, strict=True):
-            resampled = self._task.problem.resampled_on(seed)[metric]
+        """Take in the weights at the checkpoint of this number. The same data scores all of `cells`."""
+        for resampled, sums, bands in zip(self._resampled(cells), self._sums, self._bands, strict=True):
             shifts = resampled.shifts(theta.of(resampled.features))
             with np.errstate(all="ignore"):  # a run that diverges has no interval
                 sums[:, cells] += self._weights[:, index, None, None] * shifts
                 bands[:, cells, index] = np.sort(shifts)[:, [int(end * RESAMPLES) for end in _ENDS]].T
 
+    def add_to_area(self, cells: np.ndarray, shares: np.ndarray, theta: Weights) -> None:
+        """Take in the weights at some steps, one after another, which have these shares of the mean."""
+        for resampled, areas in zip(self._resampled(cells), self._areas, strict=True):
+            for share, rows in zip(shares, np.split(theta.of(resampled.features), len(shares)), strict=True):
+                with np.errstate(all="ignore"):
+                    areas[cells] += share * resampled.shifts(rows)
+
+    def _resampled(self, cells: np.ndarray) -> list[Resampled]:
+        seed = self._task.seeds[cells[0] // self._task.configs]
+        return [self._task.problem.resampled_on(seed)[metric] for metric in self.metrics]
+
     def columns(self) -> Rows:
         columns: Rows = {}
-        for metric, sums, bands in zip(self._metrics, self._sums, self._bands, strict=True):
-            columns |= {
-                shifts_column(metric, by): each for by, each in zip([*SUMMARIES, "start"], sums, strict=True)
-            }
+        for metric, sums, areas, bands in zip(
+            self.metrics, self._sums, self._areas, self._bands, strict=True
+        ):
+            shifts = dict(zip([*AT_CHECKPOINTS, "start"], sums, strict=True))
+            shifts |= {AREA: areas} if self._task.scores_area else {}
+            columns |= {shifts_column(metric, by): each for by, each in shifts.items()}
             columns |= dict(
                 zip(band_columns(metric), bands[..., -len(self._task.checkpoints) :], strict=True)
             )

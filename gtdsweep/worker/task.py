@@ -22,6 +22,7 @@ class Task:
     keep_curves: bool = False
     recordings: Mapping[int, Rows] = field(default_factory=dict)  # of seeds that are already simulated
     shares_samples: bool = False  # with the tasks beside it, so they are worth keeping
+    scores_area: bool = True  # which takes many more steps than the checkpoints
 
     @property
     def configs(self) -> int:

@@ -1,7 +1,7 @@
 """What the engines have in common: many configurations of one learner, fed the same samples."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -128,6 +128,12 @@ class Batch(ABC):
     def checkpoint(self, start: int, stop: int) -> Weights:
         """Advance, for a caller that may need only some of the weights."""
         return DenseWeights(self.advance(start, stop))
+
+    def glimpses(self, start: int, stops: np.ndarray) -> Iterator[tuple[int, Weights]]:
+        """Advance to each stop. Yield a count of stops, and weights with the cells' rows at each in turn."""
+        for stop in stops.tolist():
+            yield 1, self.checkpoint(start, stop)
+            start = stop
 
     @abstractmethod
     def advance(self, start: int, stop: int) -> np.ndarray:

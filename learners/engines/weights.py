@@ -19,7 +19,7 @@ class Weights(ABC):
     def sizes(self) -> np.ndarray:
         """Return the largest weight in size, or NaN if any is NaN.
 
-        Weights that have not changed since the last checkpoint, or since the start, may be left out.
+        Weights that have not changed since this was last asked, or since the start, may be left out.
         """
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """The memory that a compiled loop works on."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,12 @@ from gtdsweep.learners.engines.batch import (
 from gtdsweep.learners.engines.compiled.cache import compile_loop
 from gtdsweep.learners.engines.compiled.program import trace
 from gtdsweep.learners.engines.compiled.source import WIDE_FEATURES, Layout, layout_of, write_source
+from gtdsweep.learners.engines.weights import DenseWeights, Weights
 from gtdsweep.learners.learner import Learner
 
 # Every block runs through the same stretch of samples, which should stay in the second-level cache.
 _STRETCH_VALUES = 32 * 1024
+_GLIMPSED_VALUES = 64 * 1024  # of the weights at several stops, which should stay there until they are scored
 
 
 class Loop(NamedTuple):
@@ -74,10 +76,7 @@ class CompiledBatch(Batch):
             np.zeros((blocks, PARTS), dtype=np.int64),
             np.zeros((0, 0), dtype=np.int64),
         )
-        if self._wide:
-            self._weights, self._strides = aligned_zeros(blocks, self._padded), (self._padded, WIDTH)
-        else:
-            self._weights, self._strides = aligned_zeros(self._rows, blocks * WIDTH), (WIDTH, blocks * WIDTH)
+        self._weights = aligned_zeros(max(blocks * self._rows * WIDTH, _GLIMPSED_VALUES))
 
     @property
     def _blocks(self) -> int:
@@ -108,15 +107,36 @@ class CompiledBatch(Batch):
 
     def advance(self, start: int, stop: int) -> np.ndarray:
         stretches = max(1, math.ceil((stop - start) * self._padded / _STRETCH_VALUES))
+        for i in range(stretches):
+            span = [start + (stop - start) * i // stretches, start + (stop - start) * (i + 1) // stretches]
+            self._run_through(np.array(span))
+        return self._reported(1)
+
+    def glimpses(self, start: int, stops: np.ndarray) -> Iterator[tuple[int, Weights]]:
+        """A small batch takes many stops in one call, since a call costs more than the steps between."""
+        if (most := _GLIMPSED_VALUES // (self._blocks * self._rows * WIDTH)) < 2:
+            yield from super().glimpses(start, stops)
+            return
+        stops = np.concatenate([[start], stops])
+        for first in range(0, len(stops) - 1, most):
+            self._run_through(some := stops[first : first + most + 1])
+            yield len(some) - 1, DenseWeights(self._reported(len(some) - 1))
+
+    def _run_through(self, stops: np.ndarray) -> None:
         sizes = (self._blocks, self._rows, self._features)
         samples = (self._scalars, self._vectors, self._places, self._origins)
-        for i in range(stretches):
-            span = (start + (stop - start) * i // stretches, start + (stop - start) * (i + 1) // stretches)
-            self._run(self._memory, *sizes, *samples, span, self._weights, self._strides)
-        return self._reported()
+        strides = (self._padded, WIDTH) if self._wide else (WIDTH, (len(stops) - 1) * self._blocks * WIDTH)
+        self._run(self._memory, *sizes, *samples, stops, self._weights, strides)
 
-    def _reported(self) -> np.ndarray:
-        return (self._weights if self._wide else self._weights.T)[: len(self.cells), : self._features]
+    def _reported(self, stops: int) -> np.ndarray:
+        """Return a row for each running cell, at each of the last call's stops in turn."""
+        written = self._weights[: stops * self._blocks * self._rows * WIDTH]
+        if self._wide:
+            return written.reshape(-1, self._padded)[:, : self._features]
+        return self._running(written.reshape(self._rows, stops, -1)).reshape(self._rows, -1).T
+
+    def _running(self, lanes: np.ndarray) -> np.ndarray:
+        return lanes[..., : len(self.cells)]
 
     def _reorder(self, order: np.ndarray) -> None:
         targets = np.flatnonzero(order != np.arange(len(order)))

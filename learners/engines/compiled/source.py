@@ -3,7 +3,8 @@
 Every value is a pack of `WIDTH` numbers. With few features, a pack holds one feature of `WIDTH` cells, and
 a block of memory holds those cells. With many (`wide`), it holds `WIDTH` features of one cell, whose block
 then stays in the fastest cache. A block is its `numbers`, then for each row of features its `vectors`.
-Its samples start at the step that `origins` gives.
+Its samples start at the step that `origins` gives. It runs from each of `stops` to the next, and reports its
+weights at each.
 """
 
 from collections.abc import Iterable
@@ -23,11 +24,12 @@ from math import inf, nan
 from gtdsweep.core.simd import *
 
 
-def advance(memory, blocks, rows, features, scalars, vectors, places, origins, span, weights, strides):
+def advance(memory, blocks, rows, features, scalars, vectors, places, origins, stops, weights, strides):
     mode = flush_subnormals()
     phi, next_phi, difference, second_next_phi = vectors
-    for block in range(blocks):
-        start, stop = origins[block, 0] + span[0], origins[block, 0] + span[1]
+    for turn in range(blocks * (len(stops) - 1)):
+        span, block = divmod(turn, blocks)
+        start, stop = origins[block, 0] + stops[span], origins[block, 0] + stops[span + 1]
         numbers = block * ({numbers} + rows * {vectors}) * WIDTH
         first_row = numbers + {numbers} * WIDTH
 {enter}
@@ -98,7 +100,7 @@ def write_source(program: Program, layout: Layout) -> str:
     leave = [f"store(memory, numbers + {slot} * WIDTH, number{slot})" for slot in scalars]
     leave += now.assign(each for each in needed([program.report]) if not each.is_vector)
     report = now.assign(needed([program.report], within_pass=True))
-    report += [f"store(weights, block * strides[0] + row * strides[1], {now.name(program.report)})"]
+    report += [f"store(weights, turn * strides[0] + row * strides[1], {now.name(program.report)})"]
     leave += _loop("rows", report)
 
     return _TEMPLATE.format(

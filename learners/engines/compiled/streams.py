@@ -46,8 +46,8 @@ class StreamsBatch(CompiledBatch):
         super()._load(samples)
         self._origins = self._streams_of_blocks * (len(samples["phi"]) // self.streams)
 
-    def _reported(self) -> np.ndarray:
-        return self._weights.take(self._lanes, axis=1).T
+    def _running(self, lanes: np.ndarray) -> np.ndarray:
+        return lanes.take(self._lanes, axis=-1)
 
     def _reorder(self, order: np.ndarray) -> None:
         self._lanes = self._lanes[order]

@@ -54,7 +54,7 @@ class SparseBatch(Batch, Weights):
         # The system backs only the pages that slots reach. A pack may be read past the end.
         self._memory = aligned_zeros(math.prod(shape) + WIDTH)[:-WIDTH].reshape(shape)
         self._slots = Slots(len(theta0))
-        self._changed = np.zeros(len(theta0), dtype=bool)  # by slot, since the last checkpoint
+        self._changed = np.zeros(len(theta0), dtype=bool)  # by slot, since `sizes` was last asked
         self._nonzeros: np.ndarray | None = None  # outside the changed slots, kept once it is asked for
 
     @property
@@ -84,11 +84,6 @@ class SparseBatch(Batch, Weights):
 
     def checkpoint(self, start: int, stop: int) -> Weights:
         self.learn(start, stop)
-        changed = np.flatnonzero(self._changed[: len(self._slots.features)])
-        self._changed[changed] = False
-        self._sizes, counts = self._survey(changed)
-        if self._nonzeros is not None:
-            self._nonzeros += counts
         return self
 
     def whole(self) -> np.ndarray:
@@ -101,14 +96,22 @@ class SparseBatch(Batch, Weights):
         return weights[:-WIDTH].reshape(shape).T[: len(self.cells)]
 
     def sizes(self) -> np.ndarray:
-        return self._sizes
+        changed = self._changed_slots()
+        self._changed[changed] = False
+        sizes, counts = self._survey(changed)
+        if self._nonzeros is not None:
+            self._nonzeros += counts
+        return sizes
 
     def nonzeros(self) -> np.ndarray:
         if self._nonzeros is None:
             seen = self._slots.features
             unseen = np.count_nonzero(self._theta0) - np.count_nonzero(self._theta0[seen])
-            self._nonzeros = unseen + self._survey(np.arange(len(seen)))[1]
-        return self._nonzeros
+            self._nonzeros = unseen + self._survey(np.flatnonzero(~self._changed[: len(seen)]))[1]
+        return self._nonzeros + self._survey(self._changed_slots())[1]
+
+    def _changed_slots(self) -> np.ndarray:
+        return np.flatnonzero(self._changed[: len(self._slots.features)])
 
     def _survey(self, slots: np.ndarray) -> np.ndarray:
         """Return each cell's largest weight in these slots, and its count of non-zeros there."""
