@@ -10,6 +10,7 @@ import pyarrow as pa
 from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, tuned_column
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.values import Setting
+from gtdsweep.store.outdated import remark_on
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool
 
@@ -26,6 +27,7 @@ class Frames:
             ["env", *(name for problem in problems for name in problem.options), *settings[0]]
         )
         self.problem_columns = list(names)
+        self._is_outdated = any(group.faults for group in sweep.groups)
         self._types = {name: _common_type(each.get(name) for each in settings) for name in names}
         self._types |= {"learner": str, "label": str}
         parameters = [parameter for group in sweep.groups for parameter in group.learner.parameters]
@@ -51,10 +53,11 @@ class Frames:
                 if name in varied
                 else pa.nulls(count, _TYPES[kind])
             )
-        return _joined(columns, values)
+        return _joined(columns, {**values, **self._outdated(owner, count)})
 
     def table_without_parameters(self, pool: Pool, values: Mapping[str, Any]) -> pa.Table:
-        return _joined(self._fixed(pool, len(next(iter(values.values())))), values)
+        count = len(next(iter(values.values())))
+        return _joined(self._fixed(pool, count), {**values, **self._outdated(pool, count)})
 
     def frame(self, table: pa.Table) -> pd.DataFrame:
         """Convert one of these tables, and note the role of each column for whatever displays it."""
@@ -65,6 +68,13 @@ class Frames:
         if kind is str and isinstance(value, tuple):
             value = f"[{', '.join(repr(each).removesuffix('.0') for each in value)}]"
         return pa.scalar(None if value is None else kind(value), _TYPES[kind])
+
+    def _outdated(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
+        """Only a sweep with results that an earlier version got wrong has this column."""
+        if not self._is_outdated:
+            return {}
+        groups = owner.groups if isinstance(owner, Pool) else [owner]
+        return {"outdated": pa.repeat(remark_on(name for each in groups for name in each.faults), count)}
 
     def _fixed(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
         fixed = owner.columns

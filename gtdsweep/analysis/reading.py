@@ -5,17 +5,19 @@ from functools import cached_property
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Self
 
+from gtdsweep.analysis.areas import ReplayedAreas
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import Frames
 from gtdsweep.analysis.replay import replay
+from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.notices import notify
-from gtdsweep.core.scores import SUMMARIES, Score, curve_column, is_error
+from gtdsweep.core.notices import notify, warn
+from gtdsweep.core.scores import AREA, SUMMARIES, Score, curve_column, is_error
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
 from gtdsweep.sweep.pools import Pool, make_pools, pooled_columns, pools_of
-from gtdsweep.tuning.pooling import PooledCells, read_pool
+from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.ranking import Ranking
 from gtdsweep.tuning.tuner import Tuner
 
@@ -29,13 +31,15 @@ class Reading:
         self.record = record
         self.sweep = record.sweep()
         self.frames = Frames(self.sweep)
+        self.areas = ReplayedAreas()
+        self._unsaid = outdated_warnings(self.sweep)
         if materials:
             self.materials = materials
 
     def described_as(self, sweep: Sweep) -> Self:
         """Return the same cells under another description, such as one that names no private path."""
         other = type(self)(self.record)
-        other.sweep, other.frames = sweep, Frames(sweep)
+        other.sweep, other.frames, other.areas, other._unsaid = sweep, Frames(sweep), self.areas, self._unsaid
         return other
 
     def __reduce__(self) -> tuple[type, tuple[Record], dict[str, Any]]:
@@ -57,6 +61,11 @@ class Reading:
         return not any(
             Tuner.of_stored(self.sweep, pool, self.record).missing() for pool in pools_of(self.sweep)
         )
+
+    def warn_if_outdated(self) -> None:
+        """It is said once. After that, the tables' column `outdated` still marks the rows."""
+        while self._unsaid:
+            warn(self._unsaid.pop(0))
 
     def criterion(self, metric: str | None = None, by: str | None = None) -> Score:
         """Return the score with this metric and summary, which default to the sweep's."""
@@ -85,6 +94,7 @@ class Reading:
         self, where: Mapping[str, Any], also: Sequence[str] = (), across: str | Sequence[str] | None = None
     ) -> list[Pool]:
         """Return the matching pools, narrowed by the filter. The caller deals with the columns in `also`."""
+        self.warn_if_outdated()
         wanted = Filter(where, [*self.frames.columns, *also])
         everything = make_pools(self.sweep.groups, self.across(across), self.sweep.is_scaled)
         pools = [narrowed for pool in everything if (narrowed := wanted.narrow(pool))]
@@ -96,16 +106,19 @@ class Reading:
         """Return the matching groups, narrowed by the filter, whether or not the sweep pools them."""
         return [pool.groups[0] for pool in self.pools(where, also, across=())]
 
-    def group_cells(self, group: Group) -> Cells:
-        """Return every score of a group's tuning cells, neither pooled nor scaled."""
-        sweep = self.sweep
-        return self.record.read("cells", group, sweep.seeds, sweep.required_columns, sweep.score_columns)
+    def group_cells(self, group: Group, columns: Sequence[str] | None = None) -> Cells:
+        """Return these scores of a group's tuning cells, or every score, neither pooled nor scaled."""
+        sweep, kept = self.sweep, self.sweep.score_columns if columns is None else columns
+        return self.areas.add_to(self.record.read("cells", group, sweep.seeds, sweep.required_columns, kept))
 
     def pooled_cells(self, pool: Pool, columns: Sequence[str]) -> PooledCells:
-        return read_pool(self.record, "cells", pool, self.sweep.seeds, self.sweep.required_columns, columns)
+        return PooledCells(pool, (self.group_cells(group, columns) for group in pool.groups))
 
     def ranking(self, pool: Pool, score: Score) -> Ranking:
         ranking = Ranking(self.pooled_cells(pool, [score.column]), score.column)
+        if ranking.lacks_scores and score.by == AREA:
+            self.areas.find(self, pool.groups)
+            ranking = Ranking(self.pooled_cells(pool, [score.column]), score.column)
         if ranking.lacks_scores:
             raise InputError(
                 f"Some cells were stored before gtdsweep kept {score.column}. Set `by: {score.by}` in the "

@@ -1,12 +1,14 @@
 """Running stored cells again. Only the winners' curves are stored, and every other cell replays exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.scores import OLD_AREA, Score, curve_column, is_area, metric_of
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group
@@ -16,41 +18,101 @@ if TYPE_CHECKING:
     from gtdsweep.learners import Learner
     from gtdsweep.sweep.materials import Materials
 
+_SIMULATED_STEP_SECONDS = 30e-6  # for Gymnasium's classic control tasks
+
 
 def replay(runs: Cells, materials: "Materials") -> None:
     """Fill in the seeds that these runs of one configuration lack."""
+    group = runs.group
+    scores_area = not group.has_old_areas and any(map(is_area, runs.kept))
+    for rows in replayed(group, runs.seeds, ~runs.done, materials, scores_area=scores_area, keep_curves=True):
+        runs.add(rows | (_old_areas(rows, runs) if group.has_old_areas else {}))
+
+
+def replayed(
+    group: Group,
+    seeds: np.ndarray,
+    mask: np.ndarray,
+    materials: "Materials",
+    *,
+    scores_area: bool,
+    keep_curves: bool = False,
+) -> Iterator[Rows]:
+    """Run the cells that a mask marks, which has a row for each configuration and a column for each seed."""
     from gtdsweep.learners.engines.choice import choose_engine
     from gtdsweep.worker.running import run_task
     from gtdsweep.worker.task import Task
 
-    group, seeds = runs.group, tuple(runs.seeds[~runs.done[0]].tolist())
-    learner, parameters = learner_to_replay(group, materials)
-    engine, problem = choose_engine(learner), group.problem
-    # A task has one problem, and returns every weight.
-    singly = problem.per_seed or problem.width > MAX_FEATURES
-    parts: Sequence[tuple[int, ...]] = [(seed,) for seed in seeds] if singly else [seeds]
-    with threadpool_limits(1):  # as on a worker
-        for part in parts:
+    problem, (learner, parameters) = group.problem, learner_to_replay(group, materials)
+    engine = choose_engine(learner)
+    # A task has one problem, and may return every weight.
+    singly, alike = problem.per_seed or problem.width > MAX_FEATURES, dict[object, list[int]]()
+    for column in np.flatnonzero(mask.any(axis=0)).tolist():
+        alike.setdefault(column if singly else mask[:, column].tobytes(), []).append(column)
+    for columns in alike.values():
+        part, values = (
+            tuple(seeds[columns].tolist()),
+            {k: x[mask[:, columns[0]]] for k, x in parameters.items()},
+        )
+        with threadpool_limits(1):  # as on a worker
             prepared = materials.problem(problem.on_seed(part[0]))
-            runs.add(run_task(Task(prepared, learner, engine, parameters, part, problem.checkpoints, True)))
+            task = Task(
+                prepared,
+                learner,
+                engine,
+                values,
+                part,
+                problem.checkpoints,
+                keep_curves,
+                scores_area=scores_area,
+            )
+            rows = run_task(task)
+        yield rows
 
 
-def learner_to_replay(single: Group, materials: "Materials") -> tuple["Learner", Rows]:
-    """Return a configuration's learner and parameters. Any that it has gained since are at their defaults."""
+def replay_seconds(group: Group, mask: np.ndarray, materials: "Materials", metric_count: int) -> float:
+    """Estimate the time that the marked cells take to run, with their areas."""
+    from gtdsweep.learners.engines.choice import choose_engine
+    from gtdsweep.worker.cost import work_of
+
+    learner, problem, configs = (
+        materials.learner(group.learner),
+        group.problem,
+        np.flatnonzero(mask.any(axis=1)),
+    )
+    work = work_of(group, configs, learner, choose_engine(learner), metric_count, scores_area=True)
+    simulating = bool(problem.simulator) * problem.checkpoints[-1] * _SIMULATED_STEP_SECONDS
+    return sum(work.seconds(count) + simulating for count in mask.sum(axis=0) if count)
+
+
+def learner_to_replay(group: Group, materials: "Materials") -> tuple["Learner", Rows]:
+    """Return a group's learner and parameters. Any that it has gained since are at their defaults."""
     from gtdsweep.learners.identity import identify
     from gtdsweep.sweep.reloading import changed
 
-    if single.numerics != NUMERICS:
+    if group.numerics != NUMERICS:
         raise InputError(
             "Another version of gtdsweep made these cells. Submit the sweep again to replay them."
         )
-    spec, learner = single.learner, materials.learner(single.learner)
+    spec, learner = group.learner, materials.learner(group.learner)
     if not spec.built_in and identify(learner) != spec.identity:  # a value that it reads may have changed
         if not spec.source:
             raise changed(spec.name)
         materials.forget_files()
         learner = materials.learner(spec)
     defaults = {
-        each.name: (each.stored(each.default),) for each in learner.all_parameters if each.default is not None
+        each.name: np.full(group.size, float(each.stored(each.default)))
+        for each in learner.all_parameters
+        if each.default is not None
     }
-    return learner, single.configurations.grid(defaults | single.axes).values([0])
+    return learner, defaults | group.configurations.values(np.arange(group.size))
+
+
+def _old_areas(rows: Rows, runs: Cells) -> Rows:
+    """Return the areas as format 2 had them, so that they can stand beside the stored ones."""
+    problem, areas = runs.group.problem, {}
+    for metric in map(metric_of, filter(is_area, runs.kept)):
+        starts = [problem.references_on(seed).start_scores[metric] for seed in rows["seed"].tolist()]
+        curves, steps = np.column_stack([starts, rows[curve_column(metric)]]), [0, *problem.checkpoints]
+        areas[Score(metric, OLD_AREA).column] = np.trapezoid(curves, steps) / steps[-1]
+    return areas

@@ -5,6 +5,7 @@ from typing import Any
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import warn
+from gtdsweep.store.outdated import remark_on
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool, pools_of
@@ -17,6 +18,7 @@ def status(record: Record) -> dict[str, Any]:
     """The state is `running`, `failed`, `incomplete` (it was interrupted) or `done`.
 
     With halving, `skipped` counts the cells that it will not run. With widening, `added` counts its cells.
+    `outdated` says why results from an earlier version may be wrong, if they may.
     """
     running, sweep, failures = record.is_running(), record.sweep(), record.failures()
     done = diverged = 0
@@ -39,6 +41,8 @@ def status(record: Record) -> dict[str, Any]:
     if sweep.widen:
         configs = sum(len(pool.groups) * (pool.size - pool.before_widening().size) for pool in pools)
         row["added"] = configs * len(sweep.seeds)
+    if remark := remark_on(name for group in sweep.groups for name in group.faults):
+        row["outdated"] = remark
     return row
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.core.columns import ROLES, Role
+from gtdsweep.store.outdated import FAULTS
 from gtdsweep.sweep.model import Sweep
 
 
@@ -36,6 +37,15 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
 def problem_warnings(sweep: Sweep) -> list[str]:
     """Return what its problems say about how far their scores can be trusted."""
     return list(dict.fromkeys(f"{each.env}: {caveat}" for each in sweep.problems for caveat in each.caveats))
+
+
+def outdated_warnings(sweep: Sweep) -> list[str]:
+    """Return a sentence for each fault that an earlier version left in the sweep's results."""
+    return [
+        f"Results of {sweep.name!r} from an earlier gtdsweep are outdated, and may be wrong: {FAULTS[name].cause}. "
+        "Submit the sweep again, which runs only the cells that need it."
+        for name in dict.fromkeys(name for group in sweep.groups for name in group.faults)
+    ]
 
 
 def _subject(row: pd.Series) -> str:

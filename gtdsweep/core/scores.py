@@ -8,6 +8,7 @@ from gtdsweep.core.exceptions import InputError
 
 NONZEROS = "nonzeros"  # the count of weights that are not 0
 AREA = "area"
+OLD_AREA = "checkpoint-area"  # what format 2 stored as `area`: the area under the checkpoints alone
 RESAMPLES = 400  # of the data behind an estimated score
 CONFIDENCE = 0.95
 
@@ -94,6 +95,14 @@ def summary_weights(checkpoints: Sequence[int]) -> list[list[float]]:
 
 def score_columns(metrics: Iterable[str], summaries: Iterable[str] = SUMMARIES) -> list[str]:
     return [Score(metric, by).column for metric in metrics for by in summaries]
+
+
+def is_area(column: str) -> bool:
+    return column.endswith(f"_{AREA}")
+
+
+def is_every_step(checkpoints: Sequence[int]) -> bool:
+    return len(checkpoints) - (checkpoints[0] == 0) == checkpoints[-1]
 
 
 def curve_column(metric: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gtdsweep.analysis.analysis import Analysis
-from gtdsweep.analysis.warnings import best_warnings, problem_warnings
+from gtdsweep.analysis.warnings import best_warnings, outdated_warnings, problem_warnings
 from gtdsweep.core.scores import SUMMARIES
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pool_checks import pool_warnings
@@ -47,6 +47,7 @@ def all_warnings(sweep: Sweep, status: Mapping[str, Any], best: pd.DataFrame) ->
     unfinished = "The sweep's state is {state}, so winners may change. {error}".format_map(status)
     return [
         *[unfinished] * (status["state"] != "done"),
+        *outdated_warnings(sweep),
         *pool_warnings(pools_of(sweep), sweep.select.metric),
         *problem_warnings(sweep),
         *best_warnings(best),

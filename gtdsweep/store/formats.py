@@ -7,8 +7,8 @@ from typing import Any
 
 from gtdsweep.core.atomic import write_atomically
 from gtdsweep.core.exceptions import InputError, RunError
-
-FORMAT = 2
+from gtdsweep.store.outdated import faults_of
+from gtdsweep.version import FORMAT
 
 Json = dict[str, Any]
 
@@ -39,7 +39,13 @@ def damaged(path: Path, cause: object) -> RunError:
 
 def current_sweep(description: Json) -> Json:
     """Return the sweep of a sweep.json file, as the present format has it."""
-    return _from_format_1(description["sweep"]) if description["format"] == 1 else description["sweep"]
+    sweep, stored_as = description["sweep"], description["format"]
+    if stored_as == 1:
+        sweep = _from_format_1(sweep)
+    if stored_as <= 2:
+        for group, faults in zip(sweep["groups"], faults_of(sweep), strict=True):
+            group |= {"format": stored_as, "faults": faults}
+    return sweep
 
 
 def _from_format_1(sweep: Json) -> Json:

@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 
 from gtdsweep.core.atomic import write_atomically
 from gtdsweep.core.columns import Rows
-from gtdsweep.store.formats import FORMAT
+from gtdsweep.core.scores import OLD_AREA, Score, is_area, metric_of
 from gtdsweep.store.recent import Recent
+from gtdsweep.version import FORMAT
 
 Defaults = Mapping[str, float | None]  # for each of a learner's parameters; None if it is required
 
@@ -29,7 +30,7 @@ class ForeignFile(Exception):
     """The file is sound, but it is not one of the store's own."""
 
 
-def write_rows(folder: Path, rows: Rows, defaults: Defaults) -> None:
+def write_rows(folder: Path, rows: Rows, defaults: Defaults, store_format: int = FORMAT) -> None:
     """Add a file. A column with a second axis is stored as lists."""
     columns = {
         name: values
@@ -37,7 +38,7 @@ def write_rows(folder: Path, rows: Rows, defaults: Defaults) -> None:
         else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
         for name, values in rows.items()
     }
-    table = pa.table(columns, metadata={_FORMAT: str(FORMAT), _DEFAULTS: json.dumps(defaults)})
+    table = pa.table(columns, metadata={_FORMAT: str(store_format), _DEFAULTS: json.dumps(defaults)})
     repetitive = [*defaults, "seed", "diverged_at"]
     buffer = pa.BufferOutputStream()
     pq.write_table(table, buffer, compression="zstd", use_dictionary=repetitive, write_page_checksum=True)
@@ -49,6 +50,7 @@ def read_rows(path: Path, wanted: Collection[str], defaults: Defaults) -> Rows:
 
     The learner may have had other parameters when the file was written. One that it has gained since is at
     its default in every row. Of one that it lacks here, only the rows at its default are returned.
+    The areas of a file of format 2 are another score, and come under that one's name.
     """
     if not path.is_file():
         raise ForeignFile
@@ -63,6 +65,7 @@ def _decoded(contents: bytes, wanted: Collection[str], defaults: Defaults) -> Ro
         schema = file.schema_arrow
         if _FORMAT not in (schema.metadata or {}):
             raise ForeignFile
+        has_old_areas = int(schema.metadata[_FORMAT]) < 3
         written_with = json.loads(schema.metadata.get(_DEFAULTS, "{}"))
         names = {*wanted, *defaults, *written_with}
         table = file.read([name for name in schema.names if name in names], use_threads=False)
@@ -71,6 +74,8 @@ def _decoded(contents: bytes, wanted: Collection[str], defaults: Defaults) -> Ro
         raise DamagedFile from error
     if not {"seed", "diverged_at", *written_with} <= rows.keys():
         raise DamagedFile
+    for name in [*filter(is_area, rows.keys() - written_with.keys())] if has_old_areas else ():
+        rows[Score(metric_of(name), OLD_AREA).column] = rows.pop(name)
     for name in written_with.keys() - defaults.keys():
         at_default = rows[name] == written_with[name]
         rows = {name: column[at_default] for name, column in rows.items()}

@@ -7,13 +7,13 @@ from pydantic import Field
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.reads import StoredReads
 from gtdsweep.core.references import Source
-from gtdsweep.core.scores import BASIC_SUMMARIES, SUMMARIES, Score, score_columns
+from gtdsweep.core.scores import AREA, BASIC_SUMMARIES, SUMMARIES, Score, score_columns
 from gtdsweep.core.values import Setting
 from gtdsweep.envs import Noise
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.frozen import Frozen
 from gtdsweep.sweep.identity import make_key
-from gtdsweep.version import NUMERICS
+from gtdsweep.version import FORMAT, NUMERICS
 
 FIRST_HOLDOUT_SEED = 2**31
 PER_SEED = "seed"  # the value of an option that equals each run's seed
@@ -131,6 +131,10 @@ class Group(Frozen):
         default_factory=dict
     )  # the values among them that widening added
     numerics: int = NUMERICS
+    format: int = FORMAT  # of the store, when the group was submitted
+    faults: tuple[
+        str, ...
+    ] = ()  # that an earlier format left in its results, as store/outdated.py names them
 
     @property
     def key(self) -> str:
@@ -142,6 +146,11 @@ class Group(Frozen):
     @property
     def columns(self) -> dict[str, Setting]:
         return self.problem.columns | {"learner": self.learner.name, "label": self.label}
+
+    @property
+    def has_old_areas(self) -> bool:
+        """Whether the areas under the checkpoints chose its winner, and so are still shown as `area`."""
+        return AREA in self.faults
 
     @property
     def axes(self) -> dict[str, tuple[float, ...]]:
