@@ -1,5 +1,6 @@
 """A user's SQL, which can read the views it is given and nothing else."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import duckdb
@@ -7,6 +8,12 @@ import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.interrupts import interruptible, run_cancellable
+
+
+def may_read_areas(query: str) -> bool:
+    """Areas may need a replay, which a query that only names other columns is spared."""
+    text = re.sub(r"count\s*\(\s*\*", "", query.lower())
+    return "select" not in text or bool(re.search(r"area|\*|columns", text))
 
 
 @interruptible

@@ -42,8 +42,8 @@ def problem_warnings(sweep: Sweep) -> list[str]:
 def outdated_warnings(sweep: Sweep) -> list[str]:
     """Return a sentence for each fault that an earlier version left in the sweep's results."""
     return [
-        f"Results of {sweep.name!r} from an earlier gtdsweep are outdated, and may be wrong: {FAULTS[name].cause}. "
-        "Submit the sweep again, which runs only the cells that need it."
+        f"Results of {sweep.name!r} from an earlier gtdsweep are outdated, and may be wrong: "
+        f"{FAULTS[name].cause}. Submit the sweep again, which runs only the cells that need it."
         for name in dict.fromkeys(name for group in sweep.groups for name in group.faults)
     ]
 

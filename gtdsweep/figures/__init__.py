@@ -8,6 +8,7 @@ import pandas as pd
 
 from gtdsweep.analysis.analysis import Across, Analysis
 from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.notices import warn
 from gtdsweep.core.spelling import listed
@@ -86,6 +87,7 @@ def make_chart(kind: str, view: View) -> Chart:
         caption += f" Each value of {symbol(view.hue)} is tuned by itself."
     if view.is_count:
         caption += f" Configurations are chosen by {view.results.sweep.select.column}."
+    caption = " ".join([caption, *outdated_warnings(view.results.sweep)])
     return replace(chart, caption=caption, is_count=view.is_count, has_hue=bool(view.hue))
 
 

@@ -47,12 +47,12 @@ FAULTS = {
     "simulator": Fault(
         _is_simulated,
         "the simulator's scores are biased",
-        "a simulator's scores held the Monte Carlo variance, and its rollouts could run past an episode's end",
+        "a simulator's scores held the Monte Carlo variance, and rollouts could run past an episode's end",
     ),
     "table": Fault(
         _is_gymnasium_table,
         "the table may not be the environment",
-        "a Gymnasium table was used without its time limit, and with no check that the environment follows it",
+        "a Gymnasium table was used without its time limit, or a check that the environment follows it",
     ),
     "abtd": Fault(
         _has_collisions_xi,
