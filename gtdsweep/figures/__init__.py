@@ -87,7 +87,8 @@ def make_chart(kind: str, view: View) -> Chart:
         caption += f" Each value of {symbol(view.hue)} is tuned by itself."
     if view.is_count:
         caption += f" Configurations are chosen by {view.results.sweep.select.column}."
-    caption = " ".join([caption, *outdated_warnings(view.results.sweep)])
+    caption = " ".join([caption, *(outdated := outdated_warnings(view.results.sweep))])
+    chart = replace(chart, is_outdated=bool(outdated))
     return replace(chart, caption=caption, is_count=view.is_count, has_hue=bool(view.hue))
 
 

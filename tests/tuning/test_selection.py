@@ -116,9 +116,9 @@ def test_with_equal_configurations_the_tuning_score_is_biased_and_the_held_out_o
 
 def test_a_score_that_the_cells_lack_is_refused_not_guessed(tmp_path):
     results = stored(tmp_path, [[1, 1], [4, 4]])
-    with pytest.raises(InputError, match="Set `by: area`"):
-        results.best(by="area")
-    assert results.configs()["rmspbe_area"].isna().all()
+    with pytest.raises(InputError, match="Set `by: tail`"):
+        results.best(by="tail")
+    assert results.configs()["rmspbe_tail"].isna().all()
 
 
 def test_sensitivity(tmp_path):

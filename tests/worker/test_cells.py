@@ -44,8 +44,8 @@ def test_each_summary_is_its_mean_of_the_errors_of_fit(tmp_path, checkpoints):
     weights = [gtdsweep.fit("td", problem.sample(k, 4), alpha=0.1, theta0=np.ones(4)) for k in steps[1:]]
     errors = problem.error("rmspbe", np.array([np.ones(4), *weights]))
     shown = errors[-len(checkpoints) :]
-    expected = [errors[-1], shown.mean(), np.trapezoid(errors, steps) / 100, errors[-2:].mean()]
-    assert results.cells().loc[0, "rmspbe_final":].tolist() == pytest.approx(expected, rel=1e-9)
+    scores = results.cells().loc[0, ["rmspbe_final", "rmspbe_auc", "rmspbe_tail"]].tolist()
+    assert scores == pytest.approx([errors[-1], shown.mean(), errors[-2:].mean()], rel=1e-9)
     assert results.curves()[["step", "rmspbe"]].to_numpy() == pytest.approx(np.c_[checkpoints, shown])
 
 

@@ -58,6 +58,10 @@ def draft(chart: Chart, layout: Layout) -> Draft:
     fits = Fitter(figure, font).fit()
     rooms = [min(axes.bbox.size[side] for axes, _ in panels) * 72 / figure.dpi / font for side in (0, 1)]
     is_roomy = all(room >= need for room, need in zip(rooms, needs(chart), strict=True))
+    if chart.is_outdated:  # a figure travels without the warning
+        figure.text(
+            0.5, 0.5, "outdated: submit again", size=2 * font, alpha=0.3, ha="center", in_layout=False
+        )
     return Draft(figure, fits and min(rooms) >= _LEAST_PANEL, is_roomy)
 
 
