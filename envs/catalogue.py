@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.inspection.outdated import bring_up_to_date
 from gtdsweep.core.paths import expanded
 from gtdsweep.core.references import Source, is_reference, load_reference
 from gtdsweep.core.transitions import Transitions
@@ -86,6 +87,7 @@ def as_environment(thing: object, folder: Path = Path()) -> Environment:
     """Take a name, an `Environment`, a `Problem`, a log, a `FiniteMDP` or a function that returns one."""
     if isinstance(thing, str | PathLike):
         return find_environment(fspath(thing), folder)
+    bring_up_to_date(thing)
     if isinstance(thing, Environment):
         is_built_in = thing.built_in and ENVIRONMENTS.get(thing.name) is thing
         return thing if is_built_in else _object_environment(thing.name, thing, thing.source)

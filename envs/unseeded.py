@@ -2,8 +2,24 @@
 
 import pickle
 import random
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.inspection.listening import replaced
+
+Result = TypeVar("Result")
+
+_CLOCKS = {"time": time.time, "time_ns": time.time_ns}
+_LATER = {"time": 1_000_003.37, "time_ns": 1_000_003_370_000_007}
+_threads_ahead: set[int] = set()
 
 
 class RandomnessWatch:
@@ -21,7 +37,7 @@ class RandomnessWatch:
     def __enter__(self) -> "RandomnessWatch":
         self._before = self._states()
         # NumPy seeds a generator that was given no seed from this function.
-        self._entropy = vars(np.random.bit_generator).get("randbits")
+        self._entropy = vars(np.random.bit_generator).get("randbits", random.SystemRandom().getrandbits)
         vars(np.random.bit_generator)["randbits"] = self._draw_entropy
         return self
 
@@ -30,8 +46,62 @@ class RandomnessWatch:
         self.saw_draws |= self._states() != self._before
 
     def _draw_entropy(self, bits: int) -> int:
-        self.saw_draws = True
-        return random.SystemRandom().getrandbits(bits)
+        # Copying a generator makes one without a seed, and then sets its state.
+        self.saw_draws |= sys._getframe(1).f_globals.get("__name__") != "numpy.random._pickle"
+        return self._entropy(bits)
 
     def _states(self) -> bytes:
         return pickle.dumps([np.random.get_state(legacy=False), random.getstate(), self._generators])
+
+
+def repeatable(name: str, run: Callable[[], Result], are_same: Callable[[Result, Result], bool]) -> Result:
+    """Run a simulator. If it drew numbers that no seed fixes, run it again to see whether they matter."""
+    with RandomnessWatch() as watch:
+        result = run()
+    if watch.saw_draws and not are_same(result, run()):
+        raise not_fixed(name)
+    return result
+
+
+def not_fixed(name: str) -> InputError:
+    return InputError(
+        f"A seed does not fix the trajectory of {name} under these policies. The environment must pass its "
+        "seed to `super().reset(seed=seed)` and draw from `self.np_random`, and not from `random`, "
+        "`numpy.random` or the clock. A policy must draw nothing itself, and return the probability of each "
+        "action instead."
+    )
+
+
+@contextmanager
+def fixed_entropy(seed: int) -> Iterator[None]:
+    """Decide what the block draws from `random`, `numpy.random` and generators that have no seed."""
+    pythons, numpys = random.getstate(), np.random.get_state(legacy=False)
+    random.seed(f"shared {seed}")
+    np.random.seed([seed, 1])
+    try:
+        with replaced(np.random.bit_generator, "randbits", random.Random(seed).getrandbits):
+            yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)
+
+
+@contextmanager
+def clock(*, is_ahead: bool) -> Iterator[None]:
+    """A clock that is days ahead, for this thread alone, shows a seed taken from the second or the hour."""
+    _threads_ahead.update([threading.get_ident()] * is_ahead)
+    try:
+        with replaced(time, "time", _Clock("time")), replaced(time, "time_ns", _Clock("time_ns")):
+            yield
+    finally:
+        _threads_ahead.discard(threading.get_ident())
+
+
+@dataclass(frozen=True)
+class _Clock:
+    """Code that imports a clock in the block keeps this, so it must tell the time afterwards too."""
+
+    name: str
+
+    def __call__(self) -> Any:
+        return _CLOCKS[self.name]() + _LATER[self.name] * (threading.get_ident() in _threads_ahead)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gtdsweep.core import import_stamps
 from gtdsweep.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ _HOMES = {
     "submit": "api",
     "track": "api",
 }
+
+import_stamps.start()
 
 
 def __getattr__(name: str) -> Any:

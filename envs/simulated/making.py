@@ -1,74 +1,103 @@
 """From an id or a function to a `Simulator`, named by its code and by what it does."""
 
+import io
 import json
+import secrets
 from collections.abc import Callable
+from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.inspection.opened_files import files_read
-from gtdsweep.core.references import is_code, load_code
-from gtdsweep.core.snapshot import Snapshot
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.inspection.reach import Reach
+from gtdsweep.core.references import load_code
+from gtdsweep.core.snapshot import Snapshot, WatchedReach
 from gtdsweep.core.user_code import blame_user
-from gtdsweep.core.user_imports import project_imports
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.sampling.sampler import Steps
 from gtdsweep.envs.simulated.generators import layers
+from gtdsweep.envs.simulated.loading import load_environment
+from gtdsweep.envs.simulated.old_api import fault_in_calls
 from gtdsweep.envs.simulated.simulator import Run, Simulator, begin_episode
 from gtdsweep.envs.simulated.spaces import actions_of, space_of
-from gtdsweep.envs.unseeded import RandomnessWatch
+from gtdsweep.envs.unseeded import RandomnessWatch, clock, fixed_entropy, not_fixed
 
 _VERSION = 3  # raise it with any change to how trajectories or values are drawn
 _TRIAL_STEPS = 300
+_COMPARED_STEPS = 10_000  # of two makings that differ
+_OTHER_ENTROPIES = 5  # a draw among few choices may come out alike several times
+
+
+class _Making(NamedTuple):
+    simulator: Simulator
+    description: list[object]  # of its code and the values that they reach
+    has_gaps: bool
+    drew: bool  # random numbers that it may not have seeded
 
 
 def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, folder: Path) -> Simulator:
-    env, make = _made(id_, json.loads(kwargs or "{}"), folder)
-    codes = {
-        policy: None if policy == "uniform" else Snapshot.of(policy, load_code(policy, folder))
-        for policy in dict.fromkeys([target, behaviour])
-    }
-    space, actions = space_of(env, id_), actions_of(env, id_)
-    return _tried(Simulator(_snapshot(id_, env, make), codes[target], codes[behaviour], space, actions))
-
-
-def _made(id_: str, kwargs: dict[str, Any], folder: Path) -> tuple[Any, Callable[[], Any]]:
-    """Return the environment, and a function that makes another."""
+    """It is made more than once, to see that it is always the same problem."""
+    arguments = json.loads(kwargs or "{}")
+    make = partial(_making, id_, arguments, target, behaviour, folder)
     try:
-        import gymnasium
-    except ImportError:
-        raise InputError(
-            "This problem needs the gymnasium package, which is not installed. Run `pip install gymnasium`, "
-            "or install gtdsweep with its extra, as in `pip install '.[gymnasium]'`."
-        ) from None
-    if is_code(id_):
-        if not callable(given := load_code(id_, folder)) and kwargs:
-            raise InputError(f"kwargs has no effect, because {id_} is already made. Give a function instead.")
-        make = partial(given, **kwargs) if callable(given) else lambda: given
-    else:
-        if ":" not in id_ and id_ not in gymnasium.registry:
-            _check_known(id_, list(gymnasium.registry))
-        make = partial(gymnasium.make, id_, **kwargs)
-    with project_imports(folder, ""), blame_user(f"Making {id_}"):
-        env = make()
-    if not isinstance(env, gymnasium.Env):
-        raise InputError(f"{id_} must give a gymnasium.Env, not {type(env).__name__}.")
-    return env, make
+        first = make(entropy=0)
+        with first.simulator.env.watched(first.simulator.target, first.simulator.behaviour):
+            steps = _tried(first.simulator)
+    except InputError as error:
+        if fault := _old_api_fault(id_, arguments, folder):
+            raise fault from error
+        raise
+    with redirect_stderr(io.StringIO()):  # the user has seen its prints and warnings
+        later = make(entropy=0, is_later=True)
+        redrawn = (make(entropy=1 + each) for each in range(_OTHER_ENTROPIES * first.drew))
+        other = next((each for each in redrawn if each.description != first.description), first)
+    if unlike := [each.simulator for each in (later, other) if each.description != first.description]:
+        _check_alike(first.simulator, unlike)
+    described = secrets.token_hex() if first.has_gaps else _steady(first.description, later.description)
+    reads = sorted(first.simulator.env.reads.items())
+    return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))
 
 
-def _check_known(id_: str, known: list[str]) -> None:
-    versions = [each for each in known if each.rpartition("-v")[0] == (id_.rpartition("-v")[0] or id_)]
-    if not versions or id_.rpartition("-v")[0]:  # with no version, Gymnasium takes the latest
-        advice = f"It has {' and '.join(versions)}." if versions else suggest(id_, known)
-        raise InputError(f"Gymnasium has no environment with the id {id_!r}. {advice}")
+def _old_api_fault(id_: str, kwargs: dict[str, Any], folder: Path) -> InputError | None:
+    """It is looked for only after a failure, since a look takes a step."""
+    with redirect_stderr(io.StringIO()), suppress(InputError), blame_user(f"Trying {id_}"):
+        return fault_in_calls(id_, load_environment(id_, kwargs, folder)[0])
+    return None
 
 
-def _snapshot(id_: str, env: Any, make: Callable[[], Any]) -> Snapshot:
-    """The finished environment is best, because it holds whatever it read as it was made."""
+def _making(
+    id_: str,
+    kwargs: dict[str, Any],
+    target: str,
+    behaviour: str,
+    folder: Path,
+    entropy: int,
+    is_later: bool = False,
+) -> _Making:
+    """With the entropy fixed, a draw that shows no effect is still the same at each submit."""
+    with fixed_entropy(entropy), clock(is_ahead=is_later), RandomnessWatch() as watch:
+        env, make = load_environment(id_, kwargs, folder)
+        policies = {
+            name: load_code(name, folder) for name in dict.fromkeys([target, behaviour]) if name != "uniform"
+        }
+        space, actions = space_of(env, id_), actions_of(env, id_)
+        _first_reset(id_, env)
+    reached = WatchedReach(None, [(layer, type(layer).step, type(layer).reset) for layer in layers(env)])
+    parts = {name: WatchedReach(policy, policy) for name, policy in policies.items()}
+    codes = {name: Snapshot.of(name, policy, parts[name]) for name, policy in policies.items()}
+    simulator = Simulator(
+        _snapshot(id_, env, make, reached), codes.get(target), codes.get(behaviour), space, actions
+    )
+    reaches = [reached, parts.get(target), parts.get(behaviour)]
+    description: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
+    return _Making(simulator, description, any(each and each.gaps for each in reaches), watch.saw_draws)
+
+
+def _first_reset(id_: str, env: Any) -> None:
     from gymnasium.wrappers import RecordEpisodeStatistics
 
     with blame_user(f"Resetting {id_}"):
@@ -76,31 +105,51 @@ def _snapshot(id_: str, env: Any, make: Callable[[], Any]) -> Snapshot:
     for layer in layers(env):
         if isinstance(layer, RecordEpisodeStatistics):
             layer.episode_start_time = 0.0  # the clock must not enter the digest
-    reached = [(layer, type(layer).step, type(layer).reset) for layer in layers(env)]
+
+
+def _snapshot(id_: str, env: Any, make: Callable[[], Any], reach: Reach) -> Snapshot:
+    """The finished environment is best, because it holds whatever it read as it was made."""
     try:
-        snapshot = Snapshot.of(id_, env, reached)
+        snapshot = Snapshot.of(id_, env, reach)
         snapshot.load()
     except InputError:
-        return Snapshot.of(id_, make, reached)
+        return Snapshot.of(id_, make, reach)
     return snapshot
 
 
-def _tried(simulator: Simulator) -> Simulator:
-    """Run it twice, to see that a seed fixes it. What it did there joins its code in its digest."""
-    with files_read() as files:
-        runs = simulator.trial(), simulator.trial()
-        with RandomnessWatch() as watch:  # copying a generator draws entropy too, so that is left out
-            first, second = (run.take(_TRIAL_STEPS) for run in runs)
+def _steady(first: list[object], later: list[object]) -> list[object]:
+    """Leave out what differs at each making and has shown no effect, such as the time or a run's name."""
+    if len(first) != len(later):
+        return first
+    return [each if each == other else None for each, other in zip(first, later, strict=True)]
+
+
+def _check_alike(simulator: Simulator, others: list[Simulator]) -> None:
+    first, *runs = (each.trial() for each in (simulator, *others))
+    for count in (_TRIAL_STEPS, _COMPARED_STEPS):
+        steps = first.take(count)
+        if not all(_are_same(steps, run.take(count)) for run in runs):
+            raise InputError(
+                f"{simulator.env.name} is another problem each time that it is made, because it or a policy "
+                "draws random numbers, or reads the clock, as it is made or imported. Seed those draws, as "
+                "in `numpy.random.default_rng(0)`, or take the seed as an argument and give it in `kwargs`. "
+                "To draw anew for each episode, use `self.np_random` in `reset`. For FrozenLake, give `desc` "
+                "or `map_name`."
+            )
+
+
+def _tried(simulator: Simulator) -> Steps:
+    """Run it twice, to see that a seed fixes it, and return what it did."""
+    runs = simulator.trial(), simulator.trial()
+    with RandomnessWatch() as watch:
+        first = runs[0].take(_TRIAL_STEPS)
+        with clock(is_ahead=True):
+            second = runs[1].take(_TRIAL_STEPS)
     if watch.saw_draws or not _are_same(first, second):
-        raise InputError(
-            f"A seed does not fix the trajectory of {simulator.env.name} under these policies. The "
-            "environment must pass its seed to `super().reset(seed=seed)` and draw from `self.np_random`. "
-            "A policy must draw nothing itself, and return the probability of each action instead."
-        )
+        raise not_fixed(simulator.env.name)
     _check_policies_draw_nothing(simulator)
     _check_episodes_start_afresh(runs[0], first, simulator.env.name)
-    codes = [code and code.digest for code in (simulator.env, simulator.target, simulator.behaviour)]
-    return replace(simulator, digest=digest_of(_VERSION, codes, files, digest_arrays_of(first)))
+    return first
 
 
 def _check_policies_draw_nothing(simulator: Simulator) -> None:

@@ -1,14 +1,21 @@
-"""A simulator's Monte Carlo values, which are slow to find and so are cached."""
+"""A simulator's Monte Carlo values, which are slow to find and so are cached.
+
+One file lists the sources that the rollouts read. The values' own name covers what those sources held.
+"""
 
 import io
+import json
 
 import numpy as np
 
-from gtdsweep.core.cache import cached, recall
+from gtdsweep.core.cache import keep, recall
 from gtdsweep.core.notices import notify
+from gtdsweep.core.reads import UNKNOWN, UNSTEADY, Reads, kind_of, merge, read_now
 from gtdsweep.envs.definition import digest_of
+from gtdsweep.envs.sampling.known_draws import draws_mark
 from gtdsweep.envs.simulated.rollouts import Values, estimate_values
 from gtdsweep.envs.simulated.simulator import Simulator
+from gtdsweep.envs.unseeded import repeatable
 
 
 def monte_carlo_values(
@@ -16,20 +23,44 @@ def monte_carlo_values(
 ) -> Values:
     settings = gamma, test_states, rollouts, draw
 
-    def make() -> bytes:
+    def estimate() -> list[np.ndarray]:
+        with simulator.running():
+            return list(estimate_values(simulator, *settings))
+
+    reads, contents = _recalled(name := _name(simulator, *settings))
+    if contents is None:
         notify(
             f"Estimating the values of {simulator.env.name} at {test_states:,} states. They will be cached."
         )
-        with simulator.running():
-            np.savez(file := io.BytesIO(), *estimate_values(simulator, *settings))
-        return file.getvalue()
-
-    return Values(*np.load(io.BytesIO(cached(_name(simulator, *settings), make))).values())
+        np.savez(file := io.BytesIO(), *repeatable(simulator.env.name, estimate, _are_same))
+        _keep(name, simulator.env.reads, contents := file.getvalue())
+    else:
+        merge(simulator.env.reads, reads)
+    return Values(*np.load(io.BytesIO(contents)).values())
 
 
 def are_cached(simulator: Simulator, gamma: float, test_states: int, rollouts: int, draw: int = 0) -> bool:
-    return recall(_name(simulator, gamma, test_states, rollouts, draw)) is not None
+    return _recalled(_name(simulator, gamma, test_states, rollouts, draw))[1] is not None
 
 
 def _name(simulator: Simulator, *settings: object) -> str:
-    return f"values-{digest_of(simulator.digest, *settings)}"
+    return digest_of(simulator.digest, draws_mark(), *settings)
+
+
+def _recalled(name: str) -> tuple[Reads, bytes | None]:
+    reads = read_now(json.loads(recall(f"sources-{name}") or "[]"))
+    return reads, recall(_values_name(name, reads))
+
+
+def _keep(name: str, reads: Reads, contents: bytes) -> None:
+    if UNSTEADY not in reads.values() and UNKNOWN not in map(kind_of, reads):
+        keep(_values_name(name, reads), contents)
+        keep(f"sources-{name}", json.dumps(list(reads)).encode())
+
+
+def _values_name(name: str, reads: Reads) -> str:
+    return f"values-{digest_of(name, sorted(reads.items()))}"
+
+
+def _are_same(first: list[np.ndarray], second: list[np.ndarray]) -> bool:
+    return all(np.array_equal(*pair, equal_nan=True) for pair in zip(first, second, strict=True))

@@ -2,6 +2,7 @@
 
 import io
 import marshal
+import os
 import sys
 from contextlib import ExitStack
 from functools import lru_cache
@@ -60,6 +61,8 @@ class _ByValue(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, CodeType):  # cloudpickle would drop its file's name, which an error should give
             return marshal.loads, (marshal.dumps(obj),)
+        if obj is os.environ:  # a copy would carry every variable, and hide which of them are read
+            return getattr, (os, "environ")
         if isinstance(obj, _CACHED) and is_users_file(_file_of(obj.__wrapped__)):
             return _cached, (obj.__wrapped__, obj.cache_parameters())  # pickle would only name it
         if isinstance(obj, ModuleType | FunctionType | type):

@@ -25,8 +25,7 @@ UNSTEADY = "unsteady"  # in place of a digest, for a source that changed between
 _DESCRIPTIONS = {
     VARIABLE: "the environment variable {}",
     VARIABLES: "all environment variables",
-    PATH: "whether there is a file {}",
-    MODULE: "whether there is a module {}",
+    PATH: "the path {}",
     UNKNOWN: "{}",
 }
 

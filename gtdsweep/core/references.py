@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.inspection.outdated import bring_up_to_date
 from gtdsweep.core.paths import expanded
 from gtdsweep.core.user_code import blame_user
 from gtdsweep.core.user_imports import FILE_PREFIX, project_imports
@@ -82,7 +83,10 @@ def is_code(text: str) -> bool:
 
 
 def load_code(text: str, folder: Path) -> Any:
-    return text.thing if isinstance(text, GivenCode) else load_reference(text, folder)[0]
+    if not isinstance(text, GivenCode):
+        return load_reference(text, folder)[0]
+    bring_up_to_date(text.thing)
+    return text.thing
 
 
 def is_reference(text: str) -> bool:
@@ -107,6 +111,7 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
     if found is _MISSING:
         public = [key for key in vars(module) if not key.startswith("_")]
         raise InputError(f"{location} has no {name!r}. {suggest(name, public)}")
+    bring_up_to_date(found)
     files = {Path(vars(each).get("__file__") or "") for each in (module, *modules)}
     contents = sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file())
     digest = hashlib.sha256(" ".join([name, *contents]).encode()).hexdigest()

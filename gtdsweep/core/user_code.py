@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.inspection.libraries import STABLE, is_installed
 
 _OUR_PACKAGES = ("gtdsweep", "gtdsweep.envs", "gtdsweep.learners")  # in a clone, each has its own folder
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
@@ -62,7 +63,24 @@ def describe(error: BaseException, inside: object = None) -> str:
     place = next((f"{file}, line {line}: " for file, line in reversed(lines) if is_users_file(file)), "")
     if isinstance(error, SystemExit):
         return f"{place}SystemExit({error.code!r}). {_EXIT_ADVICE}"
-    return f"{place}{error}" if isinstance(error, InputError) else f"{place}{type(error).__name__}: {error}"
+    if isinstance(error, InputError):
+        return f"{place}{error}"
+    return place + (_missing_module(error) or f"{type(error).__name__}: {error}")
+
+
+def _missing_module(error: BaseException | None) -> str | None:
+    """Libraries wrap this error in others, whose words may hide which module is missing, and for whom."""
+    outer = error
+    while error and not (isinstance(error, ModuleNotFoundError) and error.name):
+        error = error.__cause__
+    if not isinstance(error, ModuleNotFoundError):
+        return None
+    scopes = [frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__)]
+    importer = str(scopes[-1].get("__name__") if scopes else "").partition(".")[0]
+    is_package = scopes and is_installed(scopes[-1].get("__file__") or "") and importer not in STABLE
+    needs = f"The package {importer} needs it. " if is_package else ""
+    fix = str(outer) if "pip install" in str(outer) else "Install the package that provides it."
+    return f"ModuleNotFoundError: {error}. {needs}{fix}"
 
 
 def is_users_file(filename: str) -> bool:

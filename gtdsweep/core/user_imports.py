@@ -13,15 +13,13 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, Sour
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from gtdsweep.core.import_stamps import StampingFinder
+from gtdsweep.core.inspection.outdated import is_edited, refuse_outdated
 from gtdsweep.core.notices import warn
 from gtdsweep.core.user_code import is_users_file
 
 FILE_PREFIX = "gtdsweep_user_"  # starts the module name of a file that is run by its path
-
-# For each module that the user imported: the import that made it, and its file's time when we first saw it.
-_first_seen: WeakKeyDictionary[ModuleType, tuple[ModuleSpec | None, int]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -29,7 +27,7 @@ def project_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
     """Let code import `package` and its neighbours in `folder` afresh, and list those afterwards.
 
     A module from elsewhere that the user has imported may hold their settings, so it is run again only
-    once its file has been edited.
+    once its file, or that of a module that it imports, has been edited.
     """
 
     def in_project(name: str) -> bool:
@@ -40,7 +38,7 @@ def project_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
             for place in _places(name)
         )
 
-    edited = {_top(name) for name in _users_modules(list(sys.modules)) if _was_edited(sys.modules[name])}
+    edited = {_top(name) for name in _users_modules(list(sys.modules)) if is_edited(name)}
     earlier = _take([name for name in list(sys.modules) if in_project(name) or _top(name) in edited])
     modules: list[ModuleType] = []
     sys.path.insert(0, str(folder))
@@ -59,17 +57,45 @@ def project_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
 @contextmanager
 def passing_imports() -> Iterator[None]:
     """Forget those of the user's modules that the block imports, wherever they lie."""
+    before = set(sys.modules)
+    with _from_source(), _noting_imports() as asked_for:
+        yield
+    kept = sorted(_users_modules([*asked_for & before]))
+    refuse_outdated(name for name in before if _top(name) in kept)
+    for name in kept:
+        warn(
+            f"Your module {name} was already imported, so it is used as it is in memory. If any data that it "
+            f"read has changed since, call importlib.reload({name}) and submit again."
+        )
+
+
+@contextmanager
+def late_imports(folder: Path) -> Iterator[None]:
+    """Let running code import its neighbours in `folder`, and forget the user's modules afterwards."""
+    if is_new := str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    try:
+        with _from_source():
+            yield
+    finally:
+        if is_new:
+            sys.path.remove(str(folder))
+
+
+def own_files(package: str) -> list[str]:
+    """Return the files of a package's modules that are in memory, or none if it is a library."""
+    names = _users_modules([name for name in list(sys.modules) if _top(name) == package])
+    return [place for name in names for place in _places(name) if place.endswith(".py")]
+
+
+@contextmanager
+def _from_source() -> Iterator[None]:
     before, finder = set(sys.modules), _SourceFinder()
     invalidate_caches()
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    first = min(i for i, each in enumerate(sys.meta_path) if each in (StampingFinder, PathFinder))
+    sys.meta_path.insert(first, finder)
     try:
-        with _noting_imports() as asked_for:
-            yield
-        for name in sorted(_users_modules([*asked_for & before])):
-            warn(
-                f"Your module {name} was already imported, so it is used as it is in memory. If it or any "
-                f"data that it read has changed since, call importlib.reload({name}) and submit again."
-            )
+        yield
     finally:
         sys.meta_path.remove(finder)
         for name in _take(_users_modules(list(sys.modules.keys() - before))):
@@ -103,7 +129,7 @@ class _SourceLoader(SourceFileLoader):
 
 class _SourceFinder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if _top(name) != "gtdsweep" else None
+        spec = StampingFinder.find_spec(name, path) if _top(name) != "gtdsweep" else None
         if not (spec and type(spec.loader) is SourceFileLoader and is_users_file(spec.loader.path)):
             return None
         spec.loader = _SourceLoader(name, spec.loader.path)
@@ -127,16 +153,6 @@ def _is_users(file: str, name: str) -> bool:
     # `pip install --target` puts libraries in a folder of any name, beside their metadata.
     root = next((part.parent for part in (place, *place.parents) if part.stem == _top(name)), place.parent)
     return not any(root.glob("*.dist-info"))
-
-
-def _was_edited(module: ModuleType) -> bool:
-    try:
-        written = Path(vars(module)["__file__"]).stat().st_mtime_ns
-    except (KeyError, TypeError, OSError):  # it has no file
-        return False
-    if module not in _first_seen or _first_seen[module][0] is not module.__spec__:
-        _first_seen[module] = module.__spec__, written
-    return _first_seen[module][1] != written
 
 
 def _places(name: str) -> list[str]:

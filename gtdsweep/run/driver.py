@@ -9,6 +9,7 @@ from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notice_scope, notify, warn
 from gtdsweep.results import Results
 from gtdsweep.run.last_guard import disagreement
+from gtdsweep.run.ledger import Ledger, NewSources
 from gtdsweep.run.plan import Planner, gaps_in, missing_runs
 from gtdsweep.run.runner import Runner
 from gtdsweep.run.settings import Settings
@@ -22,7 +23,13 @@ from gtdsweep.tuning.tuner import Tuner
 
 def run_sweep(sweep: Sweep, materials: Materials, record: Record, settings: Settings) -> Results:
     """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
-    planner = Planner(sweep, materials, settings.engine, settings.cells_per_task)
+    ledger = Ledger(sweep, materials, record)
+
+    def planned() -> tuple[Sweep, Planner]:
+        keyed = ledger.keyed_sweep()
+        return keyed, Planner(keyed, materials, settings.engine, settings.cells_per_task)
+
+    sweep, planner = planned()
     tracker = Tracker(record, settings.track, settings.tracking_uri)
     with record.writing(), closing(tracker), notice_scope():
         record.save_outcome([], finished=False)
@@ -30,16 +37,10 @@ def run_sweep(sweep: Sweep, materials: Materials, record: Record, settings: Sett
         for message in problem_warnings(sweep):
             warn(message)
         with ExitStack() as stack:
-            runner = Runner(record, planner, settings, stack)
-            tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
-            _tune(sweep, tuners, record, runner, tracker)
-            winners = {tuner.pool: tuner.winner() for tuner in tuners}
-            if reruns := missing_runs(record, sweep, _winner_runs(sweep, winners)):
-                runner.run("Winners' reruns", reruns, as_cells=False)
-            for winner in filter(None, winners.values()):
-                for group in winner.groups:
-                    if error := disagreement(record, sweep, group):
-                        runner.collector.add_failure(group, len(sweep.seeds), error)
+            runner = Runner(record, ledger, settings, stack)
+            while not _ran_to_its_end(sweep, planner, record, runner, tracker):
+                sweep, planner = planned()
+                record.save_sweep(sweep)
         record.save_outcome(runner.collector.failures, finished=True)
         materials.forget_files()
         results = Results(record, materials)
@@ -55,6 +56,24 @@ def raise_for_failures(record: Record) -> None:
         raise RunError(
             "\n".join(["Some cells failed. The rest are stored; submit again to retry these.", *causes])
         )
+
+
+def _ran_to_its_end(sweep: Sweep, planner: Planner, record: Record, runner: Runner, tracker: Tracker) -> bool:
+    """It stops early if the user's code reads something that its keys do not cover."""
+    runner.start(planner)
+    tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
+    try:
+        _tune(sweep, tuners, record, runner, tracker)
+        winners = {tuner.pool: tuner.winner() for tuner in tuners}
+        if reruns := missing_runs(record, sweep, _winner_runs(sweep, winners)):
+            runner.run("Winners' reruns", reruns, as_cells=False)
+    except NewSources:
+        return False
+    for winner in filter(None, winners.values()):
+        for group in winner.groups:
+            if error := disagreement(record, sweep, group):
+                runner.collector.add_failure(group, len(sweep.seeds), error)
+    return True
 
 
 def _tune(sweep: Sweep, tuners: list[Tuner], record: Record, runner: Runner, tracker: Tracker) -> None:

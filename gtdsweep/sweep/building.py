@@ -11,6 +11,7 @@ from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.references import GivenCode
 from gtdsweep.envs import Definition
 from gtdsweep.envs.problem import check_metric
+from gtdsweep.envs.sampled.reads import reads_of
 from gtdsweep.learners.engines.choice import check_memory
 from gtdsweep.learners.probabilities import lacking_probabilities, needs_probabilities
 from gtdsweep.sweep.identity import make_key, options_in_key, problem_identity
@@ -102,6 +103,7 @@ def _solved(spec: ProblemSpec, definition: Definition, materials: Materials) -> 
     )
     others = {
         "held_out": ReferenceScores(**held_out) if prepared.held_out_measures else None,
+        "reads": tuple(sorted(reads_of(prepared.problem).items())),
         "units": prepared.units,
         "caveats": tuple(prepared.problem.evaluator.caveats(tuple(prepared.measures))),
     }

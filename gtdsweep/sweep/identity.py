@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 from gtdsweep.core.values import Setting
 from gtdsweep.envs import Definition, Environment
+from gtdsweep.envs.sampling.known_draws import draws_mark
 
 # Keys have always spelled out these options, even at their defaults. Never add to this table.
 _RANDOM_MDP = ("instance", "off_policy", "states", "actions", "n_features", "gamma")
@@ -29,7 +30,7 @@ _ALWAYS_IN_KEY = {
 def problem_identity(environment: Environment, definition: Definition) -> str:
     """Name a user's problem by its values, and a built-in by its name and version."""
     version = f"@{environment.version}" if environment.version > 1 else ""
-    return definition.digest or environment.name + version
+    return (definition.digest or environment.name + version) + draws_mark()
 
 
 def options_in_key(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.reads import differing, in_words
 from gtdsweep.core.references import Source
 from gtdsweep.envs import Definition, find_environment
 from gtdsweep.learners import Learner, find_learner
@@ -23,6 +24,11 @@ def changed(name: str) -> InputError:
         f"{name} has changed since the sweep was submitted, or cannot be shown to be the same, "
         "so its cells cannot be replayed. Submit the sweep again."
     )
+
+
+def check_reads(name: str, spec: LearnerSpec | ProblemSpec) -> None:
+    if sources := differing(dict(spec.reads)):
+        raise changed(f"What {name} read from {in_words(sources[0])}")
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Reloader:
                 f"{name} was given as a Python object, or with one, which a store does not keep. To replay "
                 "its cells, use the results that submit returns. Submitting again runs no stored cell."
             )
+        check_reads(name, spec)
         errors = []
         for place in self.places(spec.source) if spec.source else [Source(name, "")]:
             try:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from gtdsweep.core.exceptions import blame_place
+from gtdsweep.core.inspection.outdated import bring_up_to_date
 from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.identity import identify
+from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.sweep.building import build_problems
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, LearnerSpec, Sweep, Transfer
@@ -60,13 +62,15 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
 
 
 def _learner_spec(entry: LearnerRequest, materials: Materials) -> LearnerSpec:
-    learner, identity = entry.learner, identify(entry.learner)
+    if not is_built_in(learner := entry.learner):
+        bring_up_to_date(learner, LearnerReach(learner))
     spec = LearnerSpec(
         name=learner.name,
         built_in=is_built_in(learner),
         source=entry.source,
-        identity=identity,
+        identity=identify(learner),
         parameters=entry.parameters,
     )
-    materials.add_learner(spec, learner)
+    # A copy has no compiled loops, which hold what the rule read during an earlier submit.
+    materials.add_learner(spec, learner if spec.built_in else replace(learner))
     return spec

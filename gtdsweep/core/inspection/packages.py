@@ -6,25 +6,19 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 
 from gtdsweep.core.cache import cached
+from gtdsweep.core.import_stamps import Stamp, stamp
 from gtdsweep.core.inspection.libraries import STABLE
 
 # We run on these ourselves, and what they compute changes only by rounding.
 TRUSTED = STABLE | {"scipy", "numba", "llvmlite"}
 # These import many packages that only their optional parts need.
-_SELF_CONTAINED = {"gymnasium", "pandas", "pyarrow", "matplotlib"}
+SELF_CONTAINED = {"gymnasium", "pandas", "pyarrow", "matplotlib"}
 _IMPORT = re.compile(rb"^(?:from|import) +(\w+)", re.MULTILINE)
-
-Stamp = tuple[int, ...]
-
-
-def stamp(path: str | Path) -> Stamp:
-    """Return something that any edit of a file changes."""
-    found = Path(path).stat()
-    return found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
 
 
 def file_digest(path: str | Path) -> str:
@@ -37,8 +31,12 @@ def with_dependencies(packages: Iterable[str]) -> dict[str, str]:
     for name in names:  # the list grows as imports are met
         if name not in digests and name not in TRUSTED:
             digests[name], *imported = _summary(name).split()
-            names += [] if name in _SELF_CONTAINED else imported
+            names += [] if name in SELF_CONTAINED else imported
     return dict(sorted(digests.items()))
+
+
+def is_compiled(package: str) -> bool:
+    return any(path.endswith(tuple(EXTENSION_SUFFIXES)) for _, path, _ in _files(package))
 
 
 @lru_cache(maxsize=10_000)

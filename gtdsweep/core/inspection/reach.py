@@ -4,11 +4,13 @@ import builtins
 import copyreg
 import hashlib
 import io
+import os
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from importlib.util import find_spec
+from pathlib import PurePath
 from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
@@ -17,6 +19,7 @@ import numpy as np
 from gtdsweep.core.inspection import libraries
 from gtdsweep.core.inspection.bytecode import Mention, listing, mentions
 from gtdsweep.core.inspection.hazards import Hazard, Risk, risk_of_library, risk_of_mention
+from gtdsweep.core.inspection.packages import SELF_CONTAINED, TRUSTED, with_dependencies
 
 Route = tuple[str, ...]  # the names that lead to a value
 
@@ -25,6 +28,7 @@ _METHODS = (FunctionType, staticmethod, classmethod, property, cached_property)
 _SET_UP = ("__init__", "__post_init__", "__new__")
 _LOGS, _COUNTERS = (list, dict, set, deque), (int, float, np.ndarray)
 _MOST_VALUES = 20_000
+_LONGEST_PATH = 1024
 
 
 class Reach:
@@ -41,8 +45,13 @@ class Reach:
         self.places: dict[str, str] = {}  # the file and line where each name is first read
         self.written: dict[str, str] = {}  # and where each is first added to
         self.files: set[str] = set()
+        self.functions: list[FunctionType] = []
+        self.modules: set[str] = set()  # those in memory that it holds or reads from
+        self.packages: set[str] = set()  # the installed ones
+        self.caches: list[object] = []  # and other wrappers of functions
+        self.texts: set[str] = set()
         self.gaps: list[str] = []  # why the description may be incomplete
-        self._package = libraries.package_of(owner)
+        self.package = libraries.package_of(owner)
         self._seen: dict[int, tuple[int, object]] = {}
         self._waiting: list[tuple[Route, object]] = []
         self._maybe_read: set[str] = set()  # by a library, or by a method that only a library may call
@@ -50,6 +59,7 @@ class Reach:
         try:
             self._add((), roots)
             self._add_waiting()
+            self.entries += [((), repr(each)) for each in with_dependencies(self.packages).items()]
         except (RecursionError, OverflowError):
             self.gaps.append("reaches too many values to compare")
 
@@ -89,6 +99,7 @@ class Reach:
             raise OverflowError
         if type(value) in _PLAIN or (type(value) in (list, tuple) and all(type(x) in _PLAIN for x in value)):
             self.entries.append((route, repr(value)))
+            self.texts.update(x for x in (value if type(value) in (list, tuple) else [value]) if _is_text(x))
         elif type(value) is tuple:
             self._add_items(route, value)
         elif id(value) in self._seen:
@@ -108,11 +119,14 @@ class Reach:
             self._add(route, tuple(value))
             for key, item in value.items():
                 self._add_named((*route, key if isinstance(key, str) else "__item__"), item)
+        elif value is os.environ:  # what is read from it shows as the code runs
+            self._add_library(route, "os", "os:environ", "environ")
         elif not isinstance(value, FunctionType | ModuleType | type):
             self._add_instance(route, value)
-        elif libraries.is_library(value, self._package) and not _is_bare_closure(value):
+        elif libraries.is_library(value, self.package) and not _is_bare_closure(value):
             self._add_library(route, libraries.package_of(value), libraries.label(value), _name(value))
             self._add(route, [vars(value).get(name) for name in ("__wrapped__", "registry")])
+            self._add_constants(route, value)
         elif isinstance(value, FunctionType):
             self._add_function(route, value)
         else:
@@ -125,11 +139,20 @@ class Reach:
 
     def _add_library(self, route: Route, package: str, label: str, name: str = "") -> None:
         self._add(route, label)
+        self.packages.add(package)
         place = self.places.get(route[-1], "") if route else ""
         self._warn(risk_of_library(package, name), f"{package}.{name}".rstrip("."), place)
 
+    def _add_constants(self, route: Route, value: object) -> None:
+        """A package's files do not show the settings that it read as it was imported, or was given since."""
+        if libraries.package_of(value) not in TRUSTED | SELF_CONTAINED:
+            for name, each in libraries.home(value).items():
+                if name.lstrip("_").isupper() and (type(each) in _PLAIN or type(each) is np.ndarray):
+                    self._add((*route, name), each)
+
     def _add_function(self, route: Route, function: FunctionType) -> None:
         code = function.__code__
+        self.functions.append(function)
         self.files.add(code.co_filename)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         closure = {name: cell.cell_contents for name, cell in cells if not repr(cell).endswith("empty>")}
@@ -143,17 +166,19 @@ class Reach:
         for mention in mentions(code):
             whole.add(mention.names)
             name, place = mention.names[0], f"{code.co_filename}, line {mention.line}"
+            self.texts.update(filter(_is_text, mention.names[:1]))
             self._register(mention, place, [known] if mention.kind == "global" else scopes)
             if mention.kind == "global" and name in function.__globals__:
                 names, value = _through_modules(mention.names, known[name])
                 named[names] = value
+                self._note_module(known[name])
             elif mention.kind == "import":
                 self._add_import(route, name.partition(".")[0])
                 scopes.append(getattr(sys.modules.get(name), "__dict__", {}))
         self._add(route, (repr(listing(code)), vars(function)))
         for names, value in named.items():
             self._add_named((*route, *names), value)
-            if names in whole and isinstance(value, type) and not libraries.is_library(value, self._package):
+            if names in whole and isinstance(value, type) and not libraries.is_library(value, self.package):
                 # The code may make an object of this class, which runs its set-up.
                 self._add((*route, *names), tuple(getattr(value, name, None) for name in _SET_UP))
 
@@ -170,10 +195,19 @@ class Reach:
         spec = find_spec(package) if package.isidentifier() and package != "__main__" else None
         if package in libraries.STABLE or (spec and spec.origin and libraries.is_installed(spec.origin)):
             self._add_library(route, package, package)
-        elif self._is_called:
+        else:
+            self._add_own_import(package)
+
+    def _add_own_import(self, package: str) -> None:
+        if self._is_called:
             self.gaps.append(f"imports {package or 'a module'} inside a function, not at the top of the file")
 
+    def _note_module(self, value: object) -> None:
+        if type(value) is ModuleType and sys.modules.get(value.__name__) is value:
+            self.modules.add(value.__name__)
+
     def _add_namespace(self, route: Route, owner: ModuleType | type) -> None:
+        self._note_module(owner)
         self._add(route, getattr(owner, "__bases__", ()))
         for name, value in list(vars(owner).items()):
             if isinstance(value, _METHODS):
@@ -182,7 +216,7 @@ class Reach:
                 self._add_named((*route, name), value)
 
     def _add_instance(self, route: Route, value: Any) -> None:
-        is_users = not libraries.is_library(type(value), self._package)
+        is_users = not libraries.is_library(type(value), self.package)
         if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
             name = route[-1] if route else "an iterator"
             self._warn(Risk.VARIES, name, self.places.get(name, ""))
@@ -193,8 +227,10 @@ class Reach:
         elif isinstance(value, property | cached_property):
             self._add(route, value.fget if isinstance(value, property) else value.func)
         elif not (is_users or isinstance(value, partial)) and hasattr(value, "__wrapped__"):  # as a cache
+            self.caches.append(value)
             self._add(route, (type(value), value.__wrapped__))
         else:
+            self.texts.update([str(value)] if isinstance(value, PurePath) else [])
             attributes = getattr(value, "__dict__", {})
             if is_users:
                 self._add(route, attributes)
@@ -221,6 +257,10 @@ class Reach:
     def _warn(self, risk: Risk | None, name: str, place: str = "") -> None:
         if risk and self._is_called:
             self.hazards.append(Hazard(risk, name, place))
+
+
+def _is_text(value: object) -> bool:
+    return type(value) is str and len(value) < _LONGEST_PATH
 
 
 def _name(value: object) -> str:

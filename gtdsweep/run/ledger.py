@@ -1,0 +1,111 @@
+"""Keeping each cell under a key that covers all that its code read.
+
+What code reads shows only as it runs. So a cell that has read a new source is not stored: the source joins
+the key, and the sweep starts again. The next submit takes the sources from the stored sweep.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.notices import notify, notify_once
+from gtdsweep.core.reads import PACKAGE, UNKNOWN, UNSTEADY, Reads, in_words, kind_of, read_now
+from gtdsweep.store.record import Record
+from gtdsweep.sweep.materials import Materials
+from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
+
+Spec = TypeVar("Spec", ProblemSpec, LearnerSpec)
+
+_MOST_STARTS = 12
+
+
+class NewSources(Exception):
+    """The keys have changed."""
+
+
+class Ledger:
+    """The reads of each of a sweep's problems and learners, by identity."""
+
+    def __init__(self, sweep: Sweep, materials: Materials, record: Record) -> None:
+        self._sweep, self._materials, self._starts = sweep, materials, 0
+        self._reads: dict[str, Reads] = {}
+        self.new_source: str | None = None  # one that the keys do not yet cover
+        for spec in _specs(sweep):
+            self._reads.setdefault(spec.identity, {}).update(spec.reads)
+        with suppress(InputError, RunError, OSError):  # with no stored sweep, the sources are found again
+            for spec in _specs(record.sweep()):
+                if (reads := self._reads.get(spec.identity)) is not None:
+                    reads |= read_now(dict(spec.reads).keys() - reads.keys())
+
+    def keyed_sweep(self) -> Sweep:
+        """Return the sweep with every source that is known so far in its keys."""
+        if (starts := self._starts + 1) > _MOST_STARTS:
+            raise RunError(
+                f"Your code reads something new each time that it runs, lately {self.new_source}, so its "
+                "results cannot be stored. Read your data at the top of your file."
+            )
+        self._starts, self.new_source, sweep = starts, None, self._sweep
+        if not any(self._reads.values()):
+            return sweep
+        groups = tuple(
+            each.model_copy(
+                update={"problem": self._keyed(each.problem), "learner": self._keyed(each.learner)}
+            )
+            for each in sweep.groups
+        )
+        for old, new in zip(sweep.groups, groups, strict=True):
+            self._materials.add_learner(new.learner, self._materials.learner(old.learner))
+        transfers = (
+            each.model_copy(update={"problem": self._keyed(each.problem)}) for each in sweep.transfers
+        )
+        return sweep.model_copy(update={"groups": groups, "transfers": tuple(transfers)})
+
+    def check_keys(self) -> None:
+        if self.new_source:
+            notify(
+                f"Your code has read {self.new_source}, so its cells start again under a key that covers it."
+            )
+            raise NewSources
+
+    def sharing(self, simulator: str) -> list[ProblemSpec]:
+        """Return the problems that have the simulator with this digest."""
+        return [
+            each for each in self._sweep.problems if each.simulator and each.simulator.digest == simulator
+        ]
+
+    def enter(self, spec: ProblemSpec | LearnerSpec, source: str, digest: str) -> str | None:
+        """Take in one of a job's reads. Return an error if it did not find what the key stands for."""
+        reads = self._reads[spec.identity]
+        here = reads[source] if source in reads else read_now([source])[source]
+        if (here != digest or digest == UNSTEADY) and kind_of(source) not in (
+            UNKNOWN,
+            PACKAGE,
+        ):  # nodes may have other builds
+            return (
+                f"{_name(spec)} read {in_words(source)} as it ran, and did not find what the submit found. "
+                "It has changed meanwhile, or a worker sees another. Keep it the same on every node, and "
+                "give a file's whole path. Or read it at the top of your file, to send it with the code."
+            )
+        if source not in reads:
+            reads[source], self.new_source = here, in_words(source)
+        return None
+
+    def _keyed(self, spec: Spec) -> Spec:
+        reads = self._reads[spec.identity]
+        for source in reads:
+            if kind_of(source) == UNKNOWN:
+                notify_once(
+                    f"{_name(spec)} runs afresh, since it cannot be matched with stored cells: it uses "
+                    f"{in_words(source)}."
+                )
+        return spec.model_copy(update={"reads": tuple(sorted(reads.items()))})
+
+
+def _specs(sweep: Sweep) -> Iterator[ProblemSpec | LearnerSpec]:
+    yield from sweep.problems
+    yield from (group.learner for group in sweep.groups)
+
+
+def _name(spec: ProblemSpec | LearnerSpec) -> str:
+    return spec.name if isinstance(spec, LearnerSpec) else str(spec.options.get("id", spec.env))

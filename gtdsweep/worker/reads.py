@@ -1,0 +1,51 @@
+"""Reporting, with a job's rows, all that its user's code has read in this process.
+
+That includes what it read for earlier jobs, which a cache may since have hidden.
+"""
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gtdsweep.core.columns import Rows
+from gtdsweep.core.inspection.listening import followed
+from gtdsweep.core.inspection.packages import TRUSTED
+from gtdsweep.core.inspection.watching import watching
+from gtdsweep.core.reads import Reads
+from gtdsweep.envs.sampled.reads import reads_of
+from gtdsweep.envs.unseeded import repeatable
+from gtdsweep.learners import Learner
+from gtdsweep.learners.catalogue import is_built_in
+from gtdsweep.learners.reach import LearnerReach
+from gtdsweep.worker.task import Job, Simulation
+
+PROBLEM, LEARNER = "problem", "learner"
+
+_COLUMN = "what was read"  # which no parameter can be called
+_learners: WeakKeyDictionary[Learner, Reads] = WeakKeyDictionary()
+
+
+def with_reads(job: Job, run: Callable[[], Rows]) -> Rows:
+    if isinstance(job, Simulation):
+        rows = repeatable(job.simulator.env.name, run, _are_same)
+        parts = {PROBLEM: job.simulator.env.reads}
+    elif is_built_in(job.learner):
+        rows, parts = run(), {PROBLEM: reads_of(job.problem.problem)}
+    else:
+        if job.learner not in _learners:
+            followed.update(LearnerReach(job.learner).packages - TRUSTED)
+        with watching(reads := _learners.setdefault(job.learner, {})):
+            rows = run()
+        parts = {PROBLEM: reads_of(job.problem.problem), LEARNER: reads}
+    listed = [(part, *read) for part, each in parts.items() for read in each.items()]
+    return rows | {_COLUMN: np.array(listed)} if listed else rows
+
+
+def take_reads(rows: Rows) -> list[list[str]]:
+    """Remove the report from a job's rows. Each of its items is a part, a source and a digest."""
+    return rows.pop(_COLUMN).tolist() if _COLUMN in rows else []
+
+
+def _are_same(first: Rows, second: Rows) -> bool:
+    return all(np.array_equal(first[name], second[name]) for name in first)
