@@ -14,6 +14,7 @@ from gtdsweep.envs.problem import check_metric
 from gtdsweep.envs.sampled.reads import reads_of
 from gtdsweep.learners.engines.choice import check_memory
 from gtdsweep.learners.probabilities import lacking_probabilities, needs_probabilities
+from gtdsweep.sweep.constants import common_constants, own_constants
 from gtdsweep.sweep.identity import make_key, options_in_key, problem_identity
 from gtdsweep.sweep.limits import MAX_RUN_VALUES
 from gtdsweep.sweep.materials import Materials
@@ -57,9 +58,10 @@ def _single_specs(
         with blame_place(first.place):
             definition = first.environment.define(dict(first.options))
             _check_needs(first.env, definition, request)
+            constants = own_constants(first.env, definition, request)
         for problem in (first, *others):
             with blame_place(problem.place):
-                spec = _described(problem, definition)
+                spec = _described(problem, definition).model_copy(update={"constants": constants})
                 _check_run_size(spec, request)
                 if spec.width not in widths:
                     _check_memory(spec.width, request, cores)
@@ -130,6 +132,7 @@ def _joined(problem: ProblemRequest, by_seed: dict[int, ProblemSpec], request: S
             name: fmean(each.start_scores[name] for each in tuning) for name in first.zero_scores
         },
         "per_seed": problem.per_seed,
+        "constants": common_constants(problem.env, [each.constants for each in by_seed.values()], request),
         "instances": {
             seed: Instance(**{name: getattr(each, name) for name in Instance.model_fields})
             for seed, each in by_seed.items()

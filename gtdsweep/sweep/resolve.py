@@ -36,7 +36,8 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
         targets = [specs[target] for target in distinct(request.problems[problem])]
         for entry, learner in learners:
             transfers += [Transfer(group=len(groups), problem=target) for target in targets]
-            parts = {"learner": learner, "label": entry.label, "configurations": entry.configurations}
+            own = entry.configurations.on(specs[problem].constants)
+            parts = {"learner": learner, "label": entry.label, "configurations": own}
             groups.append(Group.model_validate({"problem": specs[problem], **parts}))
     with blame_place(request.select_place):
         sweep = Sweep(
