@@ -151,7 +151,7 @@ class Fourier(FeatureMap):
             angles = (angles[:, :, None] + terms[:, None]).reshape(
                 len(places), angles.shape[1] * terms.shape[1]
             )
-        return np.cos(angles)
+        return np.cos(angles, out=angles)
 
     @cached_property
     def _frequencies(self) -> np.ndarray:

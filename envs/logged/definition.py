@@ -7,14 +7,16 @@ import numpy as np
 
 from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.footprint import Footprint
 from gtdsweep.core.notices import warn
-from gtdsweep.core.sparse import is_sparse
+from gtdsweep.core.sparse import is_sparse, size_in_bytes
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.evaluator import Facts
 from gtdsweep.envs.limits import MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.evaluator import LogEvaluator, log_metrics
 from gtdsweep.envs.sampled.definition import ObservedDefinition
+from gtdsweep.envs.sampled.footprints import log_footprint
 from gtdsweep.envs.sampled.sampler import ObservedSampler
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.sampling.sampler import Steps
@@ -69,6 +71,12 @@ class LoggedDefinition(ObservedDefinition):
 
     def digest_values(self) -> str:
         return digest_of(self.log.digest, self.gamma, self.features.identity)
+
+    def footprint(self, metrics: tuple[str, ...]) -> Footprint:
+        """Tuning seeds and held-out ones each have their measures."""
+        rows = max(int(part.bounds[-1]) for part in self.log.parts[1:])
+        found = log_footprint(rows, self.features, metrics * 2)
+        return replace(found, held=found.held + sum(map(size_in_bytes, self.log.episodes.steps.values())))
 
     def solve(self, noise: Noise) -> tuple[ObservedSampler, LogEvaluator]:
         (learning, tuning, held_out), features = self.log.parts, self.feature_map_with(noise)

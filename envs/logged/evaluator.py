@@ -15,6 +15,7 @@ from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.returns import Returns
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator, weight_to_reach
+from gtdsweep.envs.sampled.footprints import log_footprint
 from gtdsweep.envs.sampled.targets import Targets
 
 _ABOUT_INTERVALS = (
@@ -42,6 +43,7 @@ class LogEvaluator:
         return log_metrics(self.features.width)
 
     def measure(self, metric: str, lambda_: float) -> Measure:
+        log_footprint(int(self.scoring.bounds[-1]), self.features, [metric]).check()
         if metric.endswith("msre"):
             return self._against_returns().measure(metric, lambda_)
         if lambda_:
@@ -68,11 +70,9 @@ class LogEvaluator:
         found = self.known | {"scoring_rows": len(returns.rows), "scoring_rows_left_out": returns.left_out}
         if not returns.are_usable:
             return found
-        return (
-            found
-            | {"effective_scoring_rows": returns.effective_rows}
-            | self._against_returns().facts(lambda_)
-        )
+        at_zero = float(np.mean(returns.values**2))
+        scores: Facts = {"rmsre_at_zero": at_zero**0.5, "msre_at_zero": at_zero}
+        return found | {"effective_scoring_rows": returns.effective_rows} | scores
 
     @cached_property
     def _returns(self) -> Returns:

@@ -51,21 +51,26 @@ def mean_squared_error(
     targets, scale = np.asarray(targets, dtype=float), count**-0.5
     if not is_sparse(features):
         squares = folded(features, targets)
-    elif _is_worth_reducing(features := as_csr("features", features)):
+    elif is_worth_reducing(width, (features := as_csr("features", features)).nnz):
         squares = _by_products(features, targets)
     else:
-        return _kept_sparse(features * scale, targets * scale, noise_variance, root)
+        features.data *= scale
+        return _kept_sparse(features, targets * scale, noise_variance, root)
     diagonal = np.concatenate([np.zeros(width), noise_variance])
     return Quadratic(squares.matrix * scale, squares.offset * scale, diagonal, squares.constant / count, root)
 
 
-def _is_worth_reducing(rows: Features) -> bool:
-    width = rows.shape[1]
-    return width <= _MOST_REDUCED_FEATURES and width**2 / 2 < _SPARSE_TERM_COST * rows.nnz
+def is_worth_reducing(width: int, values: int) -> bool:
+    return width <= _MOST_REDUCED_FEATURES and width**2 / 2 < _SPARSE_TERM_COST * values
+
+
+def stretch_rows(width: int) -> int:
+    return max(4 * width, _STRETCH_VALUES // width)
 
 
 def _kept_sparse(rows: Features, offset: np.ndarray, variance: np.ndarray, root: bool) -> SparseQuadratic:
-    used, places = np.unique(rows.indices, return_inverse=True)
+    is_used = np.bincount(rows.indices, minlength=rows.shape[1]) > 0
+    used, places = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[rows.indices]
     features = np.concatenate([used, rows.shape[1] + np.arange(len(variance))])
     matrix = type(rows)((rows.data, places, rows.indptr.astype(np.int64)), (len(offset), len(features)))
     return SparseQuadratic(features, matrix, offset, np.concatenate([np.zeros(len(used)), variance]), root)
@@ -74,7 +79,7 @@ def _kept_sparse(rows: Features, offset: np.ndarray, variance: np.ndarray, root:
 def folded(rows: np.ndarray, targets: np.ndarray) -> Squares:
     """Fold the rows into a triangle, a stretch at a time."""
     width = rows.shape[1]
-    total, size = Squares(np.zeros((0, width)), np.zeros(0)), max(4 * width, _STRETCH_VALUES // width)
+    total, size = Squares(np.zeros((0, width)), np.zeros(0)), stretch_rows(width)
     for first in range(0, len(rows), size):
         total = total.plus(Squares(rows[first : first + size], targets[first : first + size])).triangular()
     return total

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gtdsweep.cli import catalogue, check, cluster, handover, queries, submit, tracking, views
-from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.exceptions import InputError, RunError, out_of_memory
 from gtdsweep.core.interrupts import Interruptible
 from gtdsweep.core.machine import refuse_windows
 from gtdsweep.core.notices import notify
@@ -30,6 +30,9 @@ class _Commands(click.Group):
         except (InputError, RunError) as error:
             notify(f"Error: {error}")
             sys.exit(2 if isinstance(error, InputError) else 1)
+        except MemoryError as error:
+            notify(f"Error: {out_of_memory(error)}")
+            sys.exit(1)
         except BrokenPipeError:
             raise  # click ends quietly on this
         except OSError as error:

@@ -15,11 +15,21 @@ class RunError(RuntimeError):
 
 @contextmanager
 def blame_place(place: str) -> Iterator[None]:
-    """Start the message of any `InputError` in the block with where the input was given."""
+    """Start the message of any `InputError` in the block with where the input was given.
+
+    An input that takes more memory than there is, though no estimate foresaw it, is refused too.
+    """
     try:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{place}: {out_of_memory(error)}") from error
+
+
+def out_of_memory(error: MemoryError) -> str:
+    detail = f" ({error})" if str(error) else ""
+    return f"There is not enough memory{detail}. Use fewer features or less data, or allow more memory."
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -37,6 +37,29 @@ def usable_memory() -> int:
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
 
 
+def spare_memory() -> int:
+    """Return the bytes of `usable_memory` that this process does not have yet."""
+    return max(0, usable_memory() - _own_bytes("VmRSS"))
+
+
+def spare_address_space() -> float:
+    """Return the bytes that `ulimit -v` and `ulimit -d` let this process add. Each process has its own."""
+    if sys.platform != "linux":  # no other system enforces them
+        return math.inf
+    import resource
+
+    limits = {"VmSize": resource.RLIMIT_AS, "VmData": resource.RLIMIT_DATA}
+    caps = ((field, resource.getrlimit(kind)[0]) for field, kind in limits.items())
+    spares = (max(0, cap - _own_bytes(field)) for field, cap in caps if cap != resource.RLIM_INFINITY)
+    return min(spares, default=math.inf)
+
+
+def _own_bytes(field: str) -> int:
+    with suppress(OSError):  # only Linux has this file
+        return 1024 * int((_ROOT / "proc/self/status").read_text().partition(f"\n{field}:")[2].split()[0])
+    return 0
+
+
 def one_thread() -> AbstractContextManager[object]:
     """Keep NumPy's BLAS to one thread, since it rounds differently for each number of threads."""
     return _thread_pools().limit(limits=1)

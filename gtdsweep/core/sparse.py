@@ -36,6 +36,10 @@ def most_active(rows: Features) -> int:
     return int(np.diff(rows.indptr).max(initial=0))
 
 
+def size_in_bytes(rows: Features) -> int:
+    return rows.data.nbytes + rows.indices.nbytes if is_sparse(rows) else rows.nbytes
+
+
 def entry_rows(rows: Features) -> np.ndarray:
     """Return the row of each stored entry of a `csr_array`."""
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))

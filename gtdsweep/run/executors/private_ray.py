@@ -6,6 +6,7 @@ from typing import Any
 import ray
 
 from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.machine import spare_address_space, usable_memory
 
 _UNNEEDED_SERVICES = ("start_monitor", "start_log_monitor", "start_api_server")
 # Ray refuses an unknown name here, whereas it would ignore an unknown environment variable.
@@ -16,6 +17,7 @@ _SETTINGS = {
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
 }
+_SMALLEST_STORE = 80 * 2**20  # in bytes; Ray refuses much less
 # On Linux too, this keeps every port on loopback. Ray reads it as it is imported.
 _ONLY_LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0"
 
@@ -25,8 +27,11 @@ def start_local_ray(cpus: int, folder: str) -> None:
     if _private("ray_constants.ENABLE_RAY_CLUSTER"):
         raise _unsupported(f"ignores {_ONLY_LOOPBACK}")
     leave_out_services()
+    # Every process maps the whole object store, whose default size heeds cgroups but not `ulimit`.
+    spare = spare_address_space()
+    store = max(int(spare // 5), _SMALLEST_STORE) if spare < usable_memory() else None
     ray.init(
-        "local", num_cpus=cpus, num_gpus=0, include_dashboard=False,
+        "local", num_cpus=cpus, num_gpus=0, include_dashboard=False, object_store_memory=store,
         _temp_dir=folder, _system_config=_SETTINGS,
     )  # fmt: skip
 
