@@ -9,12 +9,12 @@ import numpy as np
 
 from gtdsweep.core.columns import run_columns
 from gtdsweep.learners.engines.choice import choose_engine
-from gtdsweep.run.cost import Work, dense_shares, work_of
 from gtdsweep.run.recordings import Key, Recordings, most_seeds
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
 from gtdsweep.tuning.tuner import Missing
+from gtdsweep.worker.cost import Work, dense_shares, keeps_area, work_of
 from gtdsweep.worker.task import Task
 
 _TASK_SECONDS = 1.0
@@ -89,12 +89,16 @@ class Planner:
         self._work = WeakKeyDictionary[Gap, Work]()
         learners = dict.fromkeys(group.learner for group in sweep.groups)
         self._engines = {spec: choose_engine(materials.learner(spec), engine) for spec in learners}
+        self.scores_area = keeps_area(sweep, self._work_of)
 
     def work(self, gap: Gap) -> Work:
         if gap not in self._work:
-            learner, engine = self._materials.learner(gap.group.learner), self._engines[gap.group.learner]
-            self._work[gap] = work_of(gap.group, gap.configs, learner, engine, self._metric_count)
+            self._work[gap] = self._work_of(gap.group, gap.configs, self.scores_area)
         return self._work[gap]
+
+    def _work_of(self, group: Group, configs: np.ndarray, scores_area: bool) -> Work:
+        learner, engine = self._materials.learner(group.learner), self._engines[group.learner]
+        return work_of(group, configs, learner, engine, self._metric_count, scores_area)
 
     def dense_shares(self, group: Group) -> dict[str, float]:
         return dense_shares(group, self._materials.learner(group.learner), self._engines[group.learner])
@@ -148,6 +152,7 @@ class Planner:
                     gap.keep_curves,
                     recorded,
                     shares_samples,
+                    self.scores_area,
                 ),
             )
 
