@@ -30,7 +30,7 @@ class OwnFeatures(FeatureMap):
     def tried_on(cls, observations: np.ndarray, space: Space, code: Snapshot) -> "OwnFeatures":
         """Every process has its own copy of the function, and batches of its own, so all must agree."""
         with files_read() as files:
-            rows = _rows(code.name, code.load(), observations)
+            rows = _rows(code, code.load(), observations)
         found, half = cls(space, code, rows, tuple(files)), len(observations) // 2
         later, earlier = found(observations[half:][::-1])[::-1], found(observations[: max(half, 1)])
         if abs(concatenate([earlier[:half], later]) - rows).max() > _ROUNDING * abs(rows).max():
@@ -54,7 +54,7 @@ class OwnFeatures(FeatureMap):
         return self.code.digest, self.files, digest_arrays_of({"rows": self.first_rows.astype(np.float32)})
 
     def __call__(self, observations: np.ndarray) -> Features:
-        rows = _rows(self.code.name, self._function, observations)
+        rows = _rows(self.code, self._function, observations)
         if rows.shape[1] != self.width or is_sparse(rows) != is_sparse(self.first_rows):
             raise InputError(
                 f"{self.code.name} must always give {self.width:,} {'sparse' if self.active else 'dense'} "
@@ -70,8 +70,9 @@ class OwnFeatures(FeatureMap):
         return {name: value for name, value in vars(self).items() if name != "_function"}
 
 
-def _rows(name: str, function: Any, observations: np.ndarray) -> Features:
-    with blame_user(f"Computing features with {name}", function):
+def _rows(code: Snapshot, function: Any, observations: np.ndarray) -> Features:
+    name = code.name
+    with blame_user(f"Computing features with {name}", function), code.watched():
         given = function(observations.copy())
     rows = as_csr(name, given) if is_sparse(given) else np.array(as_numbers(f"What {name} returns", given))
     if rows.ndim != 2 or rows.shape[0] != len(observations) or not rows.shape[1]:

@@ -9,16 +9,17 @@ from gtdsweep.core.user_code import prints_to_stderr
 from gtdsweep.run.executors import Outcome, Tag, Work
 from gtdsweep.run.executors.retrying import RetryingExecutor, Try
 from gtdsweep.run.executors.setbacks import in_words
+from gtdsweep.worker.reads import with_reads
 from gtdsweep.worker.task import Job, Simulation
 
 
 def attempt(task: Job) -> Outcome:
     try:
         if isinstance(task, Simulation):
-            return task.run()
+            return with_reads(task, task.run)
         from gtdsweep.worker.running import run_task
 
-        return run_task(task)
+        return with_reads(task, lambda: run_task(task))
     except (Exception, SystemExit) as error:
         return in_words(error)
 

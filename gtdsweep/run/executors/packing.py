@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+import secrets
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
@@ -11,6 +12,7 @@ from typing import Any
 from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.core.pickling import pickle_for_workers
 from gtdsweep.envs.catalogue import ENVIRONMENTS
+from gtdsweep.envs.sampling.known_draws import draws_mark
 from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import LEARNERS
 from gtdsweep.run.executors import Outcome
@@ -28,6 +30,7 @@ class Packer:
     def __init__(self) -> None:
         self._last: dict[str, object] = {}
         self._learners: dict[int, tuple[Learner, bytes]] = {}
+        self._salt = secrets.token_bytes()  # a worker's copy may hold what it read during an earlier submit
 
     def pack(self, task: Job) -> tuple[bytes, dict[str, tuple[str, bytes]]]:
         """Return the task's own fields, and the digest and pickle of each shared part that has changed."""
@@ -35,7 +38,7 @@ class Packer:
         for part in parts:
             if (value := getattr(task, part)) is not self._last.get(part):
                 data = self._pickled(value)
-                self._last[part], changes[part] = value, (hashlib.sha256(data).hexdigest(), data)
+                self._last[part], changes[part] = value, (hashlib.sha256(self._salt + data).hexdigest(), data)
         own = {name: value for name, value in vars(task).items() if name not in parts}
         return pickle.dumps((type(task), own, parts)), changes
 
@@ -47,10 +50,11 @@ class Packer:
         return self._learners[id(value)][1]
 
 
-def built_in_versions() -> dict[str, int]:
+def built_in_versions() -> dict[str, int | str]:
     """A pickle only names a built-in's code, so a worker must have the same versions as the driver."""
     learners = {f"learner {name}": each.version for name, each in LEARNERS.items()}
-    return learners | {f"environment {name}": each.version for name, each in ENVIRONMENTS.items()}
+    environments = {f"environment {name}": each.version for name, each in ENVIRONMENTS.items()}
+    return {**learners, **environments, "random draws of NumPy": draws_mark() or 1}
 
 
 def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[Any], bytes]) -> bytes:

@@ -22,11 +22,11 @@ Job = tuple[int, int, bytes, dict[str, tuple[str, bytes]]]
 Report = tuple[list[tuple[int, bytes | str]], int, int]
 
 _WAIT_SECONDS = 1.0
-_SAME_EVERYWHERE = "Install the same gtdsweep on every node."
+_SAME_EVERYWHERE = "Install the same gtdsweep and NumPy on every node."
 
 
 class Scheduler:
-    def __init__(self, worker_environment: dict[str, str], built_ins: dict[str, int]) -> None:
+    def __init__(self, worker_environment: dict[str, str], built_ins: dict[str, int | str]) -> None:
         runtime_env = {"env_vars": worker_environment} if worker_environment else {}
         # If Ray retries a task at all, it retries one that its memory monitor kills for ever.
         self._work = ray.remote(max_retries=0, runtime_env=runtime_env)(_guarded_work(built_ins))
@@ -75,7 +75,7 @@ def _outcome(ref: ray.ObjectRef) -> bytes | str:
     return outcome
 
 
-def _guarded_work(built_ins: dict[str, int]) -> Callable[..., tuple[str, bytes]]:
+def _guarded_work(built_ins: dict[str, int | str]) -> Callable[..., tuple[str, bytes]]:
     """Return the function that workers run. It returns a refusal, which is usually empty, and the outcome.
 
     A nested function travels by value, so it runs even on a node that has another gtdsweep, or none.

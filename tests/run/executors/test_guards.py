@@ -43,6 +43,7 @@ def test_a_node_with_no_gtdsweep_is_refused(work, monkeypatch):
 def test_a_node_whose_built_in_is_older_or_missing_is_refused(work):
     assert "of the learner td, but this sweep needs version 99." in refusal(work(**{"learner td": 99}))
     assert "of the environment baird, but" in refusal(work(**{"environment baird": 99}))
+    assert "of the random draws of NumPy, but" in refusal(work(**{"random draws of NumPy": "other"}))
     assert "has no learner new, but" in refusal(work(**{"learner new": 1}))
 
 
