@@ -1,0 +1,47 @@
+"""A NumPy that draws other numbers must not reuse the cells or the values of this one."""
+
+import numpy as np
+import pytest
+from support.sweeps import SMALL, resolved
+
+from gtdsweep import make_problem
+from gtdsweep.envs.sampling import known_draws
+
+GENERATOR = np.random.Generator
+
+
+@pytest.fixture
+def change(monkeypatch):
+    def change(method):
+        def after_a_wasted_draw(self, *arguments, **keywords):
+            self.bit_generator.random_raw()
+            return getattr(GENERATOR, method)(self, *arguments, **keywords)
+
+        monkeypatch.setattr(np.random, "Generator", type("Next", (GENERATOR,), {method: after_a_wasted_draw}))
+        known_draws._digest.cache_clear()
+
+    yield change
+    known_draws._digest.cache_clear()
+
+
+def test_todays_numpy_leaves_identities_as_they_are():
+    assert resolved(SMALL).groups[0].problem.identity == "random-mdp-small"
+
+
+@pytest.mark.parametrize("method", ["random", "integers", "standard_normal", "permutation", "permuted"])
+def test_other_draws_give_other_keys(change, method):
+    before = resolved(SMALL).groups[0].key
+    change(method)
+    assert resolved(SMALL).groups[0].key != before
+
+
+def test_other_draws_do_not_reuse_cached_values(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path))
+
+    def estimates():
+        make_problem("gymnasium", id="CartPole-v1", gamma=0.5, test_states=2, rollouts=2)
+        return "Estimating" in capsys.readouterr().err
+
+    assert (estimates(), estimates()) == (True, False)
+    monkeypatch.setattr(known_draws, "_digest", lambda: "other")
+    assert estimates()
