@@ -17,6 +17,8 @@ from gtdsweep.core.inspection.listening import replaced
 
 Result = TypeVar("Result")
 
+# These make a generator without a seed, and then set its state.
+_SEED_AFTERWARDS = ("numpy.random._pickle", "sklearn.")
 _CLOCKS = {"time": time.time, "time_ns": time.time_ns}
 _LATER = {"time": 1_000_003.37, "time_ns": 1_000_003_370_000_007}
 _threads_ahead: set[int] = set()
@@ -46,8 +48,7 @@ class RandomnessWatch:
         self.saw_draws |= self._states() != self._before
 
     def _draw_entropy(self, bits: int) -> int:
-        # Copying a generator makes one without a seed, and then sets its state.
-        self.saw_draws |= sys._getframe(1).f_globals.get("__name__") != "numpy.random._pickle"
+        self.saw_draws |= not str(sys._getframe(1).f_globals.get("__name__")).startswith(_SEED_AFTERWARDS)
         return self._entropy(bits)
 
     def _states(self) -> bytes:

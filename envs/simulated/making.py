@@ -3,7 +3,6 @@
 import io
 import json
 import secrets
-from collections.abc import Callable
 from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 from functools import partial
@@ -21,9 +20,10 @@ from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.sampling.sampler import Steps
 from gtdsweep.envs.simulated.generators import layers
 from gtdsweep.envs.simulated.loading import load_environment
-from gtdsweep.envs.simulated.old_api import fault_in_calls
-from gtdsweep.envs.simulated.simulator import Run, Simulator, begin_episode
+from gtdsweep.envs.simulated.old_api import check_start, fault_in_calls
+from gtdsweep.envs.simulated.simulator import Run, Simulator, seeded_reset
 from gtdsweep.envs.simulated.spaces import actions_of, space_of
+from gtdsweep.envs.simulated.stand_in import stand_in
 from gtdsweep.envs.unseeded import RandomnessWatch, clock, fixed_entropy, not_fixed
 
 _VERSION = 3  # raise it with any change to how trajectories or values are drawn
@@ -86,13 +86,18 @@ def _making(
         }
         space, actions = space_of(env, id_), actions_of(env, id_)
         _first_reset(id_, env)
-    reached = WatchedReach(None, [(layer, type(layer).step, type(layer).reset) for layer in layers(env)])
     parts = {name: WatchedReach(policy, policy) for name, policy in policies.items()}
     codes = {name: Snapshot.of(name, policy, parts[name]) for name, policy in policies.items()}
-    simulator = Simulator(
-        _snapshot(id_, env, make, reached), codes.get(target), codes.get(behaviour), space, actions
-    )
-    reaches = [reached, parts.get(target), parts.get(behaviour)]
+    called = [(layer, type(layer).step, type(layer).reset) for layer in layers(env)]
+    reached: list[Reach] = []
+
+    def keeping(thing: Any) -> Simulator:
+        reached.append(WatchedReach(None, (called, thing)))
+        kept = Snapshot.of(id_, thing, reached[-1])
+        return Simulator(kept, codes.get(target), codes.get(behaviour), space, actions)
+
+    simulator = stand_in(env, make, keeping)
+    reaches = [reached[-1], parts.get(target), parts.get(behaviour)]
     description: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
     return _Making(simulator, description, any(each and each.gaps for each in reaches), watch.saw_draws)
 
@@ -101,20 +106,11 @@ def _first_reset(id_: str, env: Any) -> None:
     from gymnasium.wrappers import RecordEpisodeStatistics
 
     with blame_user(f"Resetting {id_}"):
-        begin_episode(env, 0)
+        start = seeded_reset(env, 0)
+    check_start(id_, start)
     for layer in layers(env):
         if isinstance(layer, RecordEpisodeStatistics):
             layer.episode_start_time = 0.0  # the clock must not enter the digest
-
-
-def _snapshot(id_: str, env: Any, make: Callable[[], Any], reach: Reach) -> Snapshot:
-    """The finished environment is best, because it holds whatever it read as it was made."""
-    try:
-        snapshot = Snapshot.of(id_, env, reach)
-        snapshot.load()
-    except InputError:
-        return Snapshot.of(id_, make, reach)
-    return snapshot
 
 
 def _steady(first: list[object], later: list[object]) -> list[object]:
@@ -145,11 +141,20 @@ def _tried(simulator: Simulator) -> Steps:
         first = runs[0].take(_TRIAL_STEPS)
         with clock(is_ahead=True):
             second = runs[1].take(_TRIAL_STEPS)
-    if watch.saw_draws or not _are_same(first, second):
+    if not _are_same(first, second) or (watch.saw_draws and _leans_on_shared_generators(simulator, first)):
         raise not_fixed(simulator.env.name)
     _check_policies_draw_nothing(simulator)
     _check_episodes_start_afresh(runs[0], first, simulator.env.name)
     return first
+
+
+def _leans_on_shared_generators(simulator: Simulator, steps: Steps) -> bool:
+    """A reset may seed `random` or `numpy.random`, but a copy of the environment has no copy of those."""
+    run, taken = simulator.trial(), []
+    for step in range(_TRIAL_STEPS):
+        with fixed_entropy(step):
+            taken.append(run.take(1))
+    return not _are_same(steps, {name: np.concatenate([each[name] for each in taken]) for name in steps})
 
 
 def _check_policies_draw_nothing(simulator: Simulator) -> None:

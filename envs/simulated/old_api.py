@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError
@@ -24,6 +25,12 @@ def check_class(name: str, env: Any) -> None:
     for space in ("observation_space", "action_space"):
         if is_gyms(getattr(env, space, None)):
             raise old_api(name, f"its {space} is from gym.spaces", "Take its spaces from gymnasium.spaces")
+
+
+def check_start(name: str, start: object) -> None:
+    """An observation of two numbers would pass for an observation and its info."""
+    if not _has_info(start):
+        raise _no_info(name)
 
 
 def is_gyms(thing: object) -> bool:
@@ -52,12 +59,16 @@ def fault_in_calls(name: str, env: Any) -> InputError | None:
             inspect.signature(layer.reset).bind(**given)
         except TypeError:
             return old_api(name, f"its reset does not take {' and '.join(given)}", "Add what is missing")
-        if not (isinstance(start := layer.reset(**given), tuple) and len(start) == 2 and _is_info(start[1])):
-            return old_api(name, "its reset returns no info", "Return (observation, {})")
+        if not _has_info(layer.reset(**given)):
+            return _no_info(name)
         if len(layer.step(layer.action_space.sample())) == 4:
             return old_api(name, "its step returns 4 values", "Split `done` into terminated and truncated")
     return None
 
 
-def _is_info(value: object) -> bool:
-    return value is None or isinstance(value, dict)
+def _has_info(start: object) -> bool:
+    return isinstance(start, tuple | list) and len(start) == 2 and isinstance(start[1], Mapping | None)
+
+
+def _no_info(name: str) -> InputError:
+    return old_api(name, "its reset returns no info", "Return (observation, {})")

@@ -9,7 +9,6 @@ import json
 import numpy as np
 
 from gtdsweep.core.cache import keep, recall
-from gtdsweep.core.notices import notify
 from gtdsweep.core.reads import UNKNOWN, UNSTEADY, Reads, kind_of, merge, read_now
 from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.sampling.known_draws import draws_mark
@@ -29,9 +28,6 @@ def monte_carlo_values(
 
     reads, contents = _recalled(name := _name(simulator, *settings))
     if contents is None:
-        notify(
-            f"Estimating the values of {simulator.env.name} at {test_states:,} states. They will be cached."
-        )
         np.savez(file := io.BytesIO(), *repeatable(simulator.env.name, estimate, _are_same))
         _keep(name, simulator.env.reads, contents := file.getvalue())
     else:

@@ -75,10 +75,10 @@ def _missing_module(error: BaseException | None) -> str | None:
         error = error.__cause__
     if not isinstance(error, ModuleNotFoundError):
         return None
-    scopes = [frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__)]
-    importer = str(scopes[-1].get("__name__") if scopes else "").partition(".")[0]
-    is_package = scopes and is_installed(scopes[-1].get("__file__") or "") and importer not in STABLE
-    needs = f"The package {importer} needs it. " if is_package else ""
+    needs = ""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if (package := str(frame.f_globals.get("__name__")).partition(".")[0]) not in STABLE:
+            needs = f"The package {package} needs it. " * is_installed(frame.f_code.co_filename)
     fix = str(outer) if "pip install" in str(outer) else "Install the package that provides it."
     return f"ModuleNotFoundError: {error}. {needs}{fix}"
 

@@ -111,7 +111,7 @@ def test_objects_from_before_an_edit_are_refused(lab):
     with pytest.raises(gtdsweep.InputError, match="module shop, or one that it imports, has been edited"):
         gtdsweep.make_problem(shop.MDP)
     importlib.reload(shop)
-    with pytest.raises(gtdsweep.InputError, match="mdp comes from .* as it was before an edit"):
+    with pytest.raises(gtdsweep.InputError, match=r"mdp comes from .* as it was before an edit"):
         gtdsweep.make_problem(function)
     assert gtdsweep.make_problem(shop.mdp).error("rmsve", [0]) == pytest.approx(2 / (1 - 0.5))
 
@@ -145,7 +145,7 @@ def test_an_installed_package_counts_with_those_that_it_imports(lab):
 
     shop, first = digest()
     (lab / "shop_prices.py").write_text(f"{PRICES}\ndef later(): return 1")
-    with pytest.raises(gtdsweep.InputError, match="package shop_prices has been changed.*Restart Python"):
+    with pytest.raises(gtdsweep.InputError, match=r"package shop_prices has been changed.*Restart Python"):
         gtdsweep.make_problem("gymnasium", id=shop.Shop, gamma=0)
     assert digest()[1] != first
     (lab / "shop_prices.py").write_text(PRICES)

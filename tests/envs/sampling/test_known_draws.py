@@ -6,6 +6,7 @@ from support.sweeps import SMALL, resolved
 
 from gtdsweep import make_problem
 from gtdsweep.envs.sampling import known_draws
+from gtdsweep.envs.simulated.values import are_cached
 
 GENERATOR = np.random.Generator
 
@@ -35,13 +36,9 @@ def test_other_draws_give_other_keys(change, method):
     assert resolved(SMALL).groups[0].key != before
 
 
-def test_other_draws_do_not_reuse_cached_values(tmp_path, monkeypatch, capsys):
+def test_other_draws_do_not_reuse_cached_values(tmp_path, monkeypatch):
     monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path))
-
-    def estimates():
-        make_problem("gymnasium", id="CartPole-v1", gamma=0.5, test_states=2, rollouts=2)
-        return "Estimating" in capsys.readouterr().err
-
-    assert (estimates(), estimates()) == (True, False)
+    simulator = make_problem("gymnasium", id="CartPole-v1", gamma=0.5, test_states=2, rollouts=2).simulator
+    assert are_cached(simulator, 0.5, 2, 2)
     monkeypatch.setattr(known_draws, "_digest", lambda: "other")
-    assert estimates()
+    assert not are_cached(simulator, 0.5, 2, 2)

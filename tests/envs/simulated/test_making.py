@@ -58,7 +58,7 @@ def made(options):
 @pytest.mark.parametrize("draw", DRAWS)
 def test_a_draw_that_decides_the_problem_is_refused(tmp_path, draw):
     for code in ({"held": draw, "pay": "self.held"}, {"top": f"PAY = {draw}", "pay": "PAY"}):
-        with pytest.raises(InputError, match="another problem each time.*Seed those draws"):
+        with pytest.raises(InputError, match=r"another problem each time.*Seed those draws"):
             made(stall(tmp_path, **code))
     for code in ({"reset": draw, "pay": "self.float"}, {"pay": draw}):
         with pytest.raises(InputError, match="A seed does not fix"):
@@ -72,6 +72,13 @@ def test_a_draw_is_refused_however_late_it_shows(tmp_path):
         made(stall(tmp_path, pay=f"{DRAWS[0]} if self.day == 400 else 0", days=400) | {"gamma": 1})
 
 
+def test_draws_that_decide_nothing_or_that_the_seed_fixes_are_allowed(tmp_path):
+    for reset in (DRAWS[1], "np.random.seed(seed)", "np.random.RandomState(seed).rand()"):
+        assert made(stall(tmp_path, reset=reset)).error("rmsve", [0]) == pytest.approx(1)
+    with pytest.raises(InputError, match="A seed does not fix"):
+        made(stall(tmp_path, reset="np.random.seed(seed)", pay="np.random.rand()", days=2))
+
+
 def test_a_random_lake_and_a_random_policy_are_refused(tmp_path):
     with pytest.raises(InputError, match="For FrozenLake, give `desc`"):
         made({"id": "FrozenLake-v1", "gamma": 0.9, "kwargs": {"map_name": None}})
@@ -81,8 +88,10 @@ def test_a_random_lake_and_a_random_policy_are_refused(tmp_path):
 
 
 def test_leftovers_and_a_dataclass_leave_the_identity_alike_in_another_process(tmp_path):
-    top = "@dataclasses.dataclass(frozen=True)\nclass Prices:\n    apple: float\n    pear: float = 0\nP = Prices(3)"
-    held = "{" + ", ".join(f"'n{i}': {draw}" for i, draw in enumerate(DRAWS)) + ", 'g': np.random.default_rng()}"
+    top = "@dataclasses.dataclass\nclass Prices:\n    apple: float\n    pear: float = 0\nP = Prices(3)"
+    held = (
+        "{" + ", ".join(f"'n{i}': {draw}" for i, draw in enumerate(DRAWS)) + ", 'g': np.random.default_rng()}"
+    )
     problem = made(options := stall(tmp_path, top, held, pay="P.apple"))
     assert problem.error("rmsve", [0]) == pytest.approx(3)
     code = f"import gtdsweep; print(gtdsweep.make_problem('gymnasium', **{options}).digest)"
@@ -135,5 +144,5 @@ def test_a_missing_dependency_is_named(id_, tmp_path, monkeypatch):
     (packages := tmp_path / "site-packages").mkdir()
     (packages / "mazes.py").write_text("import absent_drawing_kit")
     monkeypatch.syspath_prepend(packages)
-    with pytest.raises(InputError, match="'absent_drawing_kit'. The package mazes needs it. Install"):
+    with pytest.raises(InputError, match=r"'absent_drawing_kit'. The package mazes needs it. Install"):
         made({"id": id_, "gamma": 0.9})
