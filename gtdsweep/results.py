@@ -42,7 +42,10 @@ class Results(Analysis):
         return sweep_text(self.sweep)
 
     def export(self, output: str | PathLike[str], include: Sequence[str | PathLike[str]] = ()) -> None:
-        """Write a zip file from which someone else can run the sweep again. `include` adds files to it."""
+        """Write a zip file from which someone else can run the sweep again, and list what it holds.
+
+        It has code, the files that the sweep names, and a log's columns that are used. `include` adds others.
+        """
         from gtdsweep.handover.export import write_export
 
         write_export(self, output, include)

@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 from gtdsweep.cli import options
-from gtdsweep.core.notices import notify
-from gtdsweep.core.outputs import file_stem
+from gtdsweep.core.outputs import default_output, file_stem
 
 _tracking_uri = click.option(
     "--tracking-uri",
@@ -19,13 +18,16 @@ _store_only = click.option("--store-only", is_flag=True, help="Leave MLflow as i
 @click.command()
 @click.argument("name")
 @click.option("--output", metavar="FILE", help="A .zip file.  [default: NAME.zip]")
-@click.option("--include", multiple=True, metavar="PATH", help="A further file or folder. May be repeated.")
+@click.option(
+    "--include", multiple=True, metavar="PATH", help="A further file or folder to pack. May be repeated."
+)
 @options.store
 def export(name: str, output: str | None, include: tuple[str, ...], store: str | None) -> None:
-    """Write a zip file of the sweep as it ran, your code and data that it needs, and its tables."""
-    output = output or f"{file_stem(name)}.zip"
-    options.open_results(name, store).export(output, include)
-    notify(f"Wrote {output}")
+    """Write a zip file of the sweep as it ran, your code, the files that it names, and its tables."""
+    from gtdsweep.handover.export import MARK
+
+    results = options.open_results(name, store)
+    results.export(output or default_output(f"{file_stem(name)}.zip", MARK), include)
 
 
 @click.command()

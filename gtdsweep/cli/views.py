@@ -51,15 +51,14 @@ def plot(
     **choices: Any,
 ) -> None:
     """Draw a figure. KIND is curves, sensitivity, heatmap, noise, weights, bars or waterfall."""
-    from gtdsweep.core.outputs import checked_output, file_stem
+    from gtdsweep.core.outputs import checked_output, default_output, file_stem
     from gtdsweep.figures import chart_of
     from gtdsweep.figures.data import plotted_numbers
-    from gtdsweep.figures.drawing import draw, write_figure
+    from gtdsweep.figures.drawing import MARK, draw, write_figure
     from gtdsweep.tables.formats import save_table
 
-    path = checked_output(
-        output or f"{file_stem(name)}-{file_stem(kind.lower())}.png", (".png", ".pdf", ".svg")
-    )
+    output = output or default_output(f"{file_stem(name)}-{file_stem(kind.lower())}.png", MARK)
+    path = checked_output(output, (".png", ".pdf", ".svg"))
     table = None if data is None else checked_output(data, (".csv", ".json", ".parquet"))
     chart = chart_of(options.open_results(name, store, where), kind, where, **choices)
     write_figure(draw(chart, size, font_size), path)
@@ -75,11 +74,11 @@ def plot(
 @options.store
 def report(names: tuple[str, ...], output: str | None, store: str | None) -> None:
     """Write one self-contained page of tables, warnings and figures."""
-    from gtdsweep.core.outputs import file_stem
-    from gtdsweep.report.page import write_report
+    from gtdsweep.core.outputs import default_output, file_stem
+    from gtdsweep.report.page import MARK, write_report
 
     sweeps = [options.open_results(name, store) for name in dict.fromkeys(names)]
-    output = output or f"{file_stem(names[0]) if len(sweeps) == 1 else 'report'}.html"
+    output = output or default_output(f"{file_stem(names[0]) if len(sweeps) == 1 else 'report'}.html", MARK)
     write_report(sweeps, output)
     notify(f"Wrote {output}")
 

@@ -30,6 +30,13 @@ def checked_output(output: str | PathLike[str], suffixes: Sequence[str]) -> Path
     return path
 
 
+def default_output(name: str, mark: str) -> str:
+    """A name that the user did not choose may only replace an earlier output, which has the `mark` in it."""
+    if (path := Path(name)).is_file() and (contents := path.read_bytes()) and mark.encode() not in contents:
+        raise InputError(f"{name} exists, and may be your own. Name the file to write with --output.")
+    return name
+
+
 @contextmanager
 def exporting(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` only once it is whole. Links to it, and its permissions, are kept."""

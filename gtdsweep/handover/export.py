@@ -1,7 +1,8 @@
 """A zip file from which someone else can run a sweep again, and check their results against ours."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,65 +18,108 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.inspection.opened_files import Opened
 from gtdsweep.core.notices import warn
 from gtdsweep.core.outputs import checked_output, exporting
-from gtdsweep.core.paths import expanded
+from gtdsweep.core.reads import FILE, VARIABLE, Reads, differing, kind_of
+from gtdsweep.handover.choosing import Choice, Paths
 from gtdsweep.handover.layout import Layout
+from gtdsweep.handover.logs import copy_used_columns
+from gtdsweep.handover.manifest import README, SWEEP, TABLES, VERSIONS, Manifest
 from gtdsweep.handover.named_files import named_files
 from gtdsweep.handover.passwords import MASK, line_with_password, masked
 from gtdsweep.handover.rehearsal import rehearse
 from gtdsweep.handover.text import public_sweep, sweep_tree, with_values
 from gtdsweep.store.versions import Versions
-from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.writing import dump
 from gtdsweep.sweep.reloading import Reloader
 from gtdsweep.tables.formats import save_table, write_table
 
-_SWEEP, _VERSIONS, _README, _TABLES = "sweep.yaml", "versions.txt", "README.txt", "tables"
+MARK = f"{TABLES}/cells.parquet"  # in every export
+
 _LONGEST_TEXT = 1_000_000  # bytes; a larger file is data, and is not searched
-_ADVICE = f"""\
-To run this sweep again, install gtdsweep and run this in the folder that holds this file:
-
-    gtdsweep submit {_SWEEP}
-
-{_VERSIONS} has the versions that gave the results in {_TABLES}/. With those, the same kind of processor gives
-the same cells to the bit, and any other gives them to rounding.
-"""
 
 
-def write_export(
-    results: Analysis, output: str | PathLike[str], include: Sequence[str | PathLike[str]] = ()
-) -> None:
-    """Nothing is written unless the export, unpacked on its own, stands for the stored cells."""
+def write_export(results: Analysis, output: str | PathLike[str], include: Paths = ()) -> None:
+    """Nothing is written unless the export, unpacked on its own, stands for the stored cells.
+
+    For that trial it is lent the files that its code reads but that it may not hold.
+    """
     path, sweep, record = checked_output(output, [".zip"]), results.sweep, results.record
     tree = sweep_tree(sweep)
     named, folder = named_files(sweep, tree, Reloader(record.store, record.submitted_from()))
+    choice = Choice(sweep, named, include, record.store.resolve())
     where_they_are = {each.written: each.spelled(each.path) for each in named if not each.is_for_users_code}
     opened, unmatched = _needs(sweep, _respelled(tree, where_they_are), folder or Path.cwd())
-    layout = Layout(
-        named,
-        opened + _included(include, record.store.resolve()),
-        folder,
-        [_SWEEP, _VERSIONS, _README, _TABLES],
-    )
-    _check_for_secrets(layout.files.values(), folder)
+    if path.resolve() in {each.path.resolve() for each in (*named, *opened)}:
+        raise InputError(f"Cannot write {path}: the sweep reads that file.")
+    read_late = _files_read_in_runs(sweep, choice)
+    opened += [each for each in read_late if choice.takes(each.path)]
+    opened += [each for each in choice.included if each.path != path.resolve()]  # not an earlier export
+    layout = Layout(named, opened, folder, [SWEEP, VERSIONS, README, TABLES])
     tree = _respelled(tree, layout.spellings)
     with TemporaryDirectory(prefix="gtdsweep-") as scratch:
         top = Path(scratch).resolve()
-        for place, original in layout.files.items():
-            (top / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(original, top / place)
+        manifest = _copy_files(layout.files, top, choice, folder)
+        for late, _ in read_late:
+            if late not in layout.files.values():
+                start = folder if folder and late.is_relative_to(folder) else late.parent
+                manifest.left_out[late.relative_to(start)] = late
+        manifest.variables = sorted(_read_in_runs(sweep, VARIABLE))
         if layout.files:
             _check_unpacked(sweep, tree, top, unmatched)
         if (shown := with_values(tree, masked)) != tree:
             warn(f"A password in the sweep is written as {MASK}. Whoever runs the export must fill it in.")
-        (top / _SWEEP).write_text(dump(shown), encoding="utf-8")
-        (top / _README).write_text(_ADVICE, encoding="utf-8")
-        (top / _VERSIONS).write_text(_versions_text(record.versions()))
-        _write_tables(results.described_as(public_sweep(sweep, layout.spellings)), top / _TABLES)
-        places: list[str | Path] = [_SWEEP, _README, _VERSIONS, *layout.files, *(top / _TABLES).iterdir()]
+        (top / SWEEP).write_text(dump(shown), encoding="utf-8")
+        (top / VERSIONS).write_text(_versions_text(record.versions()))
+        tables = _write_tables(results.described_as(public_sweep(sweep, layout.spellings)), top / TABLES)
+        manifest.files += [Path(TABLES, name) for name in tables]
+        (top / README).write_text(manifest.readme(), encoding="utf-8")
         with exporting(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
-            for each in (top / place for place in places):
-                archive.write(each, each.relative_to(top))
+            for place in manifest.files:
+                archive.write(top / place, place)
+    manifest.announce(path)
+
+
+def _copy_files(files: Mapping[Path, Path], top: Path, choice: Choice, folder: Path | None) -> Manifest:
+    manifest = Manifest()
+    for place, original in sorted(files.items()):
+        (copy := top / place).parent.mkdir(parents=True, exist_ok=True)
+        if patterns := choice.observations_of(original):
+            manifest.columns[place] = copy_used_columns(original, copy, patterns)
+        else:
+            shutil.copyfile(original, copy)
+        if choice.takes(original):
+            _check_for_secrets(copy, original, choice.is_asked_for(original), folder)
+            manifest.files.append(place)
+        else:
+            manifest.left_out[place] = original
+    return manifest
+
+
+def _read_in_runs(sweep: Sweep, kind: str) -> Reads:
+    """Return the digest of each variable, or each file, by its name."""
+    specs: list[LearnerSpec | ProblemSpec] = [*sweep.problems, *(group.learner for group in sweep.groups)]
+    reads = (pair for spec in specs for pair in spec.reads)
+    return {source.removeprefix(f"{kind} "): digest for source, digest in reads if kind_of(source) == kind}
+
+
+def _files_read_in_runs(sweep: Sweep, choice: Choice) -> list[Opened]:
+    """A rehearsal runs nothing, so it does not see these."""
+    files = []
+    for name, digest in _read_in_runs(sweep, FILE).items():
+        if (path := Path(os.path.normpath(Path(name).absolute()))).exists():
+            if choice.takes(path) and differing({f"{FILE} {name}": digest}):
+                raise _changed(name)
+            parts = filter(Path.is_file, sorted(path.rglob("*")) if path.is_dir() else [path])
+            files += [Opened(each, Path(name) / each.relative_to(path)) for each in parts]
+    return files
+
+
+def _changed(name: str) -> InputError:
+    return InputError(
+        f"{name} has changed since the sweep was submitted, so the export would give other cells than "
+        "its tables hold. Undo the change, or submit the sweep again."
+    )
 
 
 def _versions_text(sets: list[Versions]) -> str:
@@ -94,36 +138,26 @@ def _needs(sweep: Sweep, tree: Node, folder: Path) -> tuple[list[Opened], set[st
     changed = now.differences(sweep)
     unmatched = now.differences(sweep, rehearse(tree, folder, Path.cwd()).sweep) if changed else set()
     for name in sorted(changed - unmatched):
-        raise InputError(
-            f"{name} has changed since the sweep was submitted, so the export would give other cells than "
-            "its tables hold. Undo the change, or submit the sweep again."
-        )
+        raise _changed(name)
     for name in sorted(unmatched):
         warn(f"{name} cannot be matched with stored cells, so it is exported as it is now, unchecked.")
     return now.opened, unmatched
 
 
-def _included(paths: Sequence[str | PathLike[str]], store: Path) -> list[Opened]:
-    files = []
-    for path in (expanded(each).resolve() for each in ([paths] if isinstance(paths, str) else paths)):
-        if not path.exists():
-            raise InputError(f"There is no file {path} to include.")
-        inside = (each for each in path.rglob("*") if each.is_file() and "__pycache__" not in each.parts)
-        wanted = sorted(each for each in inside if not each.is_relative_to(store))
-        files += [Opened(each, each) for each in (wanted if path.is_dir() else [path])]
-    return files
-
-
-def _check_for_secrets(files: Iterable[Path], folder: Path | None) -> None:
-    for path in (each for each in dict.fromkeys(files) if each.stat().st_size <= _LONGEST_TEXT):
-        text = path.read_text(encoding="utf-8", errors="replace")
-        if line := line_with_password(text, is_code=path.suffix == ".py"):
+def _check_for_secrets(copy: Path, original: Path, is_asked_for: bool, folder: Path | None) -> None:
+    if copy.stat().st_size > _LONGEST_TEXT:
+        return
+    text = copy.read_text(encoding="utf-8", errors="replace")
+    if line := line_with_password(text, is_code=copy.suffix == ".py"):
+        found = f"{original}, line {line}: This looks like a password"
+        if not is_asked_for:
             raise InputError(
-                f"{path}, line {line}: This looks like a password, which an export must not hold. "
-                "Read it from a variable that you set in your shell."
+                f"{found}, which an export must not hold. Read it from a variable that you set in your "
+                "shell. To pack the file as it is, name it with --include."
             )
-        if folder and len(folder.parts) > 2 and str(folder) in text:
-            warn(f"{path} mentions {folder}, which is a path on this machine alone.")
+        warn(f"{found}. It is packed, because --include names the file.")
+    if folder and len(folder.parts) > 2 and str(folder) in text:
+        warn(f"{original} mentions {folder}, which is a path on this machine alone.")
 
 
 def _check_unpacked(sweep: Sweep, tree: Node, top: Path, unmatched: set[str]) -> None:
@@ -160,7 +194,7 @@ def _respelled(tree: Node, spellings: Mapping[str, str]) -> Node:
     return replace(tree, value=fields | naming)
 
 
-def _write_tables(results: Analysis, folder: Path) -> None:
+def _write_tables(results: Analysis, folder: Path) -> list[str]:
     tables: dict[str, Callable[[], pd.DataFrame]] = {
         "best.csv": results.best,
         "leaderboard.csv": results.leaderboard,
@@ -170,7 +204,10 @@ def _write_tables(results: Analysis, folder: Path) -> None:
         "curves.parquet": partial(results.curves, holdout=results.sweep.holdout_count > 0),
     }
     folder.mkdir(exist_ok=True)
-    write_table(results.cell_table({}), folder / "cells.parquet")
+    written = ["cells.parquet"]
+    write_table(results.cell_table({}), folder / written[0])
     for name, table in tables.items():
         with suppress(InputError):  # this sweep has no such table
             save_table(table(), folder / name)
+            written.append(name)
+    return written

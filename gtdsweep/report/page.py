@@ -21,6 +21,8 @@ from gtdsweep.report.document import SUFFIXES, Content, Listing, Picture, Sectio
 from gtdsweep.report.summary import all_warnings, progress, tuning_notes
 from gtdsweep.sweep.model import Sweep
 
+MARK = "The first ran the sweep, and the others give the parts above."  # in every report
+
 
 def write_report(results_list: Sequence[Analysis], output: str | PathLike[str]) -> None:
     checked_output(output, SUFFIXES)  # before the slow part
@@ -54,7 +56,7 @@ def sweep_section(results: Analysis) -> Section:
         Section("Figures", pictures),
         Section(
             "Commands",
-            ["The first ran the sweep, and the others give the parts above.", Listing("\n".join(commands))],
+            [MARK, Listing("\n".join(commands))],
         ),
         Section(
             "Sweep file",

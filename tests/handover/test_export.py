@@ -11,7 +11,11 @@ from support.commands import invoke
 from support.sweeps import assert_identical, submit
 
 import gtdsweep
+from gtdsweep.cluster.parcel import write_parcel
 from gtdsweep.handover.passwords import line_with_password
+from gtdsweep.run.settings import Settings
+from gtdsweep.sweep.parse.reader import read_sweep
+from gtdsweep.sweep.resolve import resolve
 
 QUICK = {"executor": "inline", "engine": "numpy", "track": "none"}
 RULE = """
@@ -127,7 +131,7 @@ def test_files_are_found_above_the_code_in_the_working_folder_and_on_the_search_
         here.syspath_prepend(project(tmp_path / "lib", far_py="FOUR = 4"))
         gtdsweep.submit(home / "sub/s.yaml", home / "store", **QUICK)
         moved = shutil.move(home, tmp_path / "moved")
-        gtdsweep.load("shared", moved / "store").export(tmp_path / "out.zip")
+        gtdsweep.load("shared", moved / "store").export(tmp_path / "out.zip", [moved / "one.txt", "two.txt"])
     for folder in (moved, tmp_path / "work", tmp_path / "lib"):
         shutil.rmtree(folder)
     again, _ = rerun(tmp_path / "out.zip", tmp_path / "elsewhere", monkeypatch)
@@ -183,3 +187,99 @@ def test_an_object_cannot_be_exported(tmp_path):
     mine = gtdsweep.learners.LEARNERS["td"].variant("mine")
     with pytest.raises(gtdsweep.InputError, match="mine was given as a Python object"):
         submit(tmp_path, QUICK, learners=[mine], grid={"alpha": 0.1}).export(tmp_path / "out.zip")
+
+
+def packed(archive):
+    with ZipFile(archive) as file:
+        return {name: file.read(name) for name in file.namelist()}
+
+
+@pytest.mark.parametrize("name", [".env", "keys/settings.json"])
+def test_a_file_that_code_reads_is_packed_only_if_it_is_named(tmp_path, name):
+    reading = f"    from pathlib import Path\n    KEY = (Path(__file__).parent / '{name}').read_text()"
+    sweep = f"{KEYS}envs: baird\nlearners: ./rule.py:MINE"
+    project(
+        tmp_path, rule_py=reading + RULE, helpers__scale_py="HALF = 0.5", keys__other_txt="", s_yaml=sweep
+    )
+    (tmp_path / name).write_text("API_KEY=s3cret")
+    gtdsweep.submit(tmp_path / "s.yaml", tmp_path / "store", **QUICK)
+    command = ["export", "shared", "--store", "store"]
+    said, contents = invoke(*command, cwd=tmp_path).stderr, packed(tmp_path / "shared.zip")
+    assert not any(b"s3cret" in data for data in contents.values())
+    for text in (said, contents["README.txt"].decode()):
+        holds, lacks = text.split("holds:")[1].split("read these files")
+        assert {line.strip() for line in holds.splitlines() if line.startswith("    ")} == set(contents)
+        assert name in lacks
+    assert "is packed, because" in invoke(*command, "--include", name, cwd=tmp_path).stderr
+    assert packed(tmp_path / "shared.zip").keys() - contents.keys() == {name}
+
+
+def test_a_folder_is_packed_without_its_hidden_files(tmp_path):
+    reward = "np.loadtxt(Path(data, 'one.txt')) + np.loadtxt(Path(data, '.two'))"
+    project(tmp_path, chain_py=CHAIN.format("data=''", reward), data__one_txt="1", more__a_txt="")
+    for name in ("data/.two", "data/unread.txt", "more/.env"):
+        (tmp_path / name).write_text("2")
+    env = {"name": f"{tmp_path}/chain.py:chain", "data": f"{tmp_path}/data"}
+    results = submit(tmp_path / "store", QUICK, envs=env, learners="td", grid={"alpha": 0.1}, noise=None)
+    results.export(tmp_path / "out.zip", tmp_path / "more")
+    names = {name for name in packed(tmp_path / "out.zip") if name.startswith(("data", "more"))}
+    assert names == {"data/one.txt", "more/a.txt"}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("log.csv", {}),
+        ("log.csv", {"sep": ";", "decimal": ","}),
+        ("log.tsv", {"sep": "\t"}),
+        ("log.csv.gz", {}),
+        ("log.parquet", None),
+    ],
+)
+def test_a_log_has_only_the_columns_that_some_problem_uses(tmp_path, monkeypatch, name, options):
+    home = tmp_path / "home"
+    write_log(home / "first.csv")
+    log = pd.read_csv(home / "first.csv").assign(address="ada@example.org", y=0.5, next_y=0.5, z=1, next_z=1)
+    log.attrs["owner"] = "ada@example.org"
+    log.to_parquet(home / name) if options is None else log.to_csv(home / name, index=False, **options)
+    envs = f"envs: {{name: {name}, gamma: 0.9, observations: [obs_x, y]}}"
+    results = gtdsweep.submit(project(home, s_yaml=f"{KEYS}learners: td\n{envs}") / "s.yaml", home, **QUICK)
+    results.export(tmp_path / "whole.zip", [home / name])
+    assert packed(tmp_path / "whole.zip")[name] == (home / name).read_bytes()
+    results.export(tmp_path / "out.zip")
+    again, contents = rerun(tmp_path / "out.zip", tmp_path / "elsewhere", monkeypatch)
+    assert_identical(again.cells(), results.cells())
+    copy = pd.read_parquet(name) if options is None else pd.read_csv(name, sep="\t" if "tsv" in name else ",")
+    assert list(copy) == ["obs_x", "next_obs_x", "reward", "terminated", "y", "next_y"]
+    assert not copy.attrs
+    assert not any(b"example.org" in data or b"address" in data for data in contents.values())
+
+
+def test_a_parcel_holds_no_column_or_file_that_its_runs_do_not_use(tmp_path):
+    reading = "    from pathlib import Path\n    KEY = Path(__file__).with_name('key.txt').read_text()"
+    sweep = f"{KEYS}envs: {{name: log.csv, gamma: 0.9}}\nlearners: ./rule.py:MINE"
+    project(tmp_path, rule_py=reading + RULE, helpers__scale_py="HALF = 0.5", key_txt="s3cret", s_yaml=sweep)
+    write_log(log := tmp_path / "log.csv")
+    pd.read_csv(log).assign(address="s3cret").to_csv(log, index=False)
+    write_parcel(tmp_path / "parcel", *resolve(read_sweep(tmp_path / "s.yaml", ())), Settings())
+    gtdsweep.submit(tmp_path / "s.yaml", tmp_path / "store", **QUICK)
+    files = [tmp_path / "parcel", *tmp_path.glob("store/sweeps/*/*.json")]
+    assert not any(b"s3cret" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("export small", "small.zip"),
+        ("report small", "small.html"),
+        ("plot small curves", "small-curves.png"),
+    ],
+)
+def test_a_name_that_the_user_did_not_choose_replaces_only_an_earlier_output(tmp_path, command, name):
+    submit(tmp_path, QUICK, steps=10, learners="td", grid={"alpha": 0.1})
+    words = [*command.split(), "--store", "."]
+    (tmp_path / name).write_text("mine")
+    assert "may be your own" in invoke(*words, cwd=tmp_path, code=2).stderr
+    assert (tmp_path / name).read_text() == "mine"
+    invoke(*words, "--output", name, cwd=tmp_path)
+    invoke(*words, cwd=tmp_path)

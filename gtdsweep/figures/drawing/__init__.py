@@ -16,6 +16,8 @@ from gtdsweep.figures.drawing.layout import Layout
 
 Size = str | Sequence[float]
 
+MARK = "Drawn by gtdsweep"  # in the metadata of every file
+
 _INCHES, _POINTS = Number(low=1, high=50), Number(low=3, high=48)
 _PRINT_FONT_SIZES = (8, 7, 6, 5)  # few journals take less than 5 points
 _GROWTHS = (1, 1.3, 1.7, 2.2, 3, 5)
@@ -44,7 +46,7 @@ def draw(chart: Chart, size: Size | None = None, font_size: float | None = None)
 
 
 def save(figure: Figure, file: BinaryIO, image_format: str, dpi: int = 200) -> None:
-    figure.savefig(file, format=image_format, dpi=dpi)
+    figure.savefig(file, format=image_format, dpi=dpi, metadata={"Creator": MARK})
 
 
 def write_figure(figure: Figure, path: Path, dpi: int = 200) -> None:

@@ -1,0 +1,62 @@
+"""Which of a user's files an export may hold: code, what the sweep names, and what `--include` names."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.inspection.opened_files import Opened
+from gtdsweep.core.paths import expanded
+from gtdsweep.envs.logged.environment import LOG_SUFFIXES
+from gtdsweep.handover.named_files import NamedFile
+from gtdsweep.sweep.model import Sweep
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+class Choice:
+    """To name a folder is not to name the hidden files in it, such as `.env` and those of `.git`.
+
+    Files are compared by where their links lead.
+    """
+
+    def __init__(self, sweep: Sweep, named: list[NamedFile], include: Paths, store: Path) -> None:
+        given = [expanded(each) for each in ([include] if isinstance(include, str | PathLike) else include)]
+        self.included = [each for path in given for each in _files_in(path, store)]
+        self._whole = {path.resolve() for path in given}
+        self._files = {each.path.resolve() for each in (*named, *self.included)}
+        self._folders = [each.path for each in named if each.is_for_users_code and each.path.is_dir()]
+        paths = {each.written: each.path.resolve() for each in named if not each.is_reference}
+        self._patterns: dict[Path, set[str]] = {}
+        for problem in sweep.problems:
+            if problem.env in paths and problem.env.lower().endswith(LOG_SUFFIXES):
+                self._patterns.setdefault(paths[problem.env], set()).add(str(problem.options["observations"]))
+
+    def takes(self, path: Path) -> bool:
+        is_in_a_folder = any(_is_shown_in(folder, path) for folder in self._folders)
+        return path.suffix == ".py" or path.resolve() in self._files or is_in_a_folder
+
+    def is_asked_for(self, path: Path) -> bool:
+        """Whether `--include` names this very file, which is then copied as it is."""
+        return path.resolve() in self._whole
+
+    def observations_of(self, path: Path) -> set[str]:
+        """Return the patterns by which the sweep reads a log, or none for a file to be copied whole."""
+        return set() if self.is_asked_for(path) else self._patterns.get(path.resolve(), set())
+
+
+def _files_in(given: Path, store: Path) -> list[Opened]:
+    if not given.exists():
+        raise InputError(f"There is no file {given.absolute()} to include.")
+    if given.is_file():
+        path = given.parent.resolve() / given.name  # code opens a link by its own name
+        return [Opened(path, path)]
+    folder = given.resolve()
+    inside = (each for each in sorted(folder.rglob("*")) if each.is_file() and _is_shown_in(folder, each))
+    return [Opened(each, each) for each in inside if not each.is_relative_to(store)]
+
+
+def _is_shown_in(folder: Path, path: Path) -> bool:
+    return path.is_relative_to(folder) and not any(
+        part.startswith(".") or part == "__pycache__" for part in path.relative_to(folder).parts
+    )
