@@ -47,10 +47,11 @@ def submit(
 
     settings = Settings(executor, cpus, address, cells_per_task, engine, track, tracking_uri)
     folder = store_folder(store)
-    resolved, materials = resolve(read_sweep(sweep, set), solve=not dry_run, cores=settings.local_cores)
+    request = read_sweep(sweep, set)
+    resolved, materials = resolve(request, solve=not dry_run, cores=settings.local_cores)
     record = Record(folder, resolved.name)
     if dry_run:
-        return estimate(resolved, materials, record, settings)
+        return estimate(resolved, materials, record, settings, request)
     if detach:
         from gtdsweep.cluster import submit_detached
 

@@ -12,7 +12,7 @@ from gtdsweep.envs.logged.files import read_file
 
 
 def copy_used_columns(original: Path, copy: Path, patterns: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Return the names of the columns kept, and of the rest. A title, or Parquet's metadata, is not copied."""
+    """Return the names of the columns kept, and of the rest. No title or metadata is copied."""
     table = read_file(original)
     used = sorted({index for pattern in patterns for index in used_columns(table, pattern)})
     kept = pa.table([_plain(table.column(index)) for index in used], [table.column_names[i] for i in used])

@@ -56,10 +56,10 @@ def _parts(sweep: Sweep) -> list[tuple[str, LearnerSpec | ProblemSpec]]:
     return [*((g.label, g.learner) for g in sweep.groups), *((each.env, each) for each in sweep.problems)]
 
 
-def _own_files(opened: list[Opened], folder: Path) -> list[Opened]:
+def _own_files(opened: list[Opened], homes: list[Path]) -> list[Opened]:
     """Leave out what libraries keep for themselves, such as settings in the home folder's hidden ones."""
     others = [*map(Path, _OF_THE_SYSTEM), cache_folder(), *Path.home().glob(".*")]
-    others = [each for each in others if not folder.is_relative_to(each)]
+    others = [each for each in others if not any(home.is_relative_to(each) for home in homes)]
     files = []
     for path, given in opened:
         if path.parent.name == "__pycache__" and path.suffix == ".pyc":
@@ -79,7 +79,8 @@ def main() -> None:
         with files_opened() as opened:
             request = read_keys(tree, folder, "", Submission(file=None, sets=(), text=""))
             sweep, _ = resolve(request, solve=False)
-        parent.send((sweep, _own_files(opened, folder)))
+        named = [Path(spec.source.reference) for _, spec in _parts(sweep) if spec.source]
+        parent.send((sweep, _own_files(opened, [folder, *named])))
     except InputError as error:
         parent.send(str(error))
 

@@ -171,7 +171,7 @@ class Record:
     def append(self, shelf: Shelf, group: Group, rows: Rows) -> None:
         if self._unnoted:
             self.note_versions([*self.versions(), self._unnoted.pop()])
-        write_rows(self.folder / shelf / group.key, rows, group.learner.defaults)
+        write_rows(self.folder / shelf / group.key, rows, group.learner.defaults, group.format)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

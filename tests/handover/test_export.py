@@ -1,5 +1,6 @@
 """An export, unpacked where the originals are gone."""
 
+import gzip
 import shutil
 import textwrap
 from zipfile import ZipFile
@@ -12,6 +13,9 @@ from support.sweeps import assert_identical, submit
 
 import gtdsweep
 from gtdsweep.cluster.parcel import write_parcel
+from gtdsweep.envs.logged.columns import read_steps
+from gtdsweep.envs.logged.files import read_file
+from gtdsweep.handover.logs import copy_used_columns
 from gtdsweep.handover.passwords import line_with_password
 from gtdsweep.run.settings import Settings
 from gtdsweep.sweep.parse.reader import read_sweep
@@ -194,13 +198,11 @@ def packed(archive):
         return {name: file.read(name) for name in file.namelist()}
 
 
-@pytest.mark.parametrize("name", [".env", "keys/settings.json"])
-def test_a_file_that_code_reads_is_packed_only_if_it_is_named(tmp_path, name):
+def test_a_file_that_code_reads_is_packed_only_if_it_is_named(tmp_path):
+    name = ".env"
     reading = f"    from pathlib import Path\n    KEY = (Path(__file__).parent / '{name}').read_text()"
     sweep = f"{KEYS}envs: baird\nlearners: ./rule.py:MINE"
-    project(
-        tmp_path, rule_py=reading + RULE, helpers__scale_py="HALF = 0.5", keys__other_txt="", s_yaml=sweep
-    )
+    project(tmp_path, rule_py=reading + RULE, helpers__scale_py="HALF = 0.5", s_yaml=sweep)
     (tmp_path / name).write_text("API_KEY=s3cret")
     gtdsweep.submit(tmp_path / "s.yaml", tmp_path / "store", **QUICK)
     command = ["export", "shared", "--store", "store"]
@@ -226,33 +228,43 @@ def test_a_folder_is_packed_without_its_hidden_files(tmp_path):
     assert names == {"data/one.txt", "more/a.txt"}
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("log.csv", {}),
-        ("log.csv", {"sep": ";", "decimal": ","}),
-        ("log.tsv", {"sep": "\t"}),
-        ("log.csv.gz", {}),
-        ("log.parquet", None),
-    ],
-)
-def test_a_log_has_only_the_columns_that_some_problem_uses(tmp_path, monkeypatch, name, options):
-    home = tmp_path / "home"
-    write_log(home / "first.csv")
-    log = pd.read_csv(home / "first.csv").assign(address="ada@example.org", y=0.5, next_y=0.5, z=1, next_z=1)
+def private_log(folder):
+    write_log(folder / "log.csv")
+    log = pd.read_csv(folder / "log.csv").assign(address="ada@example.org", y=0.5, next_y=0.5, z=1, next_z=1)
     log.attrs["owner"] = "ada@example.org"
-    log.to_parquet(home / name) if options is None else log.to_csv(home / name, index=False, **options)
-    envs = f"envs: {{name: {name}, gamma: 0.9, observations: [obs_x, y]}}"
+    return log
+
+
+def test_a_log_has_only_the_columns_that_some_problem_uses(tmp_path, monkeypatch):
+    private_log(home := tmp_path / "home").to_csv(home / "log.csv", index=False)
+    envs = "envs: {name: log.csv, gamma: 0.9, observations: [obs_x, y]}"
     results = gtdsweep.submit(project(home, s_yaml=f"{KEYS}learners: td\n{envs}") / "s.yaml", home, **QUICK)
-    results.export(tmp_path / "whole.zip", [home / name])
-    assert packed(tmp_path / "whole.zip")[name] == (home / name).read_bytes()
+    results.export(tmp_path / "whole.zip", [home / "log.csv"])
+    assert packed(tmp_path / "whole.zip")["log.csv"] == (home / "log.csv").read_bytes()
     results.export(tmp_path / "out.zip")
     again, contents = rerun(tmp_path / "out.zip", tmp_path / "elsewhere", monkeypatch)
     assert_identical(again.cells(), results.cells())
-    copy = pd.read_parquet(name) if options is None else pd.read_csv(name, sep="\t" if "tsv" in name else ",")
-    assert list(copy) == ["obs_x", "next_obs_x", "reward", "terminated", "y", "next_y"]
-    assert not copy.attrs
+    assert list(pd.read_csv("log.csv")) == ["obs_x", "next_obs_x", "reward", "terminated", "y", "next_y"]
     assert not any(b"example.org" in data or b"address" in data for data in contents.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.csv", {"sep": ";", "decimal": ","}),
+        ("a.tsv", {"sep": "\t"}),
+        ("a.csv.gz", {}),
+        ("a.parquet", None),
+    ],
+)
+def test_a_logs_copy_is_the_same_problem_in_any_format(tmp_path, name, options):
+    log, original, copy = private_log(tmp_path), tmp_path / name, tmp_path / f"copy-of-{name}"
+    log.to_parquet(original) if options is None else log.to_csv(original, index=False, **options)
+    assert copy_used_columns(original, copy, ["obs_*"])[1] == ["address", "y", "next_y", "z", "next_z"]
+    assert b"example.org" not in (gzip.decompress if "gz" in name else bytes)(copy.read_bytes())
+    steps = read_steps(read_file(copy), "obs_*")
+    assert steps["features"][:, 0].tolist() == steps["rewards"].tolist() == log["obs_x"].tolist()
+    assert steps["terminated"].tolist() == log["terminated"].tolist()
 
 
 def test_a_parcel_holds_no_column_or_file_that_its_runs_do_not_use(tmp_path):

@@ -9,6 +9,7 @@ INDEX = "gtdsweep.index"  # a group's position in its sweep
 WINNER = "gtdsweep.winner"
 AT_EDGE = "gtdsweep.at_edge"
 NOTE = "gtdsweep.note"
+OUTDATED = "gtdsweep.outdated"
 GIVEN_NAME = "gtdsweep.name"  # a run with any other name has been renamed by a user
 FILES_PENDING = "gtdsweep.files_pending"  # the run's files are missing or out of date
 NO_FIGURE = "gtdsweep.no_figure"  # on a winner, so a file of the figure's name is a user's

@@ -13,6 +13,7 @@ from gtdsweep.core.scores import curve_column
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 from gtdsweep.results import Results
 from gtdsweep.store.cells import Cells
+from gtdsweep.store.outdated import remark_on
 from gtdsweep.sweep.model import Group, LearnerSpec
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tracking.content import names
@@ -69,6 +70,7 @@ class _PoolRuns:
         self._ranking = Ranking(self._cells, self._sweep.select.column)
         # The pool's run has every column. The others repeat only those that tell groups apart.
         self._columns = self._texts_of(pool)
+        self._outdated = _texts({names.OUTDATED: remark_on(x for each in pool.groups for x in each.faults)})
         self._shared, self._title = self._telling(self._columns)
 
     def _texts_of(self, owner: Pool | Group) -> dict[str, str]:
@@ -199,7 +201,8 @@ class _PoolRuns:
         return self._id[:8] + digest(self._id, *identity)[:16]
 
     def _tags(self, level: str, title: str) -> dict[str, str]:
-        return {names.LEVEL: level, names.GROUP: self._id, names.GIVEN_NAME: title[:LONGEST_NAME]}
+        own = {names.LEVEL: level, names.GROUP: self._id, names.GIVEN_NAME: title[:LONGEST_NAME]}
+        return own | self._outdated
 
 
 def _key_part(learner: LearnerSpec, name: str, value: float, text: str) -> str:
