@@ -76,7 +76,8 @@ def _copy_outcome(theirs: Record, ours: Record) -> None:
 def _gives_way(ours: Record, here: Sweep, theirs: Record, there: Sweep) -> bool:
     """Whether tables should show their description. `ours` has the cells of both by now."""
     has_more = _shows_more(ours, there, here)
-    if not _shows_more(ours, here, there) and (has_more or theirs.described_at() > ours.described_at()):
+    is_later = (there.groups[0].format, theirs.described_at()) > (here.groups[0].format, ours.described_at())
+    if (has_more or is_later) and not _shows_more(ours, here, there):
         return True
     if has_more:
         warn(

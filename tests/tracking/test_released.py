@@ -42,7 +42,7 @@ def send_as_the_release_did(source, server):
 
 
 @pytest.mark.usefixtures("in_this_process")
-def test_it_loads_with_and_without_its_artifacts(released_uri, stored, tmp_path):
+def test_it_loads_with_and_without_its_artifacts(released_uri, stored, tmp_path, capsys):
     results = stored(SWEEP)
     loaded = gtdsweep.load("released", tracking_uri=released_uri)
     for table in ("cells", "best", "curves"):
@@ -50,6 +50,7 @@ def test_it_loads_with_and_without_its_artifacts(released_uri, stored, tmp_path)
     shutil.rmtree(tmp_path / "mlflow-artifacts")
     loaded = gtdsweep.load("released", tracking_uri=released_uri)
     assert "out of reach" in loaded.missing
+    assert "An earlier version sent these runs" in capsys.readouterr().err
     for table in ("cells", "best"):
         assert_frame_equal(getattr(loaded, table)(), as_tracked(getattr(results, table)()))
 

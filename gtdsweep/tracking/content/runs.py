@@ -23,6 +23,7 @@ from gtdsweep.tracking.content.levels import LEADERS
 from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun, name_part
 from gtdsweep.tuning.pooling import read_pool
 from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.version import FORMAT
 
 _CURVE_POINTS = 200
 _LONGEST_PARAMETER = 6000
@@ -35,6 +36,7 @@ def summary(results: Results, level: str) -> dict[str, Any]:
     sweep = results.sweep
     schema = results.frames.table(sweep.groups[0], None, {}).schema
     return {
+        "format": FORMAT,
         "level": level,
         "metrics": sweep.metrics,
         "select": list(sweep.select),
