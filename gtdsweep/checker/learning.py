@@ -1,9 +1,12 @@
 """Checks that a learner finds what it should on small problems, and that it does what it claims."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gtdsweep.checker.subject import Subject, Verdict, split
 from gtdsweep.envs import FiniteMDP, Problem, make_problem
+from gtdsweep.envs.builtin.baird import baird
 from gtdsweep.learners import diagnose
 from gtdsweep.learners.learner import CONVERGENT, ON_POLICY
 
@@ -95,7 +98,7 @@ def converges_on_the_star(subject: Subject) -> Verdict:
     # The claim is about small steps. Importance weights of 7 would make a trace's variance infinite.
     values = subject.values | ({"lambda": 0.0} if "lambda" in subject.values else {})
     freed = Subject(subject.learner, values, subject.given - {"alpha", "lambda"})
-    run, claims = _LongRun(freed, make_problem("baird")), subject.learner.claims
+    run, claims = _LongRun(freed, _paying_star()), subject.learner.claims
     left = np.max([run.share_left("rmspbe", weights) for weights in run.second_half], axis=0).min()
     detail = f"With the best step size, {_progress('RMSPBE', left)}."
     if left <= _ERROR_LEFT_ON_THE_STAR:
@@ -111,6 +114,18 @@ def converges_on_the_star(subject: Subject) -> Verdict:
         "TD does not converge here either, but a gradient method should. Set `claims` to say which it is."
     )
     return Verdict("warn", f"{detail} {advice}")
+
+
+def _paying_star() -> Problem:
+    """Baird's star, with rewards that move its solution and its θ₀ alike, so that θ starts at 0.
+
+    The usual solution is 0, where a rule's own Vector would start and rest, however unstable it is there.
+    No vector of equal entries solves this one.
+    """
+    star = baird(gamma=0.99)
+    values = star.features @ -star.theta0
+    rewards = np.broadcast_to(values[:, None, None] - star.gamma * values, star.transitions.shape)
+    return make_problem(replace(star, rewards=rewards, theta0=np.zeros_like(star.theta0)))
 
 
 def _progress(metric: str, left: float) -> str:

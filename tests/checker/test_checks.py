@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gtdsweep import InputError, check
-from gtdsweep.checker import consistency
+from gtdsweep.checker import consistency, learning
 from gtdsweep.checker.subject import Subject
 from gtdsweep.learners import KAPPA, LEARNERS, Learner, Matrix, Scalar, Update, Vector, dot, outer
 
@@ -167,6 +167,25 @@ def test_the_star_shows_a_wrong_sign_that_no_other_check_sees(claims, result):
     assert table["result"].tolist() == ["pass"] * 5 + [result]
     assert "RMSPBE grows" in table["detail"].iloc[-1]
     assert ("theta passes the limit" in table["detail"].iloc[-1]) == (result != "skip")
+
+
+def td_in_a_vector(s):
+    return Update(s.u - s.theta, u=s.along(s.td_error(s.u) * s.e))
+
+
+def tdc_in_a_vector(s):
+    delta, estimate = s.td_error(s.u), dot(s.phi, s.w)
+    direction = s.rho * (delta * s.phi - s.gamma * estimate * s.next_phi)
+    return Update(s.u - s.theta, u=s.along(direction), w=s.along((s.rho * delta - estimate) * s.phi))
+
+
+@pytest.mark.parametrize("initial", [0, -1, 10, "theta0"])
+@pytest.mark.parametrize(("rule", "result"), [(td_in_a_vector, "fail"), (tdc_in_a_vector, "pass")])
+def test_the_star_judges_a_vector_that_theta_follows_wherever_it_starts(rule, result, initial):
+    variables = [Vector("u", initial), Vector("w")]
+    learner = Learner("mine", rule, variables=variables, claims="convergent off-policy")
+    subject = Subject(learner, {"alpha": 0.1, "lambda": 0.0, "decay": 0.0}, set())
+    assert learning.converges_on_the_star(subject).result == result
 
 
 def test_a_large_step_of_ones_own_does_not_refute_a_claim():
