@@ -1,7 +1,7 @@
 """A group's configurations, as a table that is never all in memory."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,9 @@ class Configurations(Frozen):
             for name, column in factor.items()
         }
 
+    def point(self, number: int) -> dict[str, float]:
+        return {name: float(value) for name, value in self.values(number).items()}
+
     def find(self, values: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return the number of each row's configuration, and whether it is one of these at all."""
         for name, (by, limit) in self.from_problem.items():  # where it has no effect, any value will do
@@ -70,7 +73,11 @@ class Configurations(Frozen):
         return numbers, found
 
     def only(self, number: int) -> "Configurations":
-        factors = tuple({name: (float(value),)} for name, value in self.values(number).items())
+        return self.at(self.point(number))
+
+    def at(self, point: Mapping[str, float]) -> "Configurations":
+        """Return one configuration of the same parameters, which need not be among these."""
+        factors: tuple[Factor, ...] = tuple({name: (value,)} for name, value in point.items())
         return Configurations(factors=factors, from_problem=self.from_problem)
 
     def among(self, numbers: np.ndarray) -> "Configurations":
@@ -98,7 +105,7 @@ class Configurations(Frozen):
         """Add values to free axes."""
         factors = tuple(
             {
-                name: tuple(sorted((*column, *added[name]))) if name in added else column
+                name: tuple(sorted({*column, *added[name]})) if name in added else column
                 for name, column in each
             }
             for each in map(dict.items, self.factors)
@@ -112,6 +119,10 @@ class Configurations(Frozen):
             rows = [row for row in zip(*factor.values(), strict=True) if all(map(accepts, factor, row))]
             factors.append({name: tuple(row[index] for row in rows) for index, name in enumerate(factor)})
         return self._with(factors)
+
+    def through(self, point: Mapping[str, float], varied: Collection[str]) -> "Configurations":
+        """Keep the configurations that differ from a point only in some parameters."""
+        return self.where(lambda name, value: name in varied or value == point[name])
 
     def _with(self, factors: Iterable[Factor]) -> "Configurations":
         return Configurations(factors=tuple(factors), drawn=self.drawn, from_problem=self.from_problem)

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gtdsweep.core.columns import Rows
+from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.tuning.surrogate import reaching
 
 _NEAR = 1.1  # times the winner's score
 _MOST_BINS = 8
@@ -26,19 +29,49 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
     Scores are capped at the error of θ₀, so that runs on their way to diverging do not swamp the rest.
     """
     grid, configs = ranking.pool.configurations, np.sort(ranking.order)
-    scores = ranking.mean[configs]
-    is_near = scores <= (-np.inf if ranking.winner is None else _NEAR * ranking.mean[ranking.winner])
-    capped, values = np.minimum(scores, start_score), grid.values(configs)
+    scores, values = _on_all_seeds(ranking)[configs], grid.values(configs)
+    limit, drawn = -math.inf, dict[str, np.ndarray]()
+    if ranking.winner is not None:
+        best = ranking.mean[ranking.winner]
+        limit = max(best, _NEAR * best)
+        drawn = _drawn_near(grid, grid.point(ranking.winner), values, scores, limit)
+    is_near, capped = scores <= limit, np.minimum(scores, start_score)
     rows = []
     for parameter in ranking.pool.learner.parameters:
         name, column = parameter.name, values[parameter.name]
         if len(np.unique(column)) > 1:
-            near = np.unique(column[is_near])
+            near = np.union1d(column[is_near], drawn.get(name, []))
             low, high = near[[0, -1]] if len(near) and not parameter.choices else (math.nan, math.nan)
             importance = _explained_share(capped, _bins(column, is_drawn=name in grid.drawn))
             choices = ", ".join(str(parameter.shown(each)) for each in near) if parameter.choices else None
             rows.append(Sensitivity(name, low, high, importance, float(is_near.mean()), choices))
     return rows
+
+
+def _on_all_seeds(ranking: Ranking) -> np.ndarray:
+    """Seeds differ in how hard they are, so a mean over only some is scaled as the winner's would be."""
+    means, winner = ranking.mean.copy(), ranking.winner
+    if winner is None:
+        return means
+    short = np.flatnonzero((ranking.seeds > 0) & (ranking.seeds < ranking.seeds[winner]))
+    winners = np.where(np.isnan(ranking.scores[short]), 0, ranking.scores[winner]).sum(axis=1)
+    if means[winner] > 0:
+        means[short[winners > 0]] *= means[winner] * ranking.seeds[short][winners > 0] / winners[winners > 0]
+    return means
+
+
+def _drawn_near(
+    grid: Configurations, winner: dict[str, float], values: Rows, scores: np.ndarray, limit: float
+) -> Rows:
+    """Return each drawn parameter's good values, with the listed ones as the winner has them."""
+    alike = ~np.isnan(scores)
+    for name in values.keys() - grid.drawn:
+        alike &= values[name] == winner[name]
+    if not (names := [name for name in grid.drawn if len(np.unique(values[name][alike])) > 1]):
+        return {}
+    points = np.column_stack([values[name][alike] for name in names])
+    marks = reaching(points, scores[alike], limit)
+    return {name: points[marks[:, index], index] for index, name in enumerate(names)}
 
 
 def _bins(values: np.ndarray, is_drawn: bool) -> np.ndarray:
