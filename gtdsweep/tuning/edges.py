@@ -10,7 +10,7 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.sweep.configurations import Configurations
 
-_SMALL_GAIN = 0.005  # of the score
+SMALL_GAIN = 0.005  # of the score
 
 
 def edge_parameters(grid: Configurations, parameters: Sequence[Parameter], rows: Rows) -> list[list[str]]:
@@ -36,6 +36,15 @@ def is_scale(parameter: Parameter) -> bool:
     return parameter.name == "alpha" or (parameter.low == 0 and parameter.high == math.inf)
 
 
+def is_spaced_by_ratio(parameter: Parameter, last: Sequence[float]) -> bool:
+    """Step sizes and penalties are, and so is any axis whose values have a constant ratio."""
+    if min(last[-2:]) <= 0:
+        return False
+    is_geometric = len(last) == 3 and math.isclose(last[0] * last[2], last[1] ** 2, rel_tol=1e-3)
+    is_even = len(last) == 3 and math.isclose(last[0] + last[2], 2 * last[1])
+    return is_scale(parameter) or (is_geometric and not is_even)
+
+
 @dataclass(frozen=True, eq=False)
 class Line:
     """A configuration at an end of an axis, and the two next to it along that axis, from the end inward."""
@@ -53,13 +62,13 @@ class Line:
             # From 2 to 3 is a shorter step than from 1 to 2, so it is not expected to gain as much.
             last_step, step_before = np.diff(np.log(self.values))
             gain_before *= min(1, last_step / step_before)
-        return bool(last_gain == 0 or (last_gain < _SMALL_GAIN * scores[0] and last_gain < gain_before))
+        return bool(last_gain == 0 or (last_gain < SMALL_GAIN * scores[0] and last_gain < gain_before))
 
 
 def lines_from_edges(grid: Configurations, parameters: Sequence[Parameter], config: int) -> dict[str, Line]:
     """Return a line for each free axis that a configuration ends."""
     by_name = {parameter.name: parameter for parameter in parameters}
-    values = {name: float(value) for name, value in grid.values(config).items()}
+    values = grid.point(config)
     axes, lines = grid.free_axes, {}
     for name in edge_parameters(grid, parameters, grid.values([config]))[0]:
         if axis := axes.get(name):

@@ -54,7 +54,7 @@ class Tuner:
             if not cells.done[place].all():
                 return self._lacking(cells, self._marked(wanted, np.zeros_like(cells.done)))
             self._answer(cells[column][place])
-        if cells:
+        if cells and cells.pool.configurations == self.pool.configurations:
             self._best = self._files(), Ranking(cells, column).winner
         return []
 

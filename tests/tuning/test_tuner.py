@@ -1,5 +1,6 @@
 """Searches in real sweeps: they resume, and nothing but the scores steers them."""
 
+import sys
 import tracemalloc
 from itertools import count
 
@@ -12,6 +13,7 @@ import gtdsweep
 from gtdsweep.run.executors import inline
 from gtdsweep.run.runner import Runner
 from gtdsweep.sweep.limits import MAX_CELLS
+from gtdsweep.tuning.searches.widening import widening
 
 # Every α here is far too small.
 SEARCHED = {
@@ -40,18 +42,14 @@ def assert_same(results, expected):
 def test_it_ends_inside_the_grid_and_accounts_for_every_cell(undisturbed):
     status, configs, (best,) = undisturbed.status(), undisturbed.configs(), undisturbed.best().itertuples()
     alphas = sorted(set(configs["alpha"]))
-    assert alphas == [4.0**power for power in range(-7, len(alphas) - 7)]
+    assert alphas == sorted([0.125, *(4.0**power for power in range(-7, 2))])  # a probe found ⅛
     assert 4**-5 < best.alpha < alphas[-1]
     assert (best.seeds, "alpha" in best.at_edge) == (6, False)
     assert status["state"] == "done"
     assert status["cells"] == 2 * len(alphas) * 10 * 6 == status["done"] + status["skipped"]
     assert status["added"] == 2 * (len(alphas) - 3) * 10 * 6
-    assert (
-        status["done"]
-        == 2 * configs["seeds"].sum()
-        == stored_rows(undisturbed.record.store)
-        < status["cells"]
-    )
+    assert status["done"] == 2 * configs["seeds"].sum() < status["cells"]
+    assert status["done"] < stored_rows(undisturbed.record.store)  # probes are stored, but are in no table
     assert "added 0.00390625, 0.015625" in undisturbed.search_notes()[1]
 
 
@@ -94,10 +92,41 @@ def test_turning_halving_off_runs_just_the_skipped_cells(tmp_path, capsys):
 
 
 def test_after_widening_an_edge_is_named_only_where_it_still_gains(tmp_path):
-    keys = SEARCHED | {"grid": {"alpha": [0.03, 0.1, 0.3, 1], "kappa": [1e-6, 1e-5, 1e-4]}, "search": None}
+    keys = SEARCHED | {"grid": {"alpha": [0.03, 0.125, 0.3, 1], "kappa": [1e-6, 1e-5, 1e-4]}, "search": None}
     assert submit(tmp_path, **keys).best()["at_edge"].tolist() == ["kappa"]
     widened = submit(tmp_path, **keys | {"search": {"widen": True}})
     assert (widened.best()["at_edge"].tolist(), widened.status()["added"]) == ([""], 0)
+
+
+def test_widening_leaves_a_local_optimum_for_the_wide_grids_best(tmp_path):
+    """On Boyan's chain TDC has one optimum near κ = 4, and a better one where it is almost TD."""
+    keys = {
+        "steps": 2000,
+        "seeds": 20,
+        "envs": "boyan",
+        "noise": None,
+        "learners": "tdc",
+        "metrics": "rmspbe",
+    }
+    wide = {"alpha": {"base": 2, "from": -16, "to": 1}, "kappa": {"base": 4, "from": -6, "to": 5}}
+    narrow = {"alpha": [0.125, 0.25, 0.5], "kappa": [1, 4, 16]}
+    widened = submit(tmp_path / "narrow", **keys, grid=narrow, search={"widen": True})
+    found, least = (
+        widened.best(),
+        submit(tmp_path / "wide", **keys, grid=wide).configs()["rmspbe_final"].min(),
+    )
+    assert found[["alpha", "kappa", "score"]].to_numpy().tolist() == [[2**-5, 2**-8, least]]
+    assert (widened.configs()["seeds"] == 20).all()
+
+
+def test_a_finished_sweep_opens_whole_whichever_rule_widened_it(tmp_path, monkeypatch):
+    keys = SEARCHED | {"grid": {"alpha": [0.001, 0.002], "kappa": [1, 4]}, "search": {"widen": True}}
+    with monkeypatch.context() as without_probes:
+        without_probes.setattr(sys.modules[widening.__module__], "_MOST_PROBINGS", 0)
+        submit(tmp_path, **keys)
+    stored = gtdsweep.load("small", tmp_path)
+    assert (stored.is_tuned, stored.status()["state"]) == (True, "done")
+    assert submit(tmp_path, {"dry_run": True}, **keys)["cells"][1] > 0
 
 
 def test_a_winner_that_another_labels_search_completes_is_rerun(tmp_path, monkeypatch):

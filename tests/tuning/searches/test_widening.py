@@ -17,7 +17,7 @@ def widen(play, request):
     def widen(score, **axes):
         parameters = [PARAMETERS[name] for name in axes]
         asked, _ = play(widening(request.param, parameters, 4, Configurations.grid(axes), 6), score)
-        return asked[-1].configurations.axes
+        return [each for each in asked if not each.is_probe][-1].configurations.axes
 
     return widen
 
@@ -57,7 +57,8 @@ def test_it_stops_once_the_winner_is_inside_and_extends_no_other_axis(widen):
 def test_it_stops_on_a_plateau_but_not_where_small_gains_are_growing(widen):
     # The gains are 0.9, 0.09, 0.009, 0.0009 and so on, and the last of these is the first under 0.5%.
     assert widen(lambda kappa, seed: 1 + kappa, kappa=(0.01, 0.1, 1))["kappa"][0] == 1e-4
-    assert len(widen(lambda alpha, seed: 1 - alpha, alpha=(1e-9, 2e-9, 4e-9))["alpha"]) == 3 + 6 * 2
+    alphas = widen(lambda alpha, seed: 1 - alpha + alpha**2, alpha=(1e-9, 2e-9, 4e-9))["alpha"]
+    assert alphas[3 + 6 * 2 :] == (0.25, 0.5, 1)  # six rounds, and then a probe at the minimum
     assert widen(lambda kappa, seed: 1 + 0 * kappa, kappa=(1, 2, 4))["kappa"] == (1, 2, 4)
 
 
@@ -77,4 +78,58 @@ def test_an_axis_with_one_value_stays_as_it_is(widen):
 
 @pytest.mark.parametrize("alphas", [(1e-5, 2e-5, 3e-5), (1e-6, 1e-4, 1.5e-4)])
 def test_far_too_small_a_step_size_is_no_plateau_however_its_axis_is_spaced(widen, alphas):
-    assert len(widen(lambda alpha, seed: np.exp(-alpha), alpha=alphas)["alpha"]) == 3 + 6 * 2
+    found = widen(lambda alpha, seed: np.where(alpha < 1, 1 - alpha / 1000, 1), alpha=alphas)["alpha"]
+    assert len(found) == 3 + 6 * 2  # no probe gains enough to join them
+
+
+def basin(value, centre):
+    return np.log2(value / centre) ** 2
+
+
+def two_optima(alpha, kappa, seed):
+    near, far = 2 + basin(alpha, 0.25) + basin(kappa, 4), 1 + basin(alpha, 2**-9) + basin(kappa, 4**-5)
+    return np.minimum(near, far) * (1 + seed % 2)
+
+
+def test_a_far_optimum_joins_the_grid_with_its_neighbours(widen):
+    assert widen(two_optima, alpha=(0.125, 0.25, 0.5), kappa=(1, 4, 16)) == {
+        "alpha": (2**-10, 2**-9, 2**-8, 0.125, 0.25, 0.5),
+        "kappa": (4**-6, 4**-5, 4**-4, 1, 4, 16),
+    }
+
+
+def test_a_far_optimum_of_a_bounded_parameter_is_found_with_its_own_step_size(widen):
+    def score(alpha, seed, **others):
+        far = 1 + basin(alpha, 2**-7) + 100 * (1 - others["lambda"])
+        return np.minimum(2 + basin(alpha, 0.25) + others["lambda"], far)
+
+    axes = widen(score, **{"alpha": (0.125, 0.25, 0.5), "lambda": (0, 0.1)})
+    assert (2**-7 in axes["alpha"], axes["lambda"][-1]) == (True, 1)
+
+
+def test_a_probe_adds_values_only_where_they_gain(widen):
+    def score(alpha, kappa, seed):
+        return np.minimum(2 + basin(alpha, 0.25), 1 + basin(alpha, 2**-9)) + 1e-6 * kappa
+
+    axes = widen(score, alpha=(0.125, 0.25, 0.5), kappa=(1, 4, 16))
+    assert (axes["alpha"][1], axes["kappa"]) == (2**-9, (1, 4, 16))
+
+
+def test_probes_keep_to_the_drawn_values(play):
+    drawn = tuple(2.0**power for power in range(-12, 0))
+    grid = Configurations(factors=({"alpha": drawn}, {"kappa": (1, 4, 16)}), drawn=("alpha",))
+    asked, _ = play(widening(halving, [PARAMETERS["alpha"], PARAMETERS["kappa"]], 4, grid, 6), two_optima)
+    assert {alpha for each in asked for alpha in each.configurations.axes["alpha"]} == set(drawn)
+    assert 4**-5 in [each for each in asked if not each.is_probe][-1].configurations.axes["kappa"]
+
+
+def test_the_probes_grow_with_the_number_of_axes_and_not_with_their_product(play):
+    axes = dict.fromkeys(("alpha", "kappa", "eta"), (0.25, 0.5, 1)) | {"nu": (0, 0.1), "lambda": (0, 0.5)}
+    rounds = widening(full_grid, [PARAMETERS[name] for name in axes], 4, Configurations.grid(axes), 50)
+    asked, _ = play(rounds, lambda alpha, seed, **others: 1 + basin(alpha, 0.5))
+    cells = sum(len(each.numbers) * each.seeds for each in asked if each.is_probe)
+    assert 0 < cells < 10_000  # the wide grid has over ten million
+
+
+def test_it_ends_although_the_gains_never_do(widen):
+    assert len(widen(lambda alpha, seed: 1 / alpha, alpha=(1, 2, 4))["alpha"]) < 40
