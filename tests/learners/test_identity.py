@@ -50,6 +50,10 @@ WAYS_TO_REACH_A_NUMBER = {
         "import dataclasses, enum\nK = enum.Enum('K', 'a b')\n@dataclasses.dataclass(slots=True)\n"
         "class C:\n    g: float\n    k: K\nc = C(X, K.a)\nrule = lambda s: Update(F(c.g * s.e))"
     ),
+    "plain dataclass": (
+        "import dataclasses\n@dataclasses.dataclass\nclass C:\n    g: float\n"
+        "c = C(X)\nrule = lambda s: Update(F(c.g * s.e))"
+    ),
     "module": (
         "import types\nlab = types.ModuleType('lab'); lab.GAIN = X; lab.other = (x for x in 'a')\n"
         "rule = lambda s: Update(F(lab.GAIN * s.e))"

@@ -49,7 +49,7 @@ def mentions(code: CodeType) -> Iterator[Mention]:
     instructions = _instructions(code)
     starting_at = defaultdict(set)
     for each in instructions:
-        starting_at[_start(each)].add(each.opname)
+        starting_at[_start(each)].add(_plain(each))
     for i, each in enumerate(instructions):
         if each.opname == "LOAD_CLOSURE":  # it only hands a variable to an inner function
             continue
@@ -58,13 +58,13 @@ def mentions(code: CodeType) -> Iterator[Mention]:
         elif isinstance(each.argval, str) and ("LOAD" in each.opname or "IMPORT" in each.opname):
             chain = list(takewhile(lambda after: after.opname in _ATTRIBUTE_LOADS, instructions[i + 1 :]))
             names = (each.argval, *(link.argval for link in chain))
-            others = starting_at[_start(each)] - {each.opname, "LOAD_FAST"}
+            others = starting_at[_start(each)] - {_plain(each), "LOAD_FAST"}
             # Only an assignment's target starts where its store does.
             is_counted = "BINARY_OP" in others and "CALL" not in others and bool(others & _STORES)
             is_stored_in = not chain and (is_counted or others == {"STORE_SUBSCR"})
             following = instructions[i + 1 + len(chain)]
             yield Mention(
-                kind=_KINDS.get(each.opname, "other"),
+                kind=_KINDS.get(_plain(each), "other"),
                 names=names,
                 line=_start(each)[0] or code.co_firstlineno,
                 only_writes=is_stored_in or (len(names) == 2 and names[1] in _ADDING_METHODS),
@@ -74,6 +74,10 @@ def mentions(code: CodeType) -> Iterator[Mention]:
 
 def _instructions(code: CodeType) -> list[dis.Instruction]:
     return [each for each in dis.get_instructions(code) if each.opname not in _PADDING]
+
+
+def _plain(instruction: dis.Instruction) -> str:
+    return instruction.opname.removesuffix("_BORROW")  # Python 3.14 has two ways to load a local
 
 
 def _start(instruction: dis.Instruction) -> tuple[int | None, int | None]:

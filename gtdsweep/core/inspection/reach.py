@@ -26,6 +26,7 @@ Route = tuple[str, ...]  # the names that lead to a value
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, np.float64, np.int64)
 _METHODS = (FunctionType, staticmethod, classmethod, property, cached_property)
 _SET_UP = ("__init__", "__post_init__", "__new__")
+_ANNOTATORS = ("__annotate__", "__annotate_func__")  # which Python 3.14 writes, and no result depends on
 _LOGS, _COUNTERS = (list, dict, set, deque), (int, float, np.ndarray)
 _MOST_VALUES = 20_000
 _LONGEST_PATH = 1024
@@ -210,7 +211,7 @@ class Reach:
         self._note_module(owner)
         self._add(route, getattr(owner, "__bases__", ()))
         for name, value in list(vars(owner).items()):
-            if isinstance(value, _METHODS):
+            if isinstance(value, _METHODS) and name not in _ANNOTATORS:
                 self._waiting.append(((*route, name), value))
             elif not name.startswith(("__", "_abc_")):
                 self._add_named((*route, name), value)
