@@ -15,7 +15,7 @@ from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.returns import Returns
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator, weight_to_reach
-from gtdsweep.envs.sampled.footprints import log_footprint
+from gtdsweep.envs.sampled.footprints import SCALE_ROWS, log_footprint
 from gtdsweep.envs.sampled.targets import Targets
 
 _ABOUT_INTERVALS = (
@@ -62,7 +62,7 @@ class LogEvaluator:
         """Returns may be unknown, so their bound takes their place."""
         steps = self.scoring.steps
         horizon = min(1 / max(1 - self.gamma, 1e-12), np.diff(self.scoring.bounds).max() * 100)
-        some = steps["features"][:: -(-len(steps["rewards"]) // 1000)]
+        some = steps["features"][:: -(-len(steps["rewards"]) // SCALE_ROWS)]
         return weight_to_reach(np.abs(steps["rewards"]).max() * horizon, self.features(some))
 
     def facts(self, lambda_: float) -> Facts:

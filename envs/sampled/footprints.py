@@ -7,6 +7,8 @@ from gtdsweep.core.scores import is_error
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.sampled.errors import is_worth_reducing, stretch_rows
 
+SCALE_ROWS = 1000  # of a log, which show how large its weights may have to be
+
 _DENSE, _SPARSE = 8, 16  # bytes for each value; a sparse one has its column too
 
 _Bytes = tuple[int, int]  # those that are held, and those that are worked in
@@ -20,7 +22,8 @@ def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Fo
         returns if each.endswith("msre") else _projected_error(rows, features)
         for each in filter(is_error, metrics)
     ]
-    return _total(parts, rows, "rows", features)
+    scale = 0, 4 * _rows(min(rows, SCALE_ROWS), features)
+    return _total([*parts, scale], rows, "rows", features)
 
 
 def simulator_footprint(states: int, units: int, features: FeatureMap, metrics: Sequence[str]) -> Footprint:

@@ -105,7 +105,7 @@ def test_json_is_strict_and_exact_for_every_sql_type():
     frame = query(
         "select 0.1::double + 0.2 a, 'inf'::double a, 7 a_1, [1, null, 'nan'::double] list, "
         "date '2021-03-04' as day, "
-        "123456789012345678901.25::decimal(30, 2) exact, {'k': 1} struct, null as nothing"
+        "123456789012345678901.25::decimal(30, 2) exact, {'k': 1} as struct, null as nothing"
     )
     assert strict_json(render(frame, "json")) == [
         {
