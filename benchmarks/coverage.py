@@ -13,7 +13,6 @@ from benchmarks.measuring import Row
 WORLDS = {"Walk": "one-hot", "Hand": "one-hot", "Drift": f"{worlds.__file__}:bends", "Shift": "one-hot"}
 _SWEEP = {
     "name": "coverage",
-    "steps": 2000,
     "seeds": 2,
     "holdout_seeds": 10,
     "checkpoints": 1,
@@ -31,13 +30,13 @@ class Coverage(NamedTuple):
     exact_score: float  # the mean over draws of the true values' score, where the features can give them
 
 
-def coverage(folder: Path, name: str, draws: int, **options: Any) -> Coverage:
+def coverage(folder: Path, name: str, draws: int, steps: int = 2000, **options: Any) -> Coverage:
     """The truth is the mean, over all the draws' held-out seeds, of their weights' exact error."""
     world, held_out, differences, errors, exact = getattr(worlds, name), [], [], [], []
     options |= {"id": f"{worlds.__file__}:{name}", "gamma": worlds.GAMMA, "features": WORLDS[name]}
     for draw in range(draws):
         env = options | {"kwargs": {"draw": draw}}
-        sweep = _SWEEP | {"envs": {"name": "gymnasium", **env}}
+        sweep = _SWEEP | {"steps": steps, "envs": {"name": "gymnasium", **env}}
         results: Any = gtdsweep.submit(sweep, folder / f"{name}-{draw}", executor="inline", track="none")
         held_out.append(results.best()[["holdout", "holdout_low", "holdout_high"]].to_numpy())
         differences.append(results.compare()[["difference_low", "difference_high"]].to_numpy()[0])

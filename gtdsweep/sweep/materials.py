@@ -43,7 +43,7 @@ class PreparedProblem:
 
     @property
     def units(self) -> int:
-        return min((len(each.constants) for both in self.resampled for each in both.values()), default=0)
+        return min((each.units for both in self.resampled for each in both.values()), default=0)
 
     def resampled_on(self, seed: int) -> dict[str, Resampled]:
         return self.resampled[seed >= FIRST_HOLDOUT_SEED]

@@ -54,7 +54,9 @@ def test_every_row_agrees_with_best_and_compare(sweeps, sweep, choices):
         leader = rivals.loc[rivals["score"].idxmin()]
         assert rivals.index[rivals["standing"] == "leader"].tolist() == [leader.name]
         others = rivals.drop(index=leader.name)
-        compared = others[["env", "features", "label"]].merge(results.compare(leader["label"], holm=False, **choices))
+        compared = others[["env", "features", "label"]].merge(
+            results.compare(leader["label"], holm=False, **choices)
+        )
         assert compared["verdict"].tolist() == others["standing"].tolist()
         assert set(compared["baseline_holdout"]) == {leader["holdout"]}
         assert compared["holdout"].tolist() == others["holdout"].fillna(INF).tolist()

@@ -169,3 +169,10 @@ def test_pickled_results_keep_their_own_grid_after_a_wider_submit(tmp_path):
     wide = submit(tmp_path, learners="td", grid={"alpha": [0.001, 0.01]})
     copies = pickle.loads(pickle.dumps([narrow, wide]))
     assert [sorted(each.configs()["alpha"]) for each in copies] == [[0.001], [0.001, 0.01]]
+
+
+def test_the_winner_under_a_filter_is_replayed_on_the_held_out_seeds(results):
+    first, second = (row for _, row in results.best(top=2, learner="tdc", alpha=0.003).iterrows())
+    assert results.best()["alpha"][0] != 0.003
+    assert first["holdout"] == pytest.approx(errors(first, HELD_OUT).mean())
+    assert np.isnan(second["holdout"])
