@@ -38,7 +38,7 @@ def width(row):
 def test_held_out_intervals_hold_the_truth_on_fresh_test_states(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     coverage = importlib.import_module("benchmarks.coverage").coverage
-    found = coverage(tmp_path, "Drift", draws=12, steps=300, test_states=60, rollouts=3)
+    found = coverage(tmp_path, "Hand", draws=12, steps=500, test_states=60, rollouts=3)
     assert min(found.held_out, found.difference) >= 10 / 12
     assert found.width < 2
 
