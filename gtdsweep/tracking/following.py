@@ -21,7 +21,7 @@ class Follower:
         return [] if self.store_only else Places(record).all(self.tracking_uri)
 
     def rename(self, record: Record, new: str) -> None:
-        places = self.places(record)
+        places = [each._replace(proofs=each.proofs | each.signs) for each in self.places(record)]
         for place in places[1:]:  # so that a name which one tracker refuses is taken by none
             _call(place, "rename", old=record.name, new=new, only_check=True)
         for place in places:

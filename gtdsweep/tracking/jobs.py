@@ -73,7 +73,9 @@ def _claim(
 
     places = Places(results.record)
     proofs, tags = places.proofs(destination), places.new_tags(destination)
-    return experiments.claim_experiment(client, results.record.name, folder, proofs, tags, run_keys)
+    return experiments.claim_experiment(
+        client, results.record.name, folder, proofs, places.signs(), tags, run_keys
+    )
 
 
 def _describe(client: MlflowClient, experiment: str, results: Results, level: str, fingerprint: str) -> None:

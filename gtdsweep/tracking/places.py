@@ -19,6 +19,7 @@ from gtdsweep.tracking.stamp import saved_fingerprint
 class Place(NamedTuple):
     destination: Destination
     proofs: Proofs
+    signs: Proofs
 
 
 class Places:
@@ -35,10 +36,14 @@ class Places:
         # Earlier versions kept no such file and left no mark. Their last update's fingerprint serves.
         self._fingerprint = saved.get("fingerprint") if saved else saved_fingerprint(record)
         self._marks, self._uris = _marks_in(saved), saved.get("uris", [])
+        self._doubtful: list[str] = saved.get("doubtful", [])  # from before it was copied, or left its disk
         self._inherited: list[str] = saved.get("inherited", [])  # these hold only in a copied database
-        if self._marks and self._is_copy(Path(saved["store"])):
-            self._inherited += self._marks
-            self._marks, self._uris, self._fingerprint = [], [], None
+        self._inode = record.folder.stat().st_ino
+        if saved and self._is_copy(Path(saved["store"])):
+            self._inherited += [*self._doubtful, *self._marks]
+            self._marks, self._doubtful, self._uris, self._fingerprint = [], [], [], None
+        elif saved.get("inode", self._inode) != self._inode:
+            self._marks, self._doubtful = [], [*self._doubtful, *self._marks]
 
     def new_tags(self, destination: Destination) -> dict[str, str]:
         """Return the tags that make an experiment there this sweep's."""
@@ -52,6 +57,8 @@ class Places:
         write_json(
             self._path,
             marks=self._marks,
+            doubtful=self._doubtful,
+            inode=self._inode,
             inherited=self._inherited,
             store=str(self._record.store),
             uris=self._uris,
@@ -64,7 +71,12 @@ class Places:
             proofs.add((names.FINGERPRINT, self._fingerprint))
         if destination.is_own:
             proofs |= {(names.AT_HOME, "true"), *((names.OWNER, mark) for mark in (*self._inherited, None))}
+            proofs |= self.signs()
         return proofs
+
+    def signs(self) -> Proofs:
+        """Return tags that an original elsewhere may own too. They are enough only where no run is lost."""
+        return {(names.OWNER, mark) for mark in self._doubtful}
 
     def all(self, tracking_uri: str | None = None) -> list[Place]:
         """The store's own database comes last, as it is the least likely to fail."""
@@ -76,7 +88,7 @@ class Places:
         if tracking_uri:
             known.append(Destination.parse(tracking_uri))
         return [
-            Place(each, self.proofs(each))
+            Place(each, self.proofs(each), self.signs())
             for each in {each.address: each for each in [*known, self._own]}.values()
             if each.kind != "sqlite" or Path(each.address).exists()
         ]
@@ -86,7 +98,8 @@ class Places:
         for path in origin.glob(f"sweeps/*/{TRACKERS}") if origin != self._record.store else ():
             with suppress(InputError, RunError, OSError):
                 # A store that has moved may have left a link behind.
-                if self._marks[0] in _marks_in(read_json(path)) and not path.samefile(self._path):
+                theirs = {*_marks_in(there := read_json(path)), *there.get("doubtful", ())}
+                if theirs & {*self._marks, *self._doubtful} and not path.samefile(self._path):
                     return True
         return False
 

@@ -101,6 +101,17 @@ def test_copies_that_cannot_see_each_other_part_at_the_first_update(
     assert counts(client, lone_sweep["name"]) == [9, 5]
 
 
+def test_a_copy_whose_original_has_moved_takes_no_run_from_it(lone_sweep, stored, track, shared, tmp_path):
+    name, client = lone_sweep["name"], track(stored(lone_sweep), "cells", shared)
+    a, b = (shutil.copytree(tmp_path / "store", tmp_path / each) for each in "ab")
+    moved = (tmp_path / "store").rename(tmp_path / "moved")
+    gtdsweep.delete(name, a)
+    track(stored(lone_sweep | {"seeds": 1}, b), "cells", shared)
+    assert counts(client, name) == [7, 5]
+    gtdsweep.delete(name, moved)
+    assert counts(client, name) == [5]
+
+
 def test_the_owner_that_format_2_recorded_still_holds(lone_sweep, stored, track, shared):
     name, results = lone_sweep["name"], stored(lone_sweep)
     client = track(results, "cells", shared)

@@ -29,19 +29,21 @@ def claim_experiment(
     name: str,
     artifact_location: str | None,
     proofs: Proofs,
+    signs: Proofs,
     tags: dict[str, str],
     run_keys: Callable[[], set[str]],
 ) -> Experiment:
     """Return the sweep's experiment, with the `tags` that mark it. Another store's is never taken.
 
-    One that no store has marked will do, if it is empty or has only runs that the sweep has too.
+    One with no mark, or with one of the `signs`, will do if the sweep has every run that it shows.
     """
 
     def find() -> tuple[Experiment | None, list[Experiment]]:
         found = namesakes(client, name)
         if ours := ours_among(found, proofs | {*tags.items()}):
             return ours, found
-        free = next((each for each in found if each.name == name and names.OWNER not in each.tags), None)
+        unmarked = (each for each in found if each.name == name and names.OWNER not in each.tags)
+        free = ours_among(found, signs) or next(unmarked, None)
         if free and _is_foreign(client, free):
             raise RunError(
                 f"it has an experiment {name!r} that gtdsweep did not make, which was left as it is. "

@@ -59,7 +59,7 @@ def _active(found: list[Experiment]) -> list[Experiment]:
 
 
 def _left_alone(others: list[Experiment]) -> str:
-    return "is not this sweep's, so it was left as it is" if others else ""
+    return "may be another store's, so it was left as it is" if others else ""
 
 
 def _untag(client: MlflowClient, number: str, tag: str) -> None:

@@ -25,7 +25,8 @@ def load_tracked(name: str, tracking_uri: str, store: Path | None = None) -> Res
     destination = Destination.parse(tracking_uri)
     proofs: Proofs = set()
     if store and (tracked_from := Record(store, name)).exists():
-        proofs = Places(tracked_from).proofs(Destination.choose(tracking_uri, store))
+        places = Places(tracked_from)
+        proofs = places.proofs(Destination.choose(tracking_uri, store)) | places.signs()
     record = Record(Path(tempfile.mkdtemp(prefix="gtdsweep-")), name)
     weakref.finalize(record, shutil.rmtree, record.store, ignore_errors=True)
     found = MlflowProcess(destination).call("fetch", store=str(record.store), name=name, proofs=proofs)
