@@ -11,6 +11,7 @@ import numpy as np
 
 from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.footprint import Footprint
 from gtdsweep.core.sparse import Features, is_sparse
 from gtdsweep.core.values import Choice, Number, is_vector
 from gtdsweep.envs.evaluator import Evaluator
@@ -94,6 +95,10 @@ class Definition(ABC):
     def feature_map(self) -> FeatureMap | None:
         """What gives its own features, if they come from observations."""
         return None
+
+    def footprint(self, metrics: tuple[str, ...]) -> Footprint:
+        """Estimate its memory with these metrics, if the fixed limits on its size do not keep that small."""
+        return Footprint()
 
     def feature_map_with(self, noise: Noise) -> Any:
         """With noise features, the length of a row depends on them too, so no map can normalise it."""
