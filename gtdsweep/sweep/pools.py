@@ -137,7 +137,9 @@ class Pool:
 def make_pools(groups: Iterable[Group], across: tuple[str, ...], is_scaled: bool) -> list[Pool]:
     members: dict[object, list[Group]] = {}
     for index, group in enumerate(groups):
-        key = (group.label, frozenset(unpooled(group.problem, across).items())) if across else index
+        # An option that is None is no different from one that a problem lacks.
+        settings = frozenset(item for item in unpooled(group.problem, across).items() if item[1] is not None)
+        key = (group.label, settings) if across else index
         members.setdefault(key, []).append(group)
     pools = []
     for alike in members.values():
