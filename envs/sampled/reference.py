@@ -131,9 +131,9 @@ class _Fit:
     """The cells' values solve a linear system, since a return is affine in them."""
 
     def __init__(self, rows: Rows, gamma: float, cells: Cells) -> None:
-        self._rows, self._gamma, self.cells = rows, gamma, cells
+        self._rows, self._gamma, self.cells = rows, float(gamma), cells
         self._here = cells(rows.observations)
-        self._next = sparse.diags_array(gamma * ~rows.terminated) @ cells(rows.next_observations)
+        self._next = sparse.diags_array(self._gamma * ~rows.terminated) @ cells(rows.next_observations)
         weighted = sparse.csr_array(self._here.T @ sparse.diags_array(rows.rho))
         totals = weighted.sum(axis=1)
         self._is_empty = totals == 0

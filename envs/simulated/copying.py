@@ -15,7 +15,7 @@ from gtdsweep.envs.simulated.generators import layers
 from gtdsweep.envs.simulated.parts import Path, is_bulk, is_plain, parts
 
 _LARGE_ARRAY_BYTES = 2**16
-_CHECKED_BYTES = 200_000  # of a shared container, for each state on average
+_CHECKED_BYTES = 200_000  # of each shared part, for each state on average
 
 
 class StartOver(Exception):
@@ -27,11 +27,11 @@ class _Watched:
     value: Any
     checksum: int
     size: int
-    credit: float  # it is checked again when this reaches its size
+    credit: int  # it is checked again when this reaches its size
 
 
 class Copier:
-    """Large arrays are lent as views that cannot be written. Containers have no such view, so are watched."""
+    """Arrays are lent as views that cannot be written. `np.add.at` ignores that, so all is watched too."""
 
     def __init__(self) -> None:
         self._owned: set[Path] = set()  # what each copy needs for itself
@@ -58,46 +58,38 @@ class Copier:
 
     def check(self) -> None:
         """Raise `StartOver` if a shared part has changed since it was last checked."""
-        self._check([path for path, each in self._watched.items() if each.credit > -np.inf])
+        self._check([path for path, each in self._watched.items() if each.credit])
 
     def _lend(self, env: Any) -> None:
         described = [vars(layer).get(name) for layer in layers(env) for name in ("spec", "_cached_spec")]
         self._lent, self._array_sizes = {id(each): each for each in [*described, env.observation_space]}, {}
         for path, _, value in parts(env, scalars=False):
-            if path in self._owned:
-                continue
-            if isinstance(value, np.ndarray):
-                if value.nbytes >= _LARGE_ARRAY_BYTES and not value.dtype.hasobject:
-                    self._lent[id(value)] = view = value.view()
-                    view.flags.writeable, self._array_sizes[path] = False, value.nbytes
-                    if path not in self._watched:
-                        self._watch(path, value)
-            elif is_bulk(value):
-                if path not in self._watched or self._watched[path].value is not value:
-                    self._watch(path, value)
-                if path in self._watched:
-                    self._lent[id(value)] = value
-                    self._watched[path].credit += _CHECKED_BYTES
+            is_array = isinstance(value, np.ndarray) and not value.dtype.hasobject
+            is_large = value.nbytes >= _LARGE_ARRAY_BYTES if is_array else is_bulk(value)
+            if is_large and path not in self._owned and self._watch(path, value):
+                self._lent[id(value)] = lent = value.view() if is_array else value
+                if is_array:
+                    lent.flags.writeable, self._array_sizes[path] = False, value.nbytes
 
-    def _watch(self, path: Path, value: Any) -> None:
+    def _watch(self, path: Path, value: Any) -> bool:
+        if (known := self._watched.get(path)) and known.value is value:
+            known.credit += _CHECKED_BYTES
+            return True
+        self._check([path] if known and known.credit else [])
         try:
             checksum, size = _checksum(value)
         except Exception:  # each class declines in its own way
             self._owned.add(path)
-            self._watched.pop(path, None)
-        else:
-            self._watched[path] = _Watched(value, checksum, size, credit=size)
+            return False
+        self._watched[path] = _Watched(value, checksum, size, credit=_CHECKED_BYTES)
+        return True
 
     def _check(self, paths: list[Path]) -> None:
-        changed = []
-        for path in paths:
-            each = self._watched[path]
-            # An array is checked only once, for code that ignores the flag.
-            each.credit = -np.inf if isinstance(each.value, np.ndarray) else 0
-            if _checksum(each.value)[0] != each.checksum:
-                changed.append(path)
-        if changed:
+        watched = {path: self._watched[path] for path in paths}
+        if changed := [path for path, each in watched.items() if _checksum(each.value)[0] != each.checksum]:
             self._own(changed)
+        for each in watched.values():
+            each.credit = 0
 
     def _own(self, paths: list[Path]) -> None:
         self._owned.update(paths)
