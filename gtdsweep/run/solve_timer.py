@@ -9,9 +9,9 @@ from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.envs import Problem
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.choice import start_batch
-from gtdsweep.run.cost import Work
 from gtdsweep.run.plan import Gap
 from gtdsweep.sweep.materials import Materials
+from gtdsweep.worker.cost import Work
 
 _BUNDLES_TIMED, _CHECKPOINTS_TIMED = 3, 3
 _MOST_STEPS = 10_000  # by then the sums, and so the solves, change little
@@ -40,7 +40,7 @@ class SolveTimer:
                 )
                 return None
             started, places = time.process_time(), _spread(len(work.bundles), _BUNDLES_TIMED)
-            seconds = [self._seconds(gap, problem, gap.configs[work.bundles[i].rows]) for i in places]
+            seconds = [self._seconds(gap, work, problem, gap.configs[work.bundles[i].rows]) for i in places]
             self._shares[key] = sum(seconds) / work.solving[places].sum()
             timed.append((self._shares[key], time.process_time() - started))
         return self._shares[key]
@@ -53,9 +53,9 @@ class SolveTimer:
         except InputError:  # it was given as a Python object, which a dry run does not keep
             return None
 
-    def _seconds(self, gap: Gap, problem: Problem, configs: np.ndarray) -> float:
+    def _seconds(self, gap: Gap, work: Work, problem: Problem, configs: np.ndarray) -> float:
         """Estimate the time of one seed's solves. The early ones differ most, so more of them are timed."""
-        steps = np.minimum([step for step in gap.group.problem.checkpoints if step], _MOST_STEPS)
+        steps = np.minimum(np.sort(work.scored_steps), _MOST_STEPS)
         stops = np.unique(np.geomspace(steps[0], steps[-1], _CHECKPOINTS_TIMED).round().astype(int))
         learner, values = self._materials.learner(gap.group.learner), gap.group.configurations.values(configs)
         batch, seconds = (
