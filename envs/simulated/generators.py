@@ -9,7 +9,7 @@ import numpy as np
 
 from gtdsweep.envs.simulated.parts import parts
 
-_GLOBAL = vars(np.random.mtrand)["_rand"], vars(random)["_inst"]
+GLOBAL = [vars(np.random.mtrand)["_rand"], vars(random)["_inst"]]  # behind `np.random` and `random`
 _SEEDED_BY_SEQUENCE = np.random.BitGenerator, np.random.SeedSequence
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random, *_SEEDED_BY_SEQUENCE)
 
@@ -51,11 +51,6 @@ def states(generators: Iterable[Any]) -> list[object]:
     return list(map(_state, generators))
 
 
-def global_states() -> list[object]:
-    """The same, for the generators behind `np.random` and `random`."""
-    return states(_GLOBAL)
-
-
 def _state(each: Any) -> object:
     if isinstance(each, random.Random):
         return random.Random.getstate(each)
@@ -67,4 +62,4 @@ def _state(each: Any) -> object:
 
 def _among(values: Iterable[Any]) -> list[Any]:
     found = {id(value): value for value in values if isinstance(value, _KINDS)}
-    return [each for each in found.values() if each not in _GLOBAL]
+    return [each for each in found.values() if each not in GLOBAL]

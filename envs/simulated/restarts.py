@@ -9,7 +9,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.simulated.copying import Copier, StartOver, differences
-from gtdsweep.envs.simulated.generators import at_any_depth, layers, reseed
+from gtdsweep.envs.simulated.generators import GLOBAL, at_any_depth, layers, reseed, states
 from gtdsweep.envs.simulated.parts import parts
 from gtdsweep.envs.simulated.simulator import Run, Simulator, Step, seeded_reset
 from gtdsweep.envs.simulated.spaces import as_array
@@ -37,7 +37,6 @@ class Restarts:
         self._copier, self._spare = Copier(), None
         if not self._copies_follow(simulator):
             self._spare = simulator.new_env()
-            _check_apart(simulator.trial(), self._spare)
 
     @contextmanager
     def at(self, run: Run) -> Iterator[Restart]:
@@ -94,34 +93,14 @@ def _follows(twin: Any, run: Run) -> bool:
     first = len(actions)
     while len(steps) < _TRIAL_STEPS and run.actions is actions:
         steps.append(run.step())
-    return _repeats(twin, actions[first:], steps)
-
-
-def _repeats(env: Any, actions: list[int], steps: list[Step]) -> bool:
-    for action, step in zip(actions, steps, strict=True):
-        observation, reward, terminated, truncated, _ = env.step(action)
+    for action, step in zip(actions[first:], steps, strict=True):
+        observation, reward, terminated, truncated, _ = twin.step(action)
         outcome = float(reward), bool(terminated), bool(truncated and not terminated)
         if outcome != (step.rewards, step.terminated, step.truncated):
             return False
-        if not (terminated or truncated or _is_seen(observation, step.next_features, env)):
+        if not (terminated or truncated or _is_seen(observation, step.next_features, twin)):
             return False
     return True
-
-
-def _check_apart(run: Run, other: Any) -> None:
-    """Rollouts could not reseed a generator that lies outside the environment, in a library."""
-    for _ in range(_TRIALS):
-        seed, actions, steps = run.episode_seed, run.actions, list[Step]()
-        while len(steps) < _TRIAL_STEPS and run.actions is actions:
-            steps.append(run.step())
-        seeded_reset(other, seed)
-        run.begin()
-        if not _repeats(other, actions, steps):
-            raise InputError(
-                "Two of these environments disturb one another, as when both draw from a library's global "
-                "generator, so rollouts cannot start from its states. Draw from `self.np_random`, and keep "
-                "all of its state in the environment."
-            )
 
 
 def _replayed(run: Run, env: Any) -> Start:
@@ -131,6 +110,7 @@ def _replayed(run: Run, env: Any) -> Start:
             "so rollouts cannot start from its states. Give it a time limit, as in "
             "kwargs: {max_episode_steps: 1000}."
         )
+    outside = states(GLOBAL)
     (observation, info), ends = seeded_reset(env, run.episode_seed), [False]
     for action in run.actions:
         observation, _, *ends, info = env.step(action)
@@ -141,7 +121,8 @@ def _replayed(run: Run, env: Any) -> Start:
             "It cannot be copied, and the same seed and actions do not lead to the same observation, so "
             "rollouts cannot start from its states. Make `reset(seed=...)` set all of its state."
         )
-    return Start(env, observation, info, at_any_depth(env))
+    # If its reset seeds a global generator, every replay would go on with the same draws.
+    return Start(env, observation, info, at_any_depth(env) + GLOBAL * (states(GLOBAL) != outside))
 
 
 def _is_seen(observation: Any, seen: np.ndarray, env: Any) -> bool:

@@ -45,15 +45,10 @@ class Returns:
     def at(self, run: Run, seeds: list[int]) -> list[Rollout]:
         """Return a rollout for each seed, or only the first if it owes nothing to chance."""
         with self._restarts.at(run) as restart:
-            start, outside = restart(seeds[0]), generators.global_states()
-            before = generators.states(start.generators)
+            start = restart(seeds[0])
+            before = generators.states(held := start.generators + generators.GLOBAL)
             rollouts = [first := self._rollout(start, run.policies, seeds[0])]
-            is_certain = not first.had_choice and generators.states(start.generators) == before
-            if generators.global_states() != outside:
-                raise InputError(
-                    "It draws from the global generator of `np.random` or `random`, so a seed does not fix "
-                    "its trajectory. The environment must draw from `self.np_random`, and a policy never."
-                )
+            is_certain = not first.had_choice and generators.states(held) == before
             if self._limits.were_passed:
                 self._limits.audit(run.env, partial(self._record, restart, run.policies, seeds[0]))
             if not is_certain:

@@ -1,6 +1,7 @@
 """Running a Gymnasium environment under the behaviour policy."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -57,8 +58,11 @@ class Simulator:
         behaviour = target if is_on_policy else Policy("behaviour", self.behaviour, self.actions)
         return Policies(target, behaviour, self.actions)
 
-    def running(self) -> Any:
-        return blame_user(f"Simulating {self.env.name}")
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """The user's code runs only in this block, which notes what it reads in `env.reads`."""
+        with blame_user(f"Simulating {self.env.name}"), self.env.watched(self.target, self.behaviour):
+            yield
 
     def walk(self, seed: int, lengths: Iterable[int]) -> Iterator[Steps]:
         with self.running():

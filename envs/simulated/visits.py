@@ -34,8 +34,13 @@ def certain_visits(simulator: Simulator, gamma: float, count: int, draw: int) ->
     run, places = Run(simulator, generator(draw, Purpose.TEST_STATES)), _places(count, draw)
     wanted, taken, space = set(places), 0, run.env.observation_space
     while taken <= places[-1] and run.policies.behaviour is run.policies.target:
-        held, rewards, marks, terminated = generators.at_any_depth(run.env), list[float](), [], False
-        before = generators.states(held), generators.global_states()
+        held, rewards, marks, terminated = (
+            generators.at_any_depth(run.env) + generators.GLOBAL,
+            list[float](),
+            [],
+            False,
+        )
+        before = generators.states(held)
         while not terminated:
             if taken in wanted:
                 marks.append((as_array(run.observation, space), len(rewards)))
@@ -45,7 +50,7 @@ def certain_visits(simulator: Simulator, gamma: float, count: int, draw: int) ->
                 return
             rewards.append(float(reward))
             taken += 1
-        if (generators.states(held), generators.global_states()) != before:
+        if generators.states(held) != before:
             return
         for seen, age in marks:
             found = Return(float(np.sum(gamma ** np.arange(len(rewards) - age) * rewards[age:])))

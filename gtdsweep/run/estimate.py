@@ -12,6 +12,7 @@ from gtdsweep.core.notices import notify
 from gtdsweep.learners import Learner
 from gtdsweep.learners.learner import ADAPTIVE
 from gtdsweep.learners.optimizer import takes_plain_steps
+from gtdsweep.run.ledger import Ledger
 from gtdsweep.run.plan import Gap, Planner, gaps_in, run_length
 from gtdsweep.run.settings import Settings
 from gtdsweep.run.simulator_timer import SimulatorTimer
@@ -39,9 +40,10 @@ def estimate(
     materials: Materials,
     record: Record,
     settings: Settings,
-    request: SweepRequest | None = None,
+    request: SweepRequest,
 ) -> pd.DataFrame:
     """Return a row for the whole sweep, and one for the part that the store lacks."""
+    sweep = Ledger(sweep, materials, record).keyed_sweep()
     planner = Planner(sweep, materials, settings.engine, settings.cells_per_task)
     slowness, rows = _slowness(), []
     clock = _Clock(planner, materials, SolveTimer(materials), settings.cores, slowness)
@@ -120,7 +122,10 @@ def _notify_of_searches(sweep: Sweep, reached: list[Pool], cells: int, has_ended
     for message in widening_notes(reached):
         notify(message)
     if sweep.widen and not has_ended:
-        notify("Widening may add values, in six rounds at most. Those to come are not counted here.")
+        notify(
+            "Widening may add values, and probes a wide grid with about a thousand cells for each axis "
+            "besides α. The cells to come are not counted here."
+        )
 
 
 def _notify_of_dense_cost(sweep: Sweep, planner: Planner) -> None:

@@ -17,16 +17,16 @@ _DRAWS = 0, 1  # of test states, for tuning and for held-out runs
 
 
 class SimulatorTimer:
-    def __init__(self, request: SweepRequest | None) -> None:
+    def __init__(self, request: SweepRequest) -> None:
         self._found = {
             (each.simulator.digest, each.gamma, each.test_states, each.rollouts): (place, each)
-            for place, each in (_simulated(request) if request else ())
+            for place, each in _simulated(request)
         }
         self._simulators = {key[0]: each.simulator for key, (_, each) in self._found.items()}
         self._step_seconds = cache(forecast.step_seconds)
 
     def step_seconds(self, digest: str) -> float:
-        return self._step_seconds(self._simulators[digest]) if self._found else 30e-6
+        return self._step_seconds(self._simulators[digest])
 
     def values_seconds(self) -> float:
         """Return the time of the Monte Carlo values that are not cached. One process finds them all."""
