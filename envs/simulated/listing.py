@@ -30,7 +30,7 @@ class Listing:
     @classmethod
     def of(cls, simulator: Simulator, env: Any, observations: range) -> "Listing":
         begin_episode(env, 0)
-        stated = getattr(env, "initial_state_distrib", None)
+        stated: Any = getattr(env, "initial_state_distrib", None)
         is_stated = np.shape(stated) == (len(observations),)
         start = np.array(stated, dtype=float) if is_stated else _even_start(env, observations)
         if not _is_distribution(start):
