@@ -6,7 +6,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.machine import spare_address_space, spare_memory
 
 # In multiples of what a problem holds. A sweep pickles it, Ray stores it, and workers lay it out for scoring.
-_IN_A_SWEEP, _IN_RAY, _IN_A_WORKER = 3.5, 3, 1.5
+_IN_A_SWEEP, _IN_RAY, _IN_A_WORKER = 3.5, 4, 1.5
 
 
 @dataclass(frozen=True)
