@@ -20,7 +20,7 @@ from gtdsweep.analysis.winners import comparison_table, transfer_table
 from gtdsweep.core.columns import METHOD
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
-from gtdsweep.core.scores import Score, check_is_error, curve_column
+from gtdsweep.core.scores import AREA, Score, check_is_error, curve_column
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.folders import store_folder
@@ -68,7 +68,10 @@ class Analysis(Reading):
         self, metric: str | None = None, by: str | None = None, *, across: Across = None, **where: Any
     ) -> pd.DataFrame:
         """Return a row for each configuration: its means over seeds, and on how many it `diverged`."""
-        return self.frames.frame(self._config_table(where, self.criterion(metric, by), across))
+        score, pools = self.criterion(metric, by), self.pools(where, across=across)
+        find = self.areas.find if score.by == AREA else self.areas.find_if_quick
+        find(self, [group for pool in pools for group in pool.groups])
+        return self.frames.frame(self._config_table(pools, score))
 
     def best(
         self,
@@ -186,12 +189,14 @@ class Analysis(Reading):
 
     def sql(self, query: str) -> pd.DataFrame:
         """Run DuckDB's SQL over the views `cells` and `configs`, which offer `lambda` as `lambda_` too."""
-        from gtdsweep.analysis.sql import run_query
+        from gtdsweep.analysis.sql import may_read_areas, run_query
 
-        configs = partial(self._config_table, {}, self.sweep.select, None)
-        return to_frame(run_query(query, {"cells": partial(self.cell_table, {}), "configs": configs}))
+        if may_read_areas(query):
+            self.areas.find_if_quick(self, self.sweep.groups)
+        configs = partial(self._config_table, self.pools({}), self.sweep.select)
+        return to_frame(run_query(query, {"cells": partial(self.cell_table, {}, False), "configs": configs}))
 
-    def cell_table(self, where: Mapping[str, Any]) -> pa.Table:
+    def cell_table(self, where: Mapping[str, Any], replays: bool = True) -> pa.Table:
         """Return `cells` as an Arrow table, which takes less memory."""
         also = ("seed", "diverged")
         wanted = Filter(where, [*self.frames.columns, *also])
@@ -204,12 +209,15 @@ class Analysis(Reading):
             )
             return measures.cell_columns(cells, cells.done & outcomes & seeds)
 
-        return self._table(self.pools(where, also, across=()), rows)
+        pools = self.pools(where, also, across=())
+        if replays:
+            self.areas.find_if_quick(self, [alone.groups[0] for alone in pools])
+        return self._table(pools, rows)
 
-    def _config_table(self, where: Mapping[str, Any], score: Score, across: Across) -> pa.Table:
+    def _config_table(self, pools: list[Pool], score: Score) -> pa.Table:
         columns = list(dict.fromkeys([*self.sweep.score_columns, score.column]))
         return self._table(
-            self.pools(where, across=across),
+            pools,
             lambda pool: measures.config_columns(self.pooled_cells(pool, columns), columns, score.column),
         )
 

@@ -56,7 +56,9 @@ def status(name: str | None, store: str | None, style: str) -> None:
     folder = store_folder(store)
     rows = progress.of_every_sweep(folder) if name is None else [progress.status(Record.find(folder, name))]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys(chain(progress.COLUMNS, *rows))))
-    options.show(table.astype(dict.fromkeys(table.columns.difference(progress.COLUMNS), "Int64")), style)
+    options.show(
+        table.astype(dict.fromkeys(table.columns.intersection(["skipped", "added"]), "Int64")), style
+    )
 
 
 @click.command(

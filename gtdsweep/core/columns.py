@@ -105,6 +105,13 @@ _COLUMNS = (
         names_row=True,
     ),
     Column("note", "What a reader of the row should know.", is_remark=True),
+    Column(
+        "outdated",
+        "Why the row, which an earlier version of gtdsweep made, may be wrong.",
+        is_shared=True,
+        is_reserved=False,
+        is_remark=True,
+    ),
     Column("problems", "The number of problems in the pool.", is_shared=True, is_reserved=False),
     # Comparisons
     Column("baseline", "The label that the others are compared with.", is_shared=True),

@@ -68,6 +68,8 @@ def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | N
     ]
     baseline = readable(board["baseline"].iloc[0]) if is_relative else None
     note = _note(frame.attrs.get(METHOD, {}), baseline, set(board["standing"]), tie_mark)
+    for remark, rows in board.groupby("outdated") if "outdated" in board else ():
+        note += f" The results of {', '.join(rows['label'].unique())} are outdated: {remark}." * bool(remark)
     return Matrix(["learner", *header, "mean rank"], body, note)
 
 
