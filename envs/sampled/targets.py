@@ -6,7 +6,7 @@ import numpy as np
 
 from gtdsweep.core.scores import RESAMPLES
 
-_UNITS = 50  # of neighbouring test states, which may be alike where the behaviour mixes slowly
+UNITS = 50  # of neighbouring test states, which may be alike where the behaviour mixes slowly
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,5 +40,5 @@ def monte_carlo_targets(observations: np.ndarray, means: np.ndarray, variances: 
         excess += alone * hidden * shares / shares.sum()
     # Resampling is linear in the error of an observation's mean target, so it misses that error's square.
     draws = np.random.default_rng(0).chisquare(1, (RESAMPLES, len(noisy := spreads[spreads > 0])))
-    bounds = np.linspace(0, count, min(count, _UNITS) + 1).round().astype(int)
+    bounds = np.linspace(0, count, min(count, UNITS) + 1).round().astype(int)
     return Targets(means, excess, bounds, ((draws - 1) * noisy).sum(axis=1) / count)

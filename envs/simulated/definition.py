@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gtdsweep.core.constants import Constants, policy_constants
+from gtdsweep.core.footprint import Footprint
 from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.sampled.definition import ObservedDefinition
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator
+from gtdsweep.envs.sampled.footprints import simulator_footprint
 from gtdsweep.envs.sampled.sampler import ObservedSampler
-from gtdsweep.envs.sampled.targets import monte_carlo_targets
+from gtdsweep.envs.sampled.targets import UNITS, monte_carlo_targets
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.simulated.rollouts import Values
 from gtdsweep.envs.simulated.simulator import Simulator
@@ -51,8 +53,12 @@ class SimulatedDefinition(ObservedDefinition):
         scoring = self.test_states, self.rollouts
         return digest_of(self.simulator.digest, self.gamma, self.features.identity, scoring)
 
+    def footprint(self, metrics: tuple[str, ...]) -> Footprint:
+        return simulator_footprint(self.test_states, UNITS, self.features, metrics)
+
     def solve(self, noise: Noise) -> tuple[ObservedSampler, SampledEvaluator]:
         """Held-out runs get test states of their own, since the winner may suit those that chose it."""
+        self.footprint(()).check()
         tuning, held_out = (self._evaluator(noise, draw) for draw in range(2))
         sampler = ObservedSampler(self.gamma, self.simulator, self.feature_map_with(noise), noise.sigmas)
         return sampler, replace(tuning, held_out=held_out)
