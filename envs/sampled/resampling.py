@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import sparse
 
 from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.core.sparse import Features, is_sparse
@@ -35,6 +34,8 @@ class Resampled:
 
     @classmethod
     def of(cls, rows: Features, targets: Targets, noise_variance: np.ndarray, root: bool) -> "Resampled":
+        from scipy import sparse
+
         spans = [slice(*ends) for ends in zip(targets.bounds, targets.bounds[1:], strict=False)]
         reduce = Squares if is_sparse(rows) else folded
         parts = [reduce(rows[span], targets.values[span]) for span in spans]
@@ -83,6 +84,8 @@ def _means(units: int) -> tuple[Features, Features]:
 
     All learners and problems get the same resamples, so their shifts can be subtracted and pooled.
     """
+    from scipy import sparse
+
     shares = np.full((1, units), 1 / units)
     counts = np.random.default_rng(0).multinomial(units, shares[0], RESAMPLES)
     return sparse.csr_array(shares), sparse.csr_array(counts / units)
