@@ -1,13 +1,15 @@
 """A reference estimate v̂ of the target's values, which owes nothing to a sweep's features.
 
 Observations are sorted into cells: one for each, where they repeat, and otherwise the leaves of randomised
-trees. A cell's value is the mean of its rows' returns, which v̂ itself completes where an episode is cut.
+trees, over a polynomial trend. v̂ is the fit of these to the rows' returns, which v̂ itself completes where an
+episode is cut.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,11 +17,14 @@ from scipy import sparse
 from gtdsweep.core.exceptions import InputError
 
 Cells = Callable[[np.ndarray], Any]  # gives each observation's shares of the cells, in a sparse row
+Trend = Callable[[np.ndarray], np.ndarray]  # gives its terms
 
 _ROWS_FOR_EACH_ENTRY = 10
 _MOST_UNLISTED = 0.01
 _TREES, _TRIAL_TREES = 16, 4
 _LEAF_SIZES = (2560, 640, 160, 40, 10)  # the most rows
+_MOST_TERMS = 100  # of the trend
+_RARE_STRAYS = 0.02  # a few of any fresh observations lie outside the range of the others
 _TOLERANCE, _ERRORS_TOLERANCE = 1e-9, 1e-2
 
 
@@ -47,23 +52,23 @@ class Reference:
         cut = rows.next_observations[rows.is_last & ~rows.terminated]
         is_small = self._table.size <= max(1, len(seen) // _ROWS_FOR_EACH_ENTRY)
         if is_small and self._table.lacks(cut).sum() <= _MOST_UNLISTED * len(cut):
-            self._fit = _Fit(rows, gamma, self._table)
+            self._fit = _Fit(rows, gamma, _no_trend, self._table)
         else:
-            self._table, self._fit = None, _Fit(rows, gamma, lambda x: sparse.csr_array(np.ones((len(x), 1))))
+            self._table, trend = None, _polynomial(seen)
+            self._fit = _Fit(rows, gamma, trend, lambda found: sparse.csr_array((len(found), 0)))
             for _ in range(2):  # the second trees are grown on better returns
-                self._fit = _Fit(rows, gamma, _grown(rows, self._fit.returns))
+                self._fit = _Fit(rows, gamma, trend, _grown(rows, self._fit.off_trend))
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        return np.asarray(self._fit.cells(observations) @ self._fit.values)
+        return self._fit.terms(observations).times(self._fit.weights)[:, 0]
 
     def errors(self, observations: np.ndarray, folds: np.ndarray, count: int) -> np.ndarray:
         """Return what one of `count` stretches of the rows adds to each value's error, times `count`.
 
         With these added, values are the jackknife's pseudo-values, which are independent between folds.
         """
-        cells = self._fit.cells(observations).tocoo()
-        terms = cells.data * self._fit.influences(count)[cells.col, folds[cells.row]]
-        return count * np.bincount(cells.row, terms, len(observations))
+        moves = self._fit.terms(observations).times(self._fit.influences(count))
+        return np.asarray(count * moves[np.arange(len(folds)), folds])
 
     def doubts(self, observations: np.ndarray) -> np.ndarray:
         """Return how much each value depends on numbers that lie outside all that was fitted."""
@@ -72,6 +77,7 @@ class Reference:
             strays = self._table.lacks(observations)[:, None]
         else:
             strays = (observations < self._seen.min(axis=0)) | (observations > self._seen.max(axis=0))
+            strays &= strays.mean(axis=0) > _RARE_STRAYS
         return np.asarray(np.abs(self(observations) - self(np.where(strays, others, observations))))
 
 
@@ -95,6 +101,23 @@ class _Table:
     @staticmethod
     def _keys_of(observations: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(observations + 0.0, float).view(f"V{8 * observations.shape[1]}").ravel()
+
+
+def _no_trend(observations: np.ndarray) -> np.ndarray:
+    return np.zeros((len(observations), 0))
+
+
+def _polynomial(seen: np.ndarray) -> Trend:
+    """It is of the highest degree, up to 2, that has few terms. It is flat beyond all but wild readings."""
+    from sklearn.preprocessing import PolynomialFeatures
+
+    low, high = np.quantile(seen, [1e-4, 1 - 1e-4], axis=0)
+    used = high > low
+    degree = max(each for each in range(3) if math.comb(int(used.sum()) + each, each) <= _MOST_TERMS)
+    if not (degree and used.any()):
+        return lambda found: np.ones((len(found), 1))
+    low, high, expand = low[used], high[used], PolynomialFeatures(degree).fit(seen[:1, used]).transform
+    return lambda found: expand(2 * (found[:, used].clip(low, high) - low) / (high - low) - 1)
 
 
 def _grown(rows: Rows, returns: np.ndarray) -> Cells:
@@ -127,38 +150,52 @@ def _shares(places: np.ndarray, width: int) -> Any:
     return sparse.csr_array(parts, (count, width))
 
 
-class _Fit:
-    """The cells' values solve a linear system, since a return is affine in them."""
+class _Terms(NamedTuple):
+    trend: np.ndarray
+    cells: Any
 
-    def __init__(self, rows: Rows, gamma: float, cells: Cells) -> None:
-        self._rows, self._gamma, self.cells = rows, float(gamma), cells
-        self._here = cells(rows.observations)
-        self._next = sparse.diags_array(self._gamma * ~rows.terminated) @ cells(rows.next_observations)
-        weighted = sparse.csr_array(self._here.T @ sparse.diags_array(rows.rho))
-        totals = weighted.sum(axis=1)
-        self._is_empty = totals == 0
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        split = self.trend.shape[1]
+        return np.asarray(self.trend @ weights[:split] + self.cells @ weights[split:])
+
+
+class _Fit:
+    """The weights of the trend and the cells solve a linear system, since a return is affine in them."""
+
+    def __init__(self, rows: Rows, gamma: float, trend: Trend, cells: Cells) -> None:
+        self._rows, self._gamma = rows, float(gamma)
+        self.terms = lambda found: _Terms(trend(found), cells(found))
+        self._here, self._next = self.terms(rows.observations), self.terms(rows.next_observations)
+        terms, shares = self._here
+        self._inverse = np.linalg.pinv(terms.T @ (rows.rho[:, None] * terms), 1e-10, hermitian=True)
+        weighted = sparse.csr_array(shares.T @ sparse.diags_array(rows.rho, dtype=float))
+        self._is_empty = (totals := weighted.sum(axis=1)) == 0
         self._means = sparse.diags_array(1 / np.where(self._is_empty, 1, totals)) @ weighted
-        self.values = self._solve(self._averaged(self._returns(0 * totals[:, None], 1)), _TOLERANCE)[:, 0]
-        self.returns = self._returns(self.values[:, None], 1)[:, 0]
+        zeros = np.zeros((terms.shape[1] + shares.shape[1], 1))
+        self.weights = self._solve(self._fitted(self._returns(zeros, 1)), _TOLERANCE)
+        returns = self._returns(self.weights, 1)
+        self.off_trend = (returns - terms @ self.weights[: terms.shape[1]])[:, 0]
+        self._residuals = returns - self._here.times(self.weights)
 
     def influences(self, count: int) -> np.ndarray:
-        """Return how far the residuals in each of so many stretches of rows move each cell's value."""
-        length = len(self.returns)
-        folds = _shares(np.arange(length)[:, None] * count // length, count)
-        sums = (self._means @ sparse.diags_array(self.returns) @ folds).toarray()
-        moves = sums - (self._means @ folds).toarray() * self.values[:, None]
+        """Return how far the residuals in each of so many stretches of rows move each weight."""
+        length = len(self._residuals)
+        folds = np.arange(length)[:, None] * count // length == np.arange(count)
+        moves = self._fitted(self._residuals * folds)
         moves -= moves.mean(axis=1, keepdims=True)
-        is_noise = np.abs(moves).max() <= _TOLERANCE * np.abs(self.values).max()
-        return 0 * moves if is_noise else self._solve(moves, _ERRORS_TOLERANCE * max(1 - self._gamma, 1e-2))
+        is_rounding = np.abs(moves).max() <= _TOLERANCE * np.abs(self.weights).max()
+        return (
+            0 * moves if is_rounding else self._solve(moves, _ERRORS_TOLERANCE * max(1 - self._gamma, 0.01))
+        )
 
-    def _returns(self, values: np.ndarray, pay: float) -> np.ndarray:
-        """Return r + γ·(v̂′ + D′) for each column of values, where D = ρδ + γ·min(1, ρ)·D′."""
+    def _returns(self, weights: np.ndarray, pay: float) -> np.ndarray:
+        """Return r + γ·(v̂′ + D′) for each column of weights, where D = ρδ + γ·min(1, ρ)·D′."""
         from scipy.linalg.lapack import dtbtrs
 
-        rows = self._rows
-        ahead = pay * rows.rewards[:, None] + self._next @ values
-        later = dtbtrs(self._bands, rows.rho[:, None] * (ahead - self._here @ values), diag="U")[0]
-        ahead[:-1] += self._gamma * ~rows.is_last[:-1, None] * later[1:]
+        rows, gamma = self._rows, self._gamma
+        ahead = pay * rows.rewards[:, None] + gamma * ~rows.terminated[:, None] * self._next.times(weights)
+        later = dtbtrs(self._bands, rows.rho[:, None] * (ahead - self._here.times(weights)), diag="U")[0]
+        ahead[:-1] += gamma * ~rows.is_last[:-1, None] * later[1:]
         return np.asarray(ahead)
 
     @cached_property
@@ -166,20 +203,23 @@ class _Fit:
         carried = self._gamma * np.minimum(1, self._rows.rho) * ~self._rows.is_last
         return np.array([np.append(0, -carried[:-1]), np.ones(len(carried))])
 
-    def _averaged(self, returns: np.ndarray) -> np.ndarray:
-        means = self._means @ returns
-        means[self._is_empty] = self._rows.rho @ returns / self._rows.rho.sum()
-        return np.asarray(means)
+    def _fitted(self, returns: np.ndarray) -> np.ndarray:
+        """Fit the trend by least squares, and give each cell the mean of what is left."""
+        rho, terms = self._rows.rho, self._here.trend
+        left = returns - terms @ (slopes := self._inverse @ (terms.T @ (rho[:, None] * returns)))
+        means = self._means @ left
+        means[self._is_empty] = rho @ left / rho.sum()
+        return np.vstack([slopes, means])
 
     def _solve(self, known: np.ndarray, tolerance: float) -> np.ndarray:
         from scipy.sparse.linalg import LinearOperator, gmres
 
         def left(flat: np.ndarray) -> np.ndarray:
-            values = flat.reshape(known.shape)
-            return np.ravel(values - self._averaged(self._returns(values, 0)))
+            weights = flat.reshape(known.shape)
+            return np.ravel(weights - self._fitted(self._returns(weights, 0)))
 
         system = LinearOperator((known.size, known.size), left, dtype=float)
-        found, failure = gmres(system, known.ravel(), rtol=tolerance, restart=40, maxiter=25)
+        found, failure = gmres(system, known.ravel(), rtol=tolerance, restart=40, maxiter=10)
         if failure or np.abs(found).max() * _TOLERANCE > np.abs(known).max():
             raise InputError(
                 f"Too few of its episodes terminate for their values to be found with gamma {self._gamma:g}. "

@@ -16,7 +16,7 @@ from gtdsweep.envs.simulated.simulator import Run, Simulator, Step
 from gtdsweep.envs.simulated.visits import Tested
 
 _STEPS_FOR_EACH_STATE, _FEWEST_STEPS, _MOST_VALUES = 100, 5_000, 20_000_000
-_GROWTHS = 1, 4, 16
+_GROWTHS = 1, 4  # of the steps, until the reference is good enough
 _TOLERANCE = 0.03  # of the values' root mean square
 _REMEDY = (
     "If the task ends there, return `terminated`. If it could go on, leave the cut to "

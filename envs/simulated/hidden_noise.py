@@ -4,6 +4,7 @@ A hidden state, such as a velocity or a mass that is drawn for each episode, is 
 differs in that each number is used once. We find it by altering one part of the environment at a time.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager, suppress
@@ -19,7 +20,7 @@ from gtdsweep.envs.simulated.spaces import as_array
 
 _EPISODES, _EPISODE_STEPS = 12, 30
 _SAMPLES = 300
-_MOST_NUMBERS, _ENTRIES_TRIED = 10**6, 8
+_MOST_NUMBERS, _ENTRIES_TRIED = 200_000, 8
 _LEAST_KEY, _LEAST_INDEX = 1000, 32
 _READING_STEPS = 8
 _UNRELATED = 0.25  # a correlation, which is four standard errors
@@ -47,21 +48,16 @@ class _Probe:
 
     def __init__(self, run: Run, lead: int) -> None:
         self._run, self._lead = run, lead
-        self._episodes = list(self._starts(_EPISODES))
+        self._episodes = list(map(_episode, self._starts(_EPISODES)))
         self._played: dict[int, tuple[list[int], list[np.ndarray]]] = {}
 
     def cause(self) -> str | None:
         if len(self._episodes) < _EPISODES // 2:
             return None
-        first, *others = (each.numbers for each in self._episodes)
-        held = [path for path in first if all(path in each for each in others)]
-        varied = [
-            path for path in held if any(not np.array_equal(first[path], each[path]) for each in others)
-        ]
-        for path in varied:
+        for path in self._varied:
             if self._is_read_in_turn(path):
                 return f"It draws the noise in `{name_of(path)}` before the steps that use it"
-            for index in range(min(_ENTRIES_TRIED, *(each[path].size for each in (first, *others)))):
+            for index in range(min(_ENTRIES_TRIED, *(each.numbers[path].size for each in self._episodes))):
                 if self._is_key(path, index):
                     return f"Its noise comes from the key `{name_of(path)}`, which is no generator"
                 if self._is_shock(path, index):
@@ -150,8 +146,8 @@ class _Probe:
 
     def _is_shown(self, path: Path, index: int) -> bool:
         """Whether the observation helps to predict it."""
-        seen = np.array([each.seen for each in self._sample], dtype=float)
-        ranks = _ranks([_entry(each.numbers, path, index) for each in self._sample])
+        seen = np.array([each for each, _ in self._sample], dtype=float)
+        ranks = _ranks([_entry(numbers, path, index) for _, numbers in self._sample])
         if any(abs(_correlation(column, ranks)) > _UNRELATED for column in seen.T):
             return True
         from sklearn.ensemble import ExtraTreesRegressor
@@ -211,34 +207,40 @@ class _Probe:
             if terminated or truncated:
                 return
 
-    def _starts(self, count: int) -> Iterator[_Episode]:
-        run = self._run
+    def _starts(self, count: int) -> Iterator[Run]:
+        """Yield the run at the start of each of so many episodes that lasts until then."""
         for _ in range(count):
-            run.begin()
-            seed, actions = run.episode_seed, run.actions
-            run.skip(self._lead)
-            if run.actions is actions:
-                start = seed, list(actions), run.seen.ravel(), _numbers(run.env)
-                run.skip(1)
-                yield _Episode(*start, _numbers(run.env) if run.actions is actions else {})
+            self._run.begin()
+            self._run.skip(self._lead)
+            if len(self._run.actions) == self._lead:
+                yield self._run
 
     def _column(self, path: Path, index: int) -> list[Any]:
         return [_entry(each.numbers, path, index) for each in self._episodes]
 
     @cached_property
-    def _sample(self) -> list[_Episode]:
-        return list(self._starts(_SAMPLES))
+    def _varied(self) -> list[Path]:
+        first, *others = (each.numbers for each in self._episodes)
+        held = [path for path in first if all(path in each for each in others)]
+        return [path for path in held if any(not np.array_equal(first[path], each[path]) for each in others)]
+
+    @cached_property
+    def _sample(self) -> list[tuple[np.ndarray, Numbers]]:
+        """The starts of many episodes."""
+        return [(run.seen.ravel(), self._entries()) for run in self._starts(_SAMPLES)]
 
     @cached_property
     def _walk(self) -> list[Numbers]:
         self._run.begin()
         found = []
         for _ in range(_SAMPLES):
-            found.append(
-                {path: each.ravel()[:_ENTRIES_TRIED].copy() for path, each in _numbers(self._run.env).items()}
-            )
+            found.append(self._entries())
             self._run.skip(1)
         return found
+
+    def _entries(self) -> Numbers:
+        found = _numbers(self._run.env, set(self._varied))
+        return {path: each.flat[:_ENTRIES_TRIED] for path, each in found.items()}
 
     @cached_property
     def _longest(self) -> int:
@@ -246,16 +248,22 @@ class _Probe:
         return max(len(each) for each in values if getattr(each, "ndim", 1))
 
 
-def _numbers(env: Any) -> Numbers:
+def _episode(run: Run) -> _Episode:
+    start = run.episode_seed, list(run.actions), run.seen.ravel(), _numbers(run.env)
+    run.skip(1)
+    return _Episode(*start, _numbers(run.env) if run.actions else {})
+
+
+def _numbers(env: Any, paths: set[Path] | None = None) -> Numbers:
     """Return a copy of each number that it holds, and of each sequence of them."""
     found = {}
     for path, _, value in parts(env, through_code=True):
-        is_sequence = isinstance(value, list | tuple | deque) or hasattr(value, "__array__")
-        if isinstance(value, int | float) or is_sequence:
+        is_sequence = isinstance(value, list | tuple | deque) or hasattr(type(value), "__array__")
+        if (is_sequence or isinstance(value, int | float)) and (paths is None or path in paths):
             with suppress(Exception):  # it is ragged
-                numbers = np.asarray(value)
-                if (numbers.dtype.kind in "biuf" or type(value) is int) and 0 < numbers.size <= _MOST_NUMBERS:
-                    found[path] = numbers.copy()
+                if 0 < math.prod(np.shape(value)) <= _MOST_NUMBERS:
+                    numbers = np.array(value)
+                    found |= {path: numbers} if numbers.dtype.kind in "biuf" or type(value) is int else {}
     return found
 
 

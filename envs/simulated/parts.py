@@ -18,7 +18,7 @@ _PLAIN = (int, float, complex, str, bytes, type(None), np.generic, np.ndarray)
 _UNSHARED = (*_PLAIN, tuple)  # whether two of these are one object is an accident
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 _CODE = (FunctionType, type, ModuleType)
-_CLOSED = ("numpy", "pandas", "logging", "threading", "matplotlib", "gymnasium.envs.registration")
+_CLOSED = {"numpy", "pandas", "numba", "ctypes", "logging", "threading", "matplotlib"}  # to the search
 _FEW_ITEMS, _MOST_NAMES = 32, 1000
 
 _is_users = cache(is_users_file)
@@ -73,14 +73,28 @@ def _inside(value: Any, through_code: bool) -> Iterator[tuple[Any, Any, Any]]:
         yield from ((value, index, each) for index, each in enumerate(value))
     elif isinstance(value, _CODE):
         yield from _in_code(value) if through_code else ()
-    elif not (type(value).__module__ or "").startswith(_CLOSED):
-        names = getattr(value, "__dict__", {})
+    elif _is_open(type(value)):
+        names = _attribute(value, "__dict__")
+        names = names if isinstance(names, dict) else {}
         yield from _entries(names, names)
-        yield from ((value, name, getattr(value, name, None)) for name in _slots(type(value)))
+        yield from ((value, name, _attribute(value, name)) for name in _slots(type(value)))
         if through_code and names:
             yield None, "__class__", type(value)
         elif through_code:
             yield from ((None, index, each) for index, each in enumerate(gc.get_referents(value)))
+
+
+@lru_cache(1000)
+def _is_open(kind: type) -> bool:
+    return str(kind.__module__).partition(".")[0] not in _CLOSED and kind.__name__ != "EnvSpec"
+
+
+def _attribute(value: Any, name: str) -> Any:
+    """A class's own `__getattr__` is passed over, since it may answer to any name."""
+    try:
+        return object.__getattribute__(value, name)
+    except (AttributeError, TypeError):
+        return None
 
 
 def _in_code(code: Any) -> Iterator[tuple[Any, Any, Any]]:
