@@ -38,7 +38,7 @@ class World:
 )
 def test_the_squared_error_is_unbiased(world):
     errors = [world.evaluator().measure("msve", 0)(WEIGHTS) for _ in range(300)]
-    assert np.mean(errors) == pytest.approx(world.error(WEIGHTS) ** 2, abs=0.006)  # the noise adds 0.2 or more
+    assert np.mean(errors) == pytest.approx(world.error(WEIGHTS) ** 2, abs=0.006)  # the noise adds 0.2
 
 
 @pytest.mark.parametrize(
