@@ -8,7 +8,8 @@ To pin a new built-in, or a new version of one, write sweeps in `samples/NAME/pr
 
     python tests/compatibility/stored.py NAME
 
-The sample `first-release` was filled by that command with a checkout of commit b41d178 on `PYTHONPATH`.
+The sample `first-release` was filled by that command with a checkout of commit b41d178 on `PYTHONPATH`,
+and `outdated` with one of 8710e4c. `wrong.py` lists the numbers that a sample holds wrongly.
 """
 
 import json
@@ -63,6 +64,12 @@ class Sample:
     def sweeps(self):
         """The `name` and `tables` of each sweep file, in the order of submission."""
         return self.expected["sweeps"]
+
+    @cached_property
+    def format(self):
+        with tarfile.open(self.folder / "store.tar.xz") as archive:
+            description = next(each for each in archive if each.name.endswith("sweep.json"))
+            return json.load(archive.extractfile(description))["format"]
 
     def unpack_store(self, destination):
         with tarfile.open(self.folder / "store.tar.xz") as archive:

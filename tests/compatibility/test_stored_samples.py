@@ -1,10 +1,12 @@
 """Today's code reads, reproduces and reuses the cells of the sample stores. `stored.py` describes them."""
 
 import math
-from functools import cache
+from functools import cache, partial
 
+import pandas as pd
 import pytest
 from compatibility.stored import BUILT_INS, TABLES, all_samples, as_plain, rows_of
+from compatibility.wrong import WRONG_ROWS, had_wrong_areas, is_area, is_in_doubt, right_part, was_wrong
 
 import gtdsweep
 
@@ -15,6 +17,7 @@ SHOWN = list({(sample, sample.sweeps[file]["name"]): (sample, file) for sample, 
 NAMES = [(kind, name) for kind, catalogue in BUILT_INS.items() for name in catalogue]
 # In these tables a row depends on no other learner than its own.
 RERUN_TABLES = ["cells", "best", "transfer", "curves", "held-out curves", "weights", "held-out weights"]
+TEXT = str(pd.Series(["text"]).dtype)  # pandas 2 holds text as objects
 
 
 def for_each(sweeps):
@@ -41,12 +44,13 @@ def differences(now, then):
     ]
 
 
-def assert_same_tables(results, tables):
-    for name, then in tables.items():
+def assert_same_tables(results, sample, file, compared=lambda row: row):
+    for name, then in sample.sweeps[file]["tables"].items():
         now = as_plain(TABLES[name](results))
         assert [column for column in now if column in then] == list(then), name
-        assert {c: now[c]["dtype"] for c in then} == {c: then[c]["dtype"] for c in then}, name
-        assert differences(rows_of(now), rows_of(then))[:5] == [], name
+        types = {c: TEXT if then[c]["dtype"] == "str" else then[c]["dtype"] for c in then}
+        assert {c: now[c]["dtype"] for c in then} == types, name
+        assert differences(rows_of(now), [*map(compared, rows_of(then))])[:5] == [], name
 
 
 def stored_cells(sample, file):
@@ -60,8 +64,14 @@ def is_users_code(row):
 
 @for_each(SHOWN)
 def test_a_stored_sweep_gives_the_tables_that_it_gave_then(sample, file, tmp_path):
-    sweep = sample.sweeps[file]
-    assert_same_tables(gtdsweep.load(sweep["name"], sample.unpack_store(tmp_path)), sweep["tables"])
+    """Old areas are shown only where they chose the winners, and are then marked as outdated."""
+    results = gtdsweep.load(sample.sweeps[file]["name"], sample.unpack_store(tmp_path))
+    are_replaced = had_wrong_areas(sample, file) and results.sweep.select.by != "area"
+    assert_same_tables(
+        results, sample, file, lambda row: {k: v for k, v in row.items() if not (are_replaced and is_area(k))}
+    )
+    for row in rows_of(as_plain(results.cells())):
+        assert bool(row.get("outdated")) == is_in_doubt(sample, file, row)
 
 
 @pytest.fixture(scope="module")
@@ -77,14 +87,31 @@ def rerun(tmp_path_factory):
     return run
 
 
+@for_each([each for each in SHOWN if had_wrong_areas(*each)])
+def test_an_old_area_is_replaced_by_a_right_one_or_marked(sample, file, tmp_path, rerun):
+    """One is blank only if a replay needs a user's files, which are not beside this store."""
+    cells = gtdsweep.load(sample.sweeps[file]["name"], sample.unpack_store(tmp_path)).cells()
+    for shown, right in zip(rows_of(as_plain(cells)), rerun(sample, file)["cells"], strict=True):
+        for name in filter(is_area, shown) if not shown.get("outdated") else ():
+            needs_files = any(shown[kind] not in BUILT_INS[kind] for kind in BUILT_INS)
+            assert is_close(shown[name], right[name]) or (needs_files and shown[name] is None)
+
+
+def holds(sample, file, row):
+    """Whether a submit must give a stored row again."""
+    return sample.is_current(row) and not was_wrong(sample, file, row)
+
+
 def changes(rerun, is_wanted):
     """A line for each table of each sweep in which the wanted rows have changed."""
     lines = []
     for sample, file in SUBMITTED:
         for name, table in sample.sweeps[file]["tables"].items():
             then = [row for row in rows_of(table) if name in RERUN_TABLES and is_wanted(row)]
-            if then := [row for row in then if sample.is_current(row)]:
-                now = [row for row in rerun(sample, file)[name] if is_wanted(row) and sample.is_current(row)]
+            if then := [right_part(sample, file, row) for row in then if holds(sample, file, row)]:
+                now = [
+                    row for row in rerun(sample, file)[name] if is_wanted(row) and holds(sample, file, row)
+                ]
                 if found := differences(now, then):
                     lines.append(f"  {sample.folder.name}/{file}, {name}: {found[0]}")
     return "\n".join(lines)
@@ -112,7 +139,7 @@ def test_every_built_in_is_pinned_by_a_sample():
         (kind, row[kind])
         for sample, file in SUBMITTED
         for row in stored_cells(sample, file)
-        if sample.is_current(row) and not row["diverged"]
+        if holds(sample, file, row) and not row["diverged"]
         for kind in BUILT_INS
     }
     unpinned = [name for kind, name in NAMES if (kind, name) not in pinned]
@@ -123,7 +150,7 @@ def test_every_built_in_is_pinned_by_a_sample():
 
 
 @for_each(SUBMITTED)
-def test_submitting_a_stored_sweep_again_reruns_no_built_in(sample, file, tmp_path):
+def test_submitting_a_stored_sweep_again_reruns_only_what_was_wrong(sample, file, tmp_path):
     store, tables = sample.unpack_store(tmp_path), sample.sweeps[file]["tables"]
     before = set(store.rglob("*.parquet"))
     results = sample.submit(file, store)
@@ -133,12 +160,21 @@ def test_submitting_a_stored_sweep_again_reruns_no_built_in(sample, file, tmp_pa
     # A group has one row in `best` and one folder in `cells`. Its transfers have a folder each in `curves`.
     groups, transfers = rows_of(tables["best"]), rows_of(tables.get("transfer", {}))
     for kind, rows in (("cells", groups), ("curves", groups + transfers)):
-        may_rerun = sum(is_users_code(row) or not sample.is_current(row) for row in rows)
+        may_rerun = sum(is_users_code(row) or not holds(sample, file, row) for row in rows)
         grown = {path.parent for path in after - before if path.parent.parent.name == kind}
         assert len(grown) <= may_rerun, f"Stored {kind} were run again."
+        assert len(grown) >= sum(was_wrong(sample, file, row) for row in rows), f"Wrong {kind} were kept."
 
-    if all(map(sample.is_current, groups + transfers)):
-        assert_same_tables(results, tables)
+    is_kept, compared = partial(holds, sample, file), partial(right_part, sample, file)
+    now, then = rows_of(as_plain(results.cells())), stored_cells(sample, file)
+    assert not any("outdated" in row for row in now)
+    if all(map(is_kept, groups + transfers)):
+        assert_same_tables(results, sample, file, compared)
     else:
-        now, then = rows_of(as_plain(results.cells())), stored_cells(sample, file)
-        assert differences([*filter(sample.is_current, now)], [*filter(sample.is_current, then)]) == []
+        assert differences([*filter(is_kept, now)], [*map(compared, filter(is_kept, then))]) == []
+
+
+@for_each([(sample, file) for sample, file in SUBMITTED if (sample.folder.name, file) in WRONG_ROWS])
+def test_a_submit_replaces_what_was_wrong_with_what_an_empty_store_gets(sample, file, tmp_path, rerun):
+    now = rows_of(as_plain(sample.submit(file, sample.unpack_store(tmp_path)).cells()))
+    assert differences(now, rerun(sample, file)["cells"]) == []

@@ -29,12 +29,12 @@ def test_files_are_plain_parquet_with_a_format_version(tmp_path):
     submit(tmp_path)
     tables = [pq.read_table(path) for path in tmp_path.glob("sweeps/*/cells/*/*.parquet")]
     assert sum(map(len, tables)) == SMALL_CELLS
-    assert {table.schema.metadata[b"gtdsweep.format"] for table in tables} == {b"2"}
+    assert {table.schema.metadata[b"gtdsweep.format"] for table in tables} == {b"3"}
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     manifest = submit(tmp_path).record.folder / "sweep.json"
-    newer = json.dumps(json.loads(manifest.read_text()) | {"format": 3})
+    newer = json.dumps(json.loads(manifest.read_text()) | {"format": 4})
     manifest.write_text(newer)
     for action in (lambda: gtdsweep.load("small", tmp_path), lambda: submit(tmp_path)):
         with pytest.raises(gtdsweep.InputError, match="newer gtdsweep"):

@@ -1,0 +1,151 @@
+"""`area` is the mean error over every step, whatever the checkpoints are."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.sweeps import assert_identical, submit
+
+import gtdsweep
+from gtdsweep import InputError
+from gtdsweep.core.area_steps import area_steps
+from gtdsweep.learners import LEARNERS
+from gtdsweep.learners.engines.choice import choose_engine
+from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.worker.running import run_task
+from gtdsweep.worker.task import Task
+
+BY_AREA = {"noise": None, "select": {"by": "area"}}
+ROUGH = {"envs": "collision", "steps": 6000, "seeds": 2, "learners": "td", "metrics": ["msve", "rmspbe"]}
+
+
+def mean_over_every_step(problem, metric, weights):
+    return np.trapezoid(problem.error(metric, np.array(weights))) / (len(weights) - 1)
+
+
+def tdc_weights(problem, steps, seed, alpha, kappa):
+    """TDC(0), written out. With κ = 0 it is TD."""
+    data, weights, w = problem.sample(steps, seed), [problem.theta0], np.zeros(problem.n_features)
+    ahead = data.gamma * data.next_features * ~data.terminated[:, None]
+    for phi, next_phi, reward, rho in zip(data.features, ahead, data.rewards, data.rho, strict=True):
+        delta, guess = reward + (next_phi - phi) @ weights[-1], phi @ w
+        weights.append(weights[-1] + alpha * rho * (delta * phi - guess * next_phi))
+        w = w + alpha * kappa * (rho * delta - guess) * phi
+    return weights
+
+
+def test_tdc_on_bairds_star(tmp_path):
+    grid = {"alpha": 2**-7, "kappa": 4}
+    changes = {"envs": "baird", "steps": 10_000, "seeds": 20, "checkpoints": 50, "holdout_seeds": 0}
+    results, problem = (
+        submit(tmp_path, learners="tdc", grid=grid, **changes, **BY_AREA),
+        gtdsweep.make_problem("baird"),
+    )
+    assert results.best().loc[0, "score"] == pytest.approx(0.104, abs=0.001)
+    expected = [
+        mean_over_every_step(problem, "rmspbe", tdc_weights(problem, 10_000, i, **grid)) for i in (0, 1)
+    ]
+    assert results.cells()["rmspbe_area"][:2].tolist() == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("env", ["baird", "boyan", "collision"])
+def test_the_first_steps_of_lstd_count_as_single_steps(tmp_path, env):
+    problem, steps, epsilon = gtdsweep.make_problem(env), 2000, 0.001
+    data = problem.sample(steps, 0)
+    traces = data.rho[:, None] * data.features
+    difference = data.features - data.gamma * data.next_features * ~data.terminated[:, None]
+    a = np.cumsum(traces[:, :, None] * difference[:, None], axis=0) + epsilon * np.eye(problem.n_features)
+    solutions = np.linalg.solve(a, np.cumsum(traces * data.rewards[:, None], axis=0)[..., None])[..., 0]
+    changes = {"envs": env, "steps": steps, "seeds": 1, "holdout_seeds": 0, "grid": {"epsilon": epsilon}}
+    cells = submit(tmp_path, learners="lstd", metrics=["rmspbe", "msve"], **changes, **BY_AREA).cells()
+    for metric in ("rmspbe", "msve"):
+        expected = mean_over_every_step(problem, metric, [problem.theta0, *solutions])
+        assert cells.loc[0, f"{metric}_area"] == pytest.approx(expected, rel=0.02)
+
+
+def test_an_error_that_jumps_about_is_scored_at_more_steps(tmp_path):
+    problem, steps = gtdsweep.make_problem("collision"), ROUGH["steps"]
+    cells = submit(tmp_path, grid={"alpha": [0.125, 0.25]}, **ROUGH, **BY_AREA).cells()
+    runs = [tdc_weights(problem, steps, cell.seed, cell.alpha, 0) for cell in cells.itertuples()]
+    expected = np.array([mean_over_every_step(problem, "msve", each) for each in runs])
+    np.testing.assert_allclose(cells["msve_area"], expected, rtol=0.02)
+    few = area_steps(steps)
+    coarse = [np.trapezoid(problem.error("msve", np.array(each)[few]), few) / steps for each in runs]
+    assert np.abs(coarse / expected - 1).max() > 0.03
+
+
+def test_an_area_depends_on_nothing_but_its_cell(tmp_path):
+    changes = ROUGH | BY_AREA | {"grid": {"alpha": [0.01, 0.125, 0.25, 4], "lambda": [0, 0.3]}}
+    variants = [(None, {}), (1, {"checkpoints": 1}), (3, {"checkpoints": {"log": 70}, "metrics": ["msve"]})]
+    first, *others = (
+        submit(tmp_path / str(size), {"cells_per_task": size}, **changes | own).cells()[["msve_area"]]
+        for size, own in variants
+    )
+    assert 0 < np.isinf(first["msve_area"]).sum() < len(first)
+    for other in others:
+        assert_identical(other, first)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_every_learner_has_the_area_of_its_whole_curve_and_its_other_scores_unmoved(name):
+    learner, steps = LEARNERS[name], 150
+    problem = PreparedProblem.of(gtdsweep.make_problem("collision"), ("rmsve", "nonzeros"))
+    values = {
+        each.name: np.array([0.02 if each.default is None else each.stored(each.default)], dtype=float)
+        for each in learner.all_parameters
+    }
+    task = Task(problem, learner, choose_engine(learner), values, (3,), (7, 100, steps), keep_curves=True)
+    scored, plain = run_task(task), run_task(replace(task, scores_area=False))
+    for column, values in plain.items():
+        np.testing.assert_array_equal(scored[column], values)
+    whole = run_task(replace(task, checkpoints=tuple(range(steps + 1)), scores_area=False))
+    for metric in problem.measures:
+        assert scored[f"{metric}_area"] == pytest.approx(
+            np.trapezoid(whole[f"{metric}_curve"]) / steps, rel=0.03
+        )
+
+
+@pytest.mark.parametrize("last", [1, 2, 50, 999, 10_000, 10**9])
+def test_the_scored_steps_rise_from_0_to_the_last_and_are_few(last):
+    steps = area_steps(last)
+    assert (steps[0], steps[-1]) == (0, last)
+    assert (np.diff(steps) > 0).all()
+    assert len(steps) < 1000
+
+
+class TestWhereASubmitLeftItOut:
+    @pytest.fixture(autouse=True)
+    def never_free(self, monkeypatch):
+        monkeypatch.setattr("gtdsweep.worker.cost._FREE_AREA_SECONDS", 0.0)
+
+    def test_tables_replay_it_and_write_nothing(self, tmp_path):
+        selected = submit(tmp_path / "selected", select={"by": "area"})
+        submit(tmp_path)
+        files = sorted((tmp_path / "sweeps").rglob("*"))
+        assert_identical(gtdsweep.load("small", tmp_path).cells(), selected.cells())
+        assert_identical(gtdsweep.load("small", tmp_path).configs(by="area"), selected.configs())
+        assert_identical(gtdsweep.load("small", tmp_path).best(by="area"), selected.best())
+        query = "select rmspbe_area from configs"
+        assert_identical(gtdsweep.load("small", tmp_path).sql(query), selected.sql(query))
+        assert sorted((tmp_path / "sweeps").rglob("*")) == files
+
+    def test_a_long_replay_waits_to_be_asked_for(self, tmp_path, monkeypatch, capsys):
+        monkeypatch.setattr("gtdsweep.analysis.areas._MOST_UNASKED_SECONDS", 0.0)
+        results = submit(tmp_path)
+        cells = results.cells()
+        assert cells["rmspbe_area"].isna().tolist() == (~cells["diverged"]).tolist()
+        assert "set `by: area`" in capsys.readouterr().err
+        assert results.configs(by="area")["rmspbe_area"].notna().all()
+
+    def test_cells_that_cannot_be_replayed_have_none(self, tmp_path, capsys):
+        submit(tmp_path, envs=gtdsweep.make_problem("boyan"), noise=None, learners="td", grid={"alpha": 0.1})
+        results = gtdsweep.load("small", tmp_path)
+        assert results.cells()["rmspbe_area"].isna().all()
+        assert "left blank" in capsys.readouterr().err
+        with pytest.raises(InputError, match="set `by: area`"):
+            results.best(by="area")
+
+
+def test_a_small_sweep_stores_its_areas_unasked(tmp_path):
+    submit(tmp_path, envs=gtdsweep.make_problem("boyan"), noise=None, learners="td", grid={"alpha": 0.1})
+    assert gtdsweep.load("small", tmp_path).cells()["rmspbe_area"].notna().all()
