@@ -88,12 +88,14 @@ def replay_seconds(group: Group, mask: np.ndarray, materials: "Materials", metri
 def learner_to_replay(group: Group, materials: "Materials") -> tuple["Learner", Rows]:
     """Return a group's learner and parameters. Any that it has gained since are at their defaults."""
     from gtdsweep.learners.identity import identify
-    from gtdsweep.sweep.reloading import changed
+    from gtdsweep.sweep.reloading import changed, check_reads
 
     if group.numerics != NUMERICS:
         raise InputError(
             "Another version of gtdsweep made these cells. Submit the sweep again to replay them."
         )
+    check_reads(group.problem.env, group.problem)
+    check_reads(group.learner.name, group.learner)
     spec, learner = group.learner, materials.learner(group.learner)
     if not spec.built_in and identify(learner) != spec.identity:  # a value that it reads may have changed
         if not spec.source:
