@@ -16,7 +16,7 @@ from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
 
 BY_AREA = {"noise": None, "select": {"by": "area"}}
-ROUGH = {"envs": "collision", "steps": 6000, "seeds": 2, "learners": "td", "metrics": ["msve", "rmspbe"]}
+ROUGH = {"envs": "collision", "steps": 12_000, "seeds": 2, "learners": "td", "metrics": ["msve", "rmspbe"]}
 
 
 def mean_over_every_step(problem, metric, weights):
