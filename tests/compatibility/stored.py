@@ -41,7 +41,7 @@ TABLES = {
     "configs": lambda results: results.configs(),
     "best": lambda results: results.best(),
     "top": lambda results: results.best(by="auc", top=3),
-    "compare": lambda results: results.compare(),
+    "compare": lambda results: results.compare(holm=False),
     "transfer": lambda results: results.transfer(),
     "curves": lambda results: results.curves(),
     "held-out curves": lambda results: results.curves(holdout=True),

@@ -50,7 +50,14 @@ def assert_same_tables(results, sample, file, compared=lambda row: row):
         assert [column for column in now if column in then] == list(then), name
         types = {c: TEXT if then[c]["dtype"] == "str" else then[c]["dtype"] for c in then}
         assert {c: now[c]["dtype"] for c in then} == types, name
-        assert differences(rows_of(now), [*map(compared, rows_of(then))])[:5] == [], name
+        rows = [compared(_without_blank_holdout(row) if name == "top" else row) for row in rows_of(then)]
+        assert differences(rows_of(now), rows)[:5] == [], name
+
+
+def _without_blank_holdout(row):
+    """The winner by another score than the sweep's used to have no held-out score."""
+    is_gained = row.get("rank", 1) == 1 and row["holdout"] is None
+    return {name: value for name, value in row.items() if not (is_gained and name.startswith("holdout"))}
 
 
 def stored_cells(sample, file):

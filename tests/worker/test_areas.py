@@ -16,7 +16,7 @@ from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
 
 BY_AREA = {"noise": None, "select": {"by": "area"}}
-ROUGH = {"envs": "collision", "steps": 12_000, "seeds": 2, "learners": "td", "metrics": ["msve", "rmspbe"]}
+ROUGH = {"envs": "collision", "steps": 10_000, "seeds": 3, "learners": "tdc", "metrics": ["msve", "rmspbe"]}
 
 
 def mean_over_every_step(problem, metric, weights):
@@ -24,7 +24,7 @@ def mean_over_every_step(problem, metric, weights):
 
 
 def tdc_weights(problem, steps, seed, alpha, kappa):
-    """TDC(0), written out. With κ = 0 it is TD."""
+    """TDC(0), written out."""
     data, weights, w = problem.sample(steps, seed), [problem.theta0], np.zeros(problem.n_features)
     ahead = data.gamma * data.next_features * ~data.terminated[:, None]
     for phi, next_phi, reward, rho in zip(data.features, ahead, data.rewards, data.rho, strict=True):
@@ -65,8 +65,8 @@ def test_the_first_steps_of_lstd_count_as_single_steps(tmp_path, env):
 
 def test_an_error_that_jumps_about_is_scored_at_more_steps(tmp_path):
     problem, steps = gtdsweep.make_problem("collision"), ROUGH["steps"]
-    cells = submit(tmp_path, grid={"alpha": [0.125, 0.25]}, **ROUGH, **BY_AREA).cells()
-    runs = [tdc_weights(problem, steps, cell.seed, cell.alpha, 0) for cell in cells.itertuples()]
+    cells = submit(tmp_path, grid={"alpha": 0.125, "kappa": 4}, **ROUGH, **BY_AREA).cells()
+    runs = [tdc_weights(problem, steps, cell.seed, cell.alpha, cell.kappa) for cell in cells.itertuples()]
     expected = np.array([mean_over_every_step(problem, "msve", each) for each in runs])
     np.testing.assert_allclose(cells["msve_area"], expected, rtol=0.02)
     few = area_steps(steps)
@@ -75,7 +75,7 @@ def test_an_error_that_jumps_about_is_scored_at_more_steps(tmp_path):
 
 
 def test_an_area_depends_on_nothing_but_its_cell(tmp_path):
-    changes = ROUGH | BY_AREA | {"grid": {"alpha": [0.01, 0.125, 0.25, 4], "lambda": [0, 0.3]}}
+    changes = ROUGH | BY_AREA | {"grid": {"alpha": [0.01, 0.125, 4], "kappa": 4, "lambda": [0, 0.3]}}
     variants = [(None, {}), (1, {"checkpoints": 1}), (3, {"checkpoints": {"log": 70}, "metrics": ["msve"]})]
     first, *others = (
         submit(tmp_path / str(size), {"cells_per_task": size}, **changes | own).cells()[["msve_area"]]
