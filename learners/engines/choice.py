@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.machine import usable_memory
+from gtdsweep.core.machine import spare_address_space, usable_memory
 from gtdsweep.core.notices import notify
 from gtdsweep.core.user_code import describe
 from gtdsweep.learners.catalogue import is_built_in
@@ -76,12 +76,15 @@ def why_dense(learner: Learner, parameters: NamedArrays, engine: str) -> str | N
 def check_memory(learner: Learner, largest: Mapping[str, float], features: int, workers: int = 1) -> None:
     """Refuse a learner if this machine cannot hold one cell of it in each of so many workers."""
     needed, usable = find_engine(learner, "numpy").least_bytes(learner, largest, features), usable_memory()
+    limiter = "this machine has"
+    if needed > (spare := spare_address_space()):
+        workers, usable, limiter = 1, int(spare), "`ulimit` leaves"
     if needed * workers > usable:
         each = f" in each of {workers} workers" if workers > 1 else ""
         remedy = f"--cpus {usable // needed}" if needed <= usable else "a larger machine"
         raise InputError(
             f"{learner.name} needs about {needed / 1e9:,.1f} GB of memory for {features:,} features{each}, "
-            f"and this machine has {usable / 1e9:,.1f} GB. Use {remedy}, fewer features, or a learner that "
+            f"and {limiter} {usable / 1e9:,.1f} GB. Use {remedy}, fewer features, or a learner that "
             "keeps no matrix, such as tdc-ist."
         )
 
