@@ -12,7 +12,7 @@ from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.scoring import Scorer
 
-_STANDARD_ERROR = 0.005  # the most that an area may have, as a share of itself
+_STANDARD_ERROR = 0.01  # the most that an area may have, as a share of itself
 
 
 class Areas:
