@@ -49,14 +49,14 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
 
 
 def _on_all_seeds(ranking: Ranking) -> np.ndarray:
-    """Seeds differ in how hard they are, so a mean over only some is scaled as the winner's would be."""
+    """Seeds differ in how hard they are, so a mean over only some is scaled as the leaders' would be."""
     means, winner = ranking.mean.copy(), ranking.winner
-    if winner is None:
+    if winner is None or not ranking.has_every_seed[winner] or means[winner] <= 0:
         return means
-    short = np.flatnonzero((ranking.seeds > 0) & (ranking.seeds < ranking.seeds[winner]))
-    winners = np.where(np.isnan(ranking.scores[short]), 0, ranking.scores[winner]).sum(axis=1)
-    if means[winner] > 0:
-        means[short[winners > 0]] *= means[winner] * ranking.seeds[short][winners > 0] / winners[winners > 0]
+    by_seed = ranking.scores[ranking.has_every_seed & (means <= _NEAR * means[winner])].mean(axis=0)
+    short = np.flatnonzero((ranking.seeds > 0) & ~ranking.has_every_seed)
+    on_the_same = np.where(np.isnan(ranking.scores[short]), 0, by_seed).sum(axis=1) / ranking.seeds[short]
+    means[short] *= by_seed.mean() / np.where(on_the_same > 0, on_the_same, by_seed.mean())
     return means
 
 
