@@ -295,3 +295,32 @@ def test_a_name_that_the_user_did_not_choose_replaces_only_an_earlier_output(tmp
     assert (tmp_path / name).read_text() == "mine"
     invoke(*words, "--output", name, cwd=tmp_path)
     invoke(*words, cwd=tmp_path)
+
+
+def test_what_a_simulator_reads_only_as_it_runs_is_named_and_left_out(tmp_path, monkeypatch):
+    coin = """
+        import os
+        from pathlib import Path
+        import gymnasium
+
+        class Coin(gymnasium.Env):
+            observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+            def reset(self, seed=None, options=None):
+                super().reset(seed=seed)
+                return 0, {}
+
+            def step(self, action):
+                return 1, len(Path("pay.txt").read_text() + os.environ["BONUS"]), True, False, {}
+    """
+    envs = "envs: {name: gymnasium, id: ./coin.py:Coin, gamma: 0.9, features: one-hot, test_states: 20}"
+    monkeypatch.chdir(project(tmp_path, coin_py=coin, pay_txt="s3cret", s_yaml=f"{KEYS}learners: td\n{envs}"))
+    monkeypatch.setenv("BONUS", "s3cret")
+    results = gtdsweep.submit("s.yaml", "store", **QUICK)
+    results.export("out.zip")
+    contents = packed("out.zip")
+    assert not any(b"s3cret" in data for data in contents.values())
+    assert {"pay.txt", "BONUS"} <= set(contents["README.txt"].decode().split())
+    project(tmp_path, pay_txt="changed")
+    with pytest.raises(gtdsweep.InputError, match=r"pay\.txt has changed"):
+        results.export("out.zip", ["pay.txt"])
