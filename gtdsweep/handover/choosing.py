@@ -24,7 +24,7 @@ class Choice:
         given = [expanded(each) for each in ([include] if isinstance(include, str | PathLike) else include)]
         self.included = [each for path in given for each in _files_in(path, store)]
         self._whole = {path.resolve() for path in given}
-        self._files = {each.path.resolve() for each in (*named, *self.included)}
+        self._files = {each.path.resolve() for each in named} | {path.resolve() for path, _ in self.included}
         self._folders = [each.path for each in named if each.is_for_users_code and each.path.is_dir()]
         paths = {each.written: each.path.resolve() for each in named if not each.is_reference}
         self._patterns: dict[Path, set[str]] = {}

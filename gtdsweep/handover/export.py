@@ -50,7 +50,7 @@ def write_export(results: Analysis, output: str | PathLike[str], include: Paths 
     choice = Choice(sweep, named, include, record.store.resolve())
     where_they_are = {each.written: each.spelled(each.path) for each in named if not each.is_for_users_code}
     opened, unmatched = _needs(sweep, _respelled(tree, where_they_are), folder or Path.cwd())
-    if path.resolve() in {each.path.resolve() for each in (*named, *opened)}:
+    if path.resolve() in {each.path.resolve() for each in named} | {file.resolve() for file, _ in opened}:
         raise InputError(f"Cannot write {path}: the sweep reads that file.")
     read_late = _files_read_in_runs(sweep, choice)
     opened += [each for each in read_late if choice.takes(each.path)]

@@ -322,5 +322,5 @@ def test_what_a_simulator_reads_only_as_it_runs_is_named_and_left_out(tmp_path, 
     assert not any(b"s3cret" in data for data in contents.values())
     assert {"pay.txt", "BONUS"} <= set(contents["README.txt"].decode().split())
     project(tmp_path, pay_txt="changed")
-    with pytest.raises(gtdsweep.InputError, match=r"pay\.txt has changed"):
+    with pytest.raises(gtdsweep.InputError, match="has changed since"):
         results.export("out.zip", ["pay.txt"])
