@@ -24,6 +24,7 @@ _REMEDY = "To store it, set `by: area` in the sweep's `select` and submit again.
 class ReplayedAreas:
     def __init__(self) -> None:
         self._rows: dict[str, list[Rows]] = {}  # by the key of their group
+        self._unannounced = 0.0  # seconds; a table may ask for one quick group after another
 
     def add_to(self, cells: Cells) -> Cells:
         """Fill in the areas that have been found. A cell that diverged needs no replay."""
@@ -60,9 +61,11 @@ class ReplayedAreas:
         )
         cost += f"takes up to about {seconds:,.0f} seconds."
         if seconds > most_seconds:
-            return f"{cost} Narrow the table with a filter, or ask for it by `area`. {_REMEDY}"
-        if seconds > _UNANNOUNCED_SECONDS:
+            return f"{cost} Narrow the table with a filter, or rank by `area`. {_REMEDY}"
+        self._unannounced += seconds
+        if self._unannounced > _UNANNOUNCED_SECONDS:
             notify(f"{cost} {_REMEDY}")
+            self._unannounced = 0.0
         for group, mask in lacking:
             try:
                 self._keep(reading, group, mask)

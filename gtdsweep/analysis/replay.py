@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gtdsweep.learners import Learner
     from gtdsweep.sweep.materials import Materials
 
-_SIMULATED_STEP_SECONDS = 30e-6  # for Gymnasium's classic control tasks
+_SIMULATED_STEP_SECONDS = 1e-3  # a slow one's, since timing it would mean making it and its values
 
 
 def replay(runs: Cells, materials: "Materials") -> None:
