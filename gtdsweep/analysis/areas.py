@@ -50,16 +50,14 @@ class ReplayedAreas:
     def _replay(self, reading: "Reading", groups: Iterable[Group], most_seconds: float) -> str | None:
         """Return the reason why some areas are still lacking, if they are."""
         lacking = [(group, mask) for group in groups if (mask := self._lacking(reading, group)).any()]
-        seconds, errors, metrics = 0.0, {}, len(reading.sweep.metrics)
+        seconds, errors, metrics = 0.0, list[InputError](), len(reading.sweep.metrics)
         for group, mask in lacking:
             try:
                 seconds += replay_seconds(group, mask, reading.materials, metrics)
             except InputError as error:
-                errors[group.key] = error
-        cost = (
-            f"`area` is not stored for {sum(mask.sum() for _, mask in lacking):,} cells, and replaying them "
-        )
-        cost += f"takes up to about {seconds:,.0f} seconds."
+                errors.append(error)
+        count = sum(mask.sum() for _, mask in lacking)
+        cost = f"`area` is not stored for {count:,} cells, whose replay may take {seconds:,.0f} seconds."
         if seconds > most_seconds:
             return f"{cost} Narrow the table with a filter, or rank by `area`. {_REMEDY}"
         self._unannounced += seconds
@@ -70,10 +68,8 @@ class ReplayedAreas:
             try:
                 self._keep(reading, group, mask)
             except InputError as error:
-                errors[group.key] = error
-        return next(
-            (f"`area` is not stored, and needs a replay. {e} {_REMEDY}" for e in errors.values()), None
-        )
+                errors.append(error)
+        return f"`area` is not stored, and needs a replay. {errors[0]} {_REMEDY}" if errors else None
 
     def _lacking(self, reading: "Reading", group: Group) -> np.ndarray:
         sweep = reading.sweep

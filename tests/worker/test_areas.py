@@ -1,6 +1,7 @@
 """`area` is the mean error over every step, whatever the checkpoints are."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,6 +104,45 @@ def test_every_learner_has_the_area_of_its_whole_curve_and_its_other_scores_unmo
         assert scored[f"{metric}_area"] == pytest.approx(
             np.trapezoid(whole[f"{metric}_curve"]) / steps, rel=0.03
         )
+
+
+CART_POLE = {"name": "gymnasium", "id": "CartPole-v1", "gamma": 0.9, "test_states": 40, "rollouts": 4}
+LOG = {"name": str(Path(__file__).parents[1] / "compatibility/samples/tables-and-logs/project/log.csv")}
+
+
+@pytest.mark.parametrize(
+    ("env", "changes"),
+    [
+        ("boyan", {"noise": {"features": 130, "sigma": 0.1}, "metrics": ["mspbe"]}),
+        ("baird", {"grid": {"alpha": 0.004}, "metrics": ["msve"]}),
+        ("collision", {"grid": {"alpha": 0.1, "average": True, "lambda": 0.5}}),
+        (LOG | {"gamma": 0.9, "features": "tiles", "size": 4096}, {"metrics": ["rmsre", "nonzeros"]}),
+        (CART_POLE | {"features": "tiles"}, {"metrics": ["msve", "nonzeros"]}),
+    ],
+    ids=["wide", "growing", "averaged", "sparse log", "simulator"],
+)
+def test_other_kinds_of_run_have_the_area_of_their_whole_curve(tmp_path, env, changes):
+    steps = 1500
+    changes = BY_AREA | {"envs": [env], "steps": steps, "learners": "td", "grid": {"alpha": 0.02}} | changes
+    few = submit(tmp_path / "few", checkpoints=3, seeds=1, **changes)
+    curve = submit(tmp_path / "all", checkpoints=range(steps + 1), seeds=1, **changes).curves()
+    for metric in few.sweep.metrics:
+        assert few.cells().loc[0, f"{metric}_area"] == pytest.approx(
+            np.trapezoid(curve[metric]) / steps, rel=0.03
+        )
+        assert few.cells().loc[0, f"{metric}_final"] == curve[metric].iloc[-1]
+
+
+def test_resampling_moves_an_area_as_it_moves_the_mean_of_every_step():
+    problem = gtdsweep.make_problem("gymnasium", **{k: v for k, v in CART_POLE.items() if k != "name"})
+    learner = LEARNERS["td"]
+    values = {each.name: np.array([0.01 * (each.name == "alpha")]) for each in learner.all_parameters}
+    every = tuple(range(301))
+    task = Task(PreparedProblem.of(problem, ("rmsve",)), learner, "numba", values, (0, 1), every, True)
+    whole, rows = run_task(task), run_task(replace(task, checkpoints=(300,)))
+    spread = whole["rmsve_auc-shifts"].std()
+    assert spread > 0
+    np.testing.assert_allclose(rows["rmsve_area-shifts"], whole["rmsve_auc-shifts"], atol=0.03 * spread)
 
 
 @pytest.mark.parametrize("last", [1, 2, 50, 999, 10_000, 10**9])
