@@ -115,7 +115,7 @@ LOG = {"name": str(Path(__file__).parents[1] / "compatibility/samples/tables-and
     [
         ("boyan", {"noise": {"features": 130, "sigma": 0.1}, "metrics": ["mspbe"]}),
         ("baird", {"grid": {"alpha": 0.004}, "metrics": ["msve"]}),
-        ("collision", {"grid": {"alpha": 0.1, "average": True, "lambda": 0.5}}),
+        ("collision", {"learners": "ro-td", "grid": {"alpha": 0.1, "average": True, "lambda": 0.5}}),
         (LOG | {"gamma": 0.9, "features": "tiles", "size": 4096}, {"metrics": ["rmsre", "nonzeros"]}),
         (CART_POLE | {"features": "tiles"}, {"metrics": ["msve", "nonzeros"]}),
     ],
