@@ -12,17 +12,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from gtdsweep.core.exceptions import InputError
 
 Cells = Callable[[np.ndarray], Any]  # gives each observation's shares of the cells, in a sparse row
 Trend = Callable[[np.ndarray], np.ndarray]  # gives its terms
 
-_ROWS_FOR_EACH_ENTRY = 10
-_MOST_UNLISTED = 0.01
+_MOST_NEW, _MOST_UNLISTED = 0.05, 0.01  # for a table, of the later observations and of those at cuts
 _TREES, _TRIAL_TREES = 16, 4
-_LEAF_SIZES = (2560, 640, 160, 40, 10)  # the most rows
+_LEAF_SIZES = (2560, 640, 160, 40, 16)  # the most rows
 _MOST_TERMS = 100  # of the trend
 _RARE_STRAYS = 0.02  # a few of any fresh observations lie outside the range of the others
 _TOLERANCE, _ERRORS_TOLERANCE = 1e-9, 1e-2
@@ -50,12 +48,14 @@ class Reference:
             raise InputError("No step took an action that the target takes, so its values are unknown.")
         self._table: _Table | None = _Table(seen)
         cut = rows.next_observations[rows.is_last & ~rows.terminated]
-        is_small = self._table.size <= max(1, len(seen) // _ROWS_FOR_EACH_ENTRY)
-        if is_small and self._table.lacks(cut).sum() <= _MOST_UNLISTED * len(cut):
+        earlier, later = seen[: (len(seen) + 1) // 2], seen[len(seen) // 2 :]
+        if _Table(earlier).lacks(later).mean() <= _MOST_NEW and self._table.lacks(
+            cut
+        ).sum() <= _MOST_UNLISTED * len(cut):
             self._fit = _Fit(rows, gamma, _no_trend, self._table)
         else:
             self._table, trend = None, _polynomial(seen)
-            self._fit = _Fit(rows, gamma, trend, lambda found: sparse.csr_array((len(found), 0)))
+            self._fit = _Fit(rows, gamma, trend, lambda found: _shares(np.zeros((len(found), 0), int), 0))
             for _ in range(2):  # the second trees are grown on better returns
                 self._fit = _Fit(rows, gamma, trend, _grown(rows, self._fit.off_trend))
 
@@ -140,13 +140,16 @@ def _grown(rows: Rows, returns: np.ndarray) -> Cells:
         return float(weights[-half:] @ (predicted - y[-half:]) ** 2)
 
     forest = grow(_TREES, min(_LEAF_SIZES, key=error), len(y))
-    firsts = np.cumsum([0, *(each.tree_.node_count for each in forest.estimators_)])
-    return lambda found: _shares(forest.apply((found - centre) / scale) + firsts[:-1], firsts[-1])
+    firsts = np.cumsum([0, *(each.tree_.node_count for each in forest.estimators_)])[:-1]
+    leaves = np.cumsum(np.concatenate([each.tree_.children_left < 0 for each in forest.estimators_])) - 1
+    return lambda found: _shares(leaves[forest.apply((found - centre) / scale) + firsts], leaves[-1] + 1)
 
 
 def _shares(places: np.ndarray, width: int) -> Any:
+    from scipy import sparse
+
     count, each = places.shape
-    parts = np.full(places.size, 1 / each), places.ravel(), np.arange(count + 1) * each
+    parts = np.full(places.size, 1 / max(each, 1)), places.ravel(), np.arange(count + 1) * each
     return sparse.csr_array(parts, (count, width))
 
 
@@ -163,6 +166,8 @@ class _Fit:
     """The weights of the trend and the cells solve a linear system, since a return is affine in them."""
 
     def __init__(self, rows: Rows, gamma: float, trend: Trend, cells: Cells) -> None:
+        from scipy import sparse
+
         self._rows, self._gamma = rows, float(gamma)
         self.terms = lambda found: _Terms(trend(found), cells(found))
         self._here, self._next = self.terms(rows.observations), self.terms(rows.next_observations)
@@ -179,14 +184,12 @@ class _Fit:
 
     def influences(self, count: int) -> np.ndarray:
         """Return how far the residuals in each of so many stretches of rows move each weight."""
-        length = len(self._residuals)
-        folds = np.arange(length)[:, None] * count // length == np.arange(count)
-        moves = self._fitted(self._residuals * folds)
+        folds = np.arange(len(self._residuals))[:, None] * count // len(self._residuals)
+        moves = np.hstack([self._fitted(self._residuals * (folds == each)) for each in range(count)])
         moves -= moves.mean(axis=1, keepdims=True)
-        is_rounding = np.abs(moves).max() <= _TOLERANCE * np.abs(self.weights).max()
-        return (
-            0 * moves if is_rounding else self._solve(moves, _ERRORS_TOLERANCE * max(1 - self._gamma, 0.01))
-        )
+        if np.abs(moves).max() <= _TOLERANCE * np.abs(self.weights).max():  # it is all rounding
+            return 0 * moves
+        return np.hstack([self._solve(each[:, None], _ERRORS_TOLERANCE) for each in moves.T])
 
     def _returns(self, weights: np.ndarray, pay: float) -> np.ndarray:
         """Return r + γ·(v̂′ + D′) for each column of weights, where D = ρδ + γ·min(1, ρ)·D′."""

@@ -6,7 +6,7 @@ differs in that each number is used once. We find it by altering one part of the
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -244,8 +244,11 @@ class _Probe:
 
     @cached_property
     def _longest(self) -> int:
-        values = [part.value for part in self._restart(0) if isinstance(part.value, Sized)]
-        return max(len(each) for each in values if getattr(each, "ndim", 1))
+        lengths = [0]
+        for part in self._restart(0):
+            with suppress(Exception):  # it has none
+                lengths.append(len(part.value))
+        return max(lengths)
 
 
 def _episode(run: Run) -> _Episode:

@@ -86,7 +86,8 @@ def _inside(value: Any, through_code: bool) -> Iterator[tuple[Any, Any, Any]]:
 
 @lru_cache(1000)
 def _is_open(kind: type) -> bool:
-    return str(kind.__module__).partition(".")[0] not in _CLOSED and kind.__name__ != "EnvSpec"
+    package = str(getattr(kind, "__module__", "")).partition(".")[0]  # SWIG's types have none
+    return package not in _CLOSED and kind.__name__ != "EnvSpec"
 
 
 def _attribute(value: Any, name: str) -> Any:

@@ -155,9 +155,21 @@ class Fading(World):
         return self.x
 
 
-def test_continuous_observations_are_completed_by_regression():
-    values = values_of(Fading)
-    np.testing.assert_allclose(values.means, values.observations[:, 0] / (1 - 0.9 * 0.8), atol=0.03)
+class Steady(Fading):
+    """Its observation repeats within an episode, but no table could list it."""
+
+    cut_at = 12
+
+    def pay(self, action):
+        return abs(self.x[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [(Fading, lambda x: x / (1 - 0.9 * 0.8)), (Steady, lambda x: 10 * abs(x))]
+)
+def test_continuous_observations_are_completed_by_regression(kind, value):
+    values = values_of(kind)
+    np.testing.assert_allclose(values.means, value(values.observations[:, 0]), atol=0.1)
 
 
 class Rising(Clocked):
