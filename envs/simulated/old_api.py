@@ -8,6 +8,10 @@ from typing import Any
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.simulated.generators import layers
 
+_API = (
+    "In Gymnasium, `reset(self, *, seed=None, options=None)` calls `super().reset(seed=seed)` and returns "
+    "(observation, info), and `step` returns (observation, reward, terminated, truncated, info)."
+)
 _SHIMMY = (
     "If you cannot edit it, `pip install shimmy` and let `id` name a function that returns "
     "shimmy.GymV21CompatibilityV0(env=...), or GymV26CompatibilityV0 for Gym 0.26."
@@ -21,7 +25,8 @@ def check_class(name: str, env: Any) -> None:
     if is_gyms(env):
         raise old_api(name, "it is a gym.Env", "Derive it from gymnasium.Env")
     if not isinstance(env, gymnasium.Env):
-        raise InputError(f"{name} must give a gymnasium.Env, not {type(env).__name__}.")
+        fix = f" Derive it from gymnasium.Env. {_API}" if hasattr(env, "step") else ""
+        raise InputError(f"{name} must give a gymnasium.Env, not {type(env).__name__}.{fix}")
     for space in ("observation_space", "action_space"):
         if is_gyms(getattr(env, space, None)):
             raise old_api(name, f"its {space} is from gym.spaces", "Take its spaces from gymnasium.spaces")
@@ -44,11 +49,7 @@ def is_in_gyms_registry(id_: str) -> bool:
 
 
 def old_api(name: str, sign: str, fix: str) -> InputError:
-    return InputError(
-        f"{name} is written for the old Gym API: {sign}. {fix}. In Gymnasium, `reset(self, *, seed=None, "
-        "options=None)` calls `super().reset(seed=seed)` and returns (observation, info), and `step` returns "
-        f"(observation, reward, terminated, truncated, info). {_SHIMMY}"
-    )
+    return InputError(f"{name} is written for the old Gym API: {sign}. {fix}. {_API} {_SHIMMY}")
 
 
 def fault_in_calls(name: str, env: Any) -> InputError | None:

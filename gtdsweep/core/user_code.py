@@ -79,6 +79,8 @@ def _missing_module(error: BaseException | None) -> str | None:
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if (package := str(frame.f_globals.get("__name__")).partition(".")[0]) not in STABLE:
             needs = f"The package {package} needs it. " * is_installed(frame.f_code.co_filename)
+        elif frame.f_code.co_name == "import_module":  # the name was given, as in Gymnasium's `package:id`
+            needs = ""
     fix = str(outer) if "pip install" in str(outer) else "Install the package that provides it."
     return f"ModuleNotFoundError: {error}. {needs}{fix}"
 
