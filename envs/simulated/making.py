@@ -45,8 +45,7 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
     make = partial(_making, id_, arguments, target, behaviour, folder)
     try:
         first = make(entropy=0)
-        with first.simulator.env.watched(first.simulator.target, first.simulator.behaviour):
-            steps = _tried(first.simulator)
+        steps = _tried(first.simulator)
     except InputError as error:
         if fault := _old_api_fault(id_, arguments, folder):
             raise fault from error

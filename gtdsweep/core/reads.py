@@ -19,10 +19,14 @@ StoredReads = tuple[tuple[str, str], ...]  # the items of `Reads`, in order
 
 VARIABLE, VARIABLES, FILE, PATH, FOLDER = "variable", "variables", "file", "path", "folder"
 MODULE, PACKAGE = "module", "package"
+NAMED = "named"  # a file that the code names, and may have had a library open unheard
 UNKNOWN = "unknown"  # such as another program's output, which cannot be looked at again
 UNSTEADY = "unsteady"  # in place of a digest, for a source that changed between two reads
+# These may differ between two looks, or two nodes, with no harm: a named file may be a log.
+LOOKED_AT_ONCE = (NAMED, PACKAGE, UNKNOWN)
 
 _DESCRIPTIONS = {
+    NAMED: "the file {}",
     VARIABLE: "the environment variable {}",
     VARIABLES: "all environment variables",
     PATH: "the path {}",
@@ -45,7 +49,7 @@ def read_now(sources: Iterable[str]) -> Reads:
 
 def merge(reads: Reads, more: Mapping[str, str]) -> None:
     for source, digest in more.items():
-        if reads.setdefault(source, digest) != digest and kind_of(source) != UNKNOWN:
+        if reads.setdefault(source, digest) != digest and kind_of(source) not in LOOKED_AT_ONCE:
             reads[source] = UNSTEADY
 
 
@@ -69,7 +73,7 @@ def _held(kind: str, name: str) -> object:
     if kind == VARIABLES:
         return sorted(os.environ.items())
     path = Path(name)
-    if kind == FILE:  # a folder here is a data set in parts
+    if kind in (FILE, NAMED):  # a folder here is a data set in parts
         files = sorted(path.rglob("*")) if path.is_dir() else [path]
         return [(str(each), file_digest(each)) for each in files if each.is_file()]
     if kind == PATH:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import secrets
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.inspection.listening import followed
-from gtdsweep.core.inspection.packages import SELF_CONTAINED, TRUSTED, is_compiled
+from gtdsweep.core.inspection.packages import TRUSTED
 from gtdsweep.core.inspection.reach import Reach, Route
 from gtdsweep.core.inspection.watching import watching
 from gtdsweep.core.notices import notify_once
@@ -24,7 +25,7 @@ class WatchedReach(Reach):
     """Of code that is watched as it runs, which shows the modules that it imports then."""
 
     def _add_own_import(self, package: str) -> None:
-        self.modules.add(package)
+        """It is no gap."""
 
     def _add_instance(self, route: Route, value: Any) -> None:
         if type(value) is np.random.Generator:  # its pickle also has the entropy that it was made from
@@ -68,11 +69,11 @@ class Snapshot:
 
 
 def _named(reach: Reach) -> tuple[str, ...] | None:
-    """Compiled code opens files unheard. If the code has any, return the files that its texts may name."""
-    others = reach.packages - TRUSTED - SELF_CONTAINED
-    if not ("ctypes" in reach.packages or any(map(is_compiled, others))):
+    """A package may open files in C, unheard. If the code uses any, return the files that its texts name."""
+    if not ("ctypes" in reach.packages or reach.packages - TRUSTED - {"gymnasium"}):
         return None
-    texts = {text for text in reach.texts if text.strip("./")}
+    quoted = (part for text in reach.texts for part in re.split("['\"]", text))  # as in SQL
+    texts = {text for text in {*reach.texts, *quoted} if text.strip("./")}
     folders = {"", *map(os.path.dirname, reach.files), *filter(os.path.isdir, texts)}
     paths = texts | {str(Path(folder, text.lstrip("/"))) for folder in folders for text in texts}
     return tuple(sorted(path for path in filter(os.path.isfile, paths) if not path.endswith(".py")))

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify, notify_once
-from gtdsweep.core.reads import PACKAGE, UNKNOWN, UNSTEADY, Reads, in_words, kind_of, read_now
+from gtdsweep.core.reads import LOOKED_AT_ONCE, UNKNOWN, UNSTEADY, Reads, in_words, kind_of, read_now
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
@@ -78,10 +78,7 @@ class Ledger:
         """Take in one of a job's reads. Return an error if it did not find what the key stands for."""
         reads = self._reads[spec.identity]
         here = reads[source] if source in reads else read_now([source])[source]
-        if (here != digest or digest == UNSTEADY) and kind_of(source) not in (
-            UNKNOWN,
-            PACKAGE,
-        ):  # nodes may have other builds
+        if (here != digest or digest == UNSTEADY) and kind_of(source) not in LOOKED_AT_ONCE:
             return (
                 f"{_name(spec)} read {in_words(source)} as it ran, and did not find what the submit found. "
                 "It has changed meanwhile, or a worker sees another. Keep it the same on every node, and "

@@ -11,13 +11,13 @@ from importlib import _bootstrap  # type: ignore[attr-defined]
 from types import FrameType
 from typing import Any, Protocol
 
-from gtdsweep.core.inspection.packages import SELF_CONTAINED
+from gtdsweep.core.inspection.packages import SELF_CONTAINED, TRUSTED
 from gtdsweep.core.reads import FOLDER, PATH, UNKNOWN, VARIABLE, VARIABLES
 from gtdsweep.core.user_code import is_users_file
 
 # What these read decides how they load, compile or print, and not what is computed.
 _QUIET = {
-    "importlib", "_frozen_importlib", "_frozen_importlib_external", "linecache", "logging", "warnings",
+    "importlib", "_frozen_importlib", "_frozen_importlib_external", "inspect", "logging", "warnings",
     "_py_warnings", "traceback", "tempfile", "gettext", "locale", "platform", "sysconfig", "numba",
     "llvmlite", "threadpoolctl", "tqdm", "rich",
 }  # fmt: skip
@@ -69,14 +69,15 @@ def replaced(owner: object, name: str, value: object) -> Iterator[None]:
 def _is_heard(through_libraries: bool = True) -> bool:
     """Whether the user's code led to the hook that asks."""
     frame: FrameType | None = sys._getframe(1).f_back
-    is_followed = False
+    is_followed, is_plain = False, bool(_listeners)
     while _listeners and frame and (package := _package(frame)) != "gtdsweep":
         if _is_users_file(frame.f_code.co_filename):
             return True
         if package in _QUIET or not (through_libraries or package in sys.stdlib_module_names):
             return False
-        is_followed, frame = is_followed or package in followed, frame.f_back
-    return is_followed
+        is_followed, is_plain = is_followed or package in followed, is_plain and package in TRUSTED
+        frame = frame.f_back
+    return is_followed or (is_plain and frame is None)  # the second is a thread that was given `open`, say
 
 
 def _package(frame: FrameType) -> str:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,10 +32,6 @@ def with_dependencies(packages: Iterable[str]) -> dict[str, str]:
             digests[name], *imported = _summary(name).split()
             names += [] if name in SELF_CONTAINED else imported
     return dict(sorted(digests.items()))
-
-
-def is_compiled(package: str) -> bool:
-    return any(path.endswith(tuple(EXTENSION_SUFFIXES)) for _, path, _ in _files(package))
 
 
 @lru_cache(maxsize=10_000)

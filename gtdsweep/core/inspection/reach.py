@@ -197,6 +197,7 @@ class Reach:
         if package in libraries.STABLE or (spec and spec.origin and libraries.is_installed(spec.origin)):
             self._add_library(route, package, package)
         else:
+            self.modules.add(package)
             self._add_own_import(package)
 
     def _add_own_import(self, package: str) -> None:

@@ -14,7 +14,9 @@ from gtdsweep.core.inspection.packages import TRUSTED
 from gtdsweep.core.reads import (
     FILE,
     FOLDER,
+    LOOKED_AT_ONCE,
     MODULE,
+    NAMED,
     PACKAGE,
     PATH,
     UNKNOWN,
@@ -30,7 +32,7 @@ from gtdsweep.core.reads import (
 from gtdsweep.core.user_imports import late_imports, own_files
 
 _OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/std", "/etc/", "/usr/share/")
-_ON_DISK = (FILE, PATH, FOLDER)
+_ON_DISK = (FILE, NAMED, PATH, FOLDER)
 
 
 @contextmanager
@@ -42,8 +44,8 @@ def watching(reads: Reads, named: Iterable[str] | None = None) -> Iterator[None]
     with ExitStack() as stack:
         watch = _Watch(reads, stack, is_deaf=named is not None)
         for path in named or ():
-            watch.opens(path, os.O_RDWR)
-        stack.callback(lambda: merge(reads, watch.settled()))
+            watch.reads(NAMED, path)
+        stack.callback(watch.settle)
         with listening(watch):
             yield
 
@@ -53,6 +55,7 @@ class _Watch:
         self._earlier, self._stack, self._is_deaf = earlier, stack, is_deaf
         self._reads: Reads = {}
         self._writable: set[str] = set()
+        self._written: set[str] = set()
         self._made: set[str] = set()  # what these held before cannot matter
         self._in_memory: dict[str, bool] = {}  # for each package, whether it was before its first import here
 
@@ -63,11 +66,11 @@ class _Watch:
             return
         if kind == VARIABLE and f"{VARIABLES} all" in self._reads:
             return
-        if kind == PACKAGE and source in self._earlier:  # it is slow to look at, and stays in memory
+        if kind in LOOKED_AT_ONCE and source in self._earlier:
             return
         self._reads |= read_now([source])
         if kind == VARIABLE and self._is_deaf and os.path.isfile(value := os.environ.get(name, "")):  # noqa: PTH113
-            self.opens(value, os.O_RDWR)
+            self.reads(NAMED, value)
 
     def opens(self, path: Any, flags: int) -> None:
         if isinstance(path, int):
@@ -77,7 +80,9 @@ class _Watch:
             self._writable.add(name)
         if flags & (os.O_TRUNC | os.O_EXCL):
             self._made.add(name)
-        if access != os.O_WRONLY:
+        if access == os.O_WRONLY:
+            self._written.add(name)
+        else:
             self.reads(FILE, name)
 
     def imports(self, package: str, importer: str, load: Callable[[], Any]) -> Any:
@@ -107,14 +112,16 @@ class _Watch:
             for file in files:
                 self.reads(FILE, file)
 
-    def settled(self) -> Reads:
+    def settle(self) -> None:
         """A file that the code itself has changed, such as a log, is no input."""
         reads = dict(self._reads)
         for source in differing({each: reads[each] for each in reads if kind_of(each) in _ON_DISK}):
             reads[source] = UNSTEADY
-            if source.partition(" ")[2] in self._writable:
+            if kind_of(source) == NAMED or source.partition(" ")[2] in self._writable:
                 del reads[source]
-        return reads
+        merge(self._earlier, reads)
+        for name in self._written:
+            self._earlier.pop(f"{NAMED} {name}", None)
 
 
 def _is_not_data(name: str) -> bool:
