@@ -58,6 +58,7 @@ def _single_specs(
         with blame_place(first.place):
             definition = first.environment.define(dict(first.options))
             _check_needs(first.env, definition, request)
+            definition.footprint(request.metrics).check_sweep(cores)
             constants = own_constants(first.env, definition, request)
         for problem in (first, *others):
             with blame_place(problem.place):
