@@ -74,6 +74,6 @@ def _named(reach: Reach) -> tuple[str, ...] | None:
         return None
     quoted = (part for text in reach.texts for part in re.split("['\"]", text))  # as in SQL
     texts = {text for text in {*reach.texts, *quoted} if text.strip("./")}
-    folders = {"", *map(os.path.dirname, reach.files), *filter(os.path.isdir, texts)}
+    folders = {"", *map(os.path.dirname, reach.files & texts), *filter(os.path.isdir, texts)}
     paths = texts | {str(Path(folder, text.lstrip("/"))) for folder in folders for text in texts}
     return tuple(sorted(path for path in filter(os.path.isfile, paths) if not path.endswith(".py")))
