@@ -14,8 +14,10 @@ from gtdsweep.core.user_imports import project_imports
 from gtdsweep.envs.simulated.old_api import check_class, is_gyms, is_in_gyms_registry, old_api
 
 
-def load_environment(id_: str, kwargs: dict[str, Any], folder: Path) -> tuple[Any, Callable[[], Any]]:
-    """Return the environment, and a function that makes another."""
+def load_environment(
+    id_: str, kwargs: dict[str, Any], folder: Path, is_checked: bool = True
+) -> tuple[Any, Callable[[], Any]]:
+    """Return the environment, and a function that makes another. Code that `is_checked` is up to date."""
     try:
         import gymnasium
     except ImportError:
@@ -32,7 +34,8 @@ def load_environment(id_: str, kwargs: dict[str, Any], folder: Path) -> tuple[An
             _check_known(id_, list(gymnasium.registry))
         make = partial(gymnasium.make, id_, **kwargs)
     env = _made(id_, make, folder)
-    if not is_code(id_) and package_of(env.unwrapped) != "gymnasium":  # only now is its code known
+    if not (is_checked or is_code(id_) or package_of(env.unwrapped) == "gymnasium"):
+        # Only now is a registered environment's code known.
         bring_up_to_date(env)
         env = _made(id_, make, folder)
     return env, make

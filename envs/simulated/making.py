@@ -3,6 +3,7 @@
 import io
 import json
 import secrets
+import time
 from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,7 @@ from gtdsweep.envs.unseeded import RandomnessWatch, clock, fixed_entropy, not_fi
 _VERSION = 3  # raise it with any change to how trajectories or values are drawn
 _TRIAL_STEPS = 300
 _COMPARED_STEPS = 10_000  # of two makings that differ
+_SLOW_SECONDS = 0.5  # such a making is tried with one other entropy only
 _OTHER_ENTROPIES = 5  # a draw among few choices may come out alike several times
 
 
@@ -51,8 +53,10 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
             raise fault from error
         raise
     with redirect_stderr(io.StringIO()):  # the user has seen its prints and warnings
+        started = time.process_time()
         later = make(entropy=0, is_later=True)
-        redrawn = (make(entropy=1 + each) for each in range(_OTHER_ENTROPIES * first.drew))
+        count = 1 if time.process_time() - started > _SLOW_SECONDS else _OTHER_ENTROPIES
+        redrawn = (make(entropy=1 + each) for each in range(count * first.drew))
         other = next((each for each in redrawn if each.description != first.description), first)
     if unlike := [each.simulator for each in (later, other) if each.description != first.description]:
         _check_alike(first.simulator, unlike)
@@ -79,7 +83,7 @@ def _making(
 ) -> _Making:
     """With the entropy fixed, a draw that shows no effect is still the same at each submit."""
     with fixed_entropy(entropy), clock(is_ahead=is_later), RandomnessWatch() as watch:
-        env, make = load_environment(id_, kwargs, folder)
+        env, make = load_environment(id_, kwargs, folder, is_checked=entropy > 0 or is_later)
         policies = {
             name: load_code(name, folder) for name in dict.fromkeys([target, behaviour]) if name != "uniform"
         }

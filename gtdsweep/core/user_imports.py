@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from gtdsweep.core.import_stamps import StampingFinder
-from gtdsweep.core.inspection.outdated import is_edited, refuse_outdated
+from gtdsweep.core.inspection.outdated import edited, refuse_outdated
 from gtdsweep.core.notices import warn
 from gtdsweep.core.user_code import is_users_file
 
@@ -38,8 +38,8 @@ def project_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
             for place in _places(name)
         )
 
-    edited = {_top(name) for name in _users_modules(list(sys.modules)) if is_edited(name)}
-    earlier = _take([name for name in list(sys.modules) if in_project(name) or _top(name) in edited])
+    stale = set(map(_top, _users_modules(edited(list(sys.modules)))))
+    earlier = _take([name for name in list(sys.modules) if in_project(name) or _top(name) in stale])
     modules: list[ModuleType] = []
     sys.path.insert(0, str(folder))
     try:

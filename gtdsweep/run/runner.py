@@ -22,6 +22,8 @@ from gtdsweep.worker.reads import LEARNER, PROBLEM, take_reads
 class Runner:
     """The executor starts only if something has to run, and lasts as long as `stack`."""
 
+    _planner: Planner  # which `start` gives it
+
     def __init__(self, record: Record, ledger: Ledger, settings: Settings, stack: ExitStack) -> None:
         self._record, self._ledger, self._settings, self._stack = record, ledger, settings, stack
         self.collector = Collector(record)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from importlib import _bootstrap  # type: ignore[attr-defined]
+from importlib import _bootstrap
 from types import FrameType
 from typing import Any, Protocol
 

@@ -55,7 +55,8 @@ def bring_up_to_date(thing: object, reach: Reach | None = None) -> None:
 def refuse_outdated(names: Iterable[str]) -> None:
     """Look at these modules of the user's, and at all that they import."""
     used = _with_imports(names)
-    if outdated := [name for name in used if _is_outdated(name)]:
+    newest = max((stamp(_users_file(name))[0] for name in used), default=0)
+    if outdated := [name for name in used if _is_outdated(name, newest)]:
         stale = [name for name in used if set(outdated) & set(_with_imports([name]))]
         raise InputError(
             f"Your module {outdated[0]}, or one that it imports, has been edited since it was imported, so "
@@ -64,18 +65,20 @@ def refuse_outdated(names: Iterable[str]) -> None:
         )
 
 
-def is_edited(name: str) -> bool:
-    """Whether a module is known to be older than its own file, or that of a module that it imports."""
-    return any(_has_another_stamp(sys.modules[each]) for each in _with_imports([name]))
+def edited(names: list[str]) -> list[str]:
+    """Return those that are known to be older than their own file, or that of a module that they import."""
+    newer = {name for name in names if _users_file(name) and _has_another_stamp(sys.modules[name])}
+    return [name for name in names if newer and newer & set(_with_imports([name]))]
 
 
-def _is_outdated(name: str) -> bool:
+def _is_outdated(name: str, newest: int) -> bool:
     """A module's settings may have been changed in memory, so it is compared only if its files are newer."""
     if _has_another_stamp(module := sys.modules[name]):
         return True
     known = stamped(module.__spec__)
+    if newest <= (since := known[0] if known else _process_start()):
+        return False
     files = [_users_file(each) for each in _with_imports([name]) if each != name or not known]
-    since = known[0] if known else _process_start()
     return any(stamp(file)[0] > since for file in files) and _differs_from_its_file(module)
 
 

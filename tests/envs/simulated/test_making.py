@@ -73,7 +73,12 @@ def test_a_draw_is_refused_however_late_it_shows(tmp_path):
 
 
 def test_draws_that_decide_nothing_or_that_the_seed_fixes_are_allowed(tmp_path):
-    for reset in (DRAWS[1], "np.random.seed(seed)", "np.random.RandomState(seed).rand()"):
+    for reset in (
+        DRAWS[1],
+        "np.random.seed(seed)",
+        "np.random.RandomState(seed).rand()",
+        "np.random.Philox(key=seed)",
+    ):
         assert made(stall(tmp_path, reset=reset)).error("rmsve", [0]) == pytest.approx(1)
     with pytest.raises(InputError, match="A seed does not fix"):
         made(stall(tmp_path, reset="np.random.seed(seed)", pay="np.random.rand()", days=2))
