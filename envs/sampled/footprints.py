@@ -38,7 +38,7 @@ def _total(parts: list[_Bytes], rows: int, noun: str, features: FeatureMap) -> F
     count = f"{features.active:,} active" if features.active else f"{features.width:,}"
     return Footprint(
         held=sum(held for held, _ in parts),
-        working=max((working for _, working in parts), default=0),
+        working=max(working for _, working in parts) + 4 * _DENSE * features.width,  # θ₀ and its like
         cause=f"Scoring {rows:,} {noun} of {count} features",
         remedy=f"Use fewer features, as with fewer `tilings` or a lower `order`, or fewer {noun} or metrics.",
     )
