@@ -10,6 +10,7 @@ import gtdsweep
 SPY = """\
 import os, signal, sys, time, uuid
 from pathlib import Path
+import ray
 from threadpoolctl import threadpool_info
 from gtdsweep.learners import Learner, Update
 
@@ -18,7 +19,6 @@ COPY = []
 
 def rule(s):
     if "default_worker" in sys.argv[0]:
-        import ray
         if not COPY:
             COPY.append(uuid.uuid4().hex)
         task, alpha = ray.get_runtime_context().get_task_id(), s.alpha.item()
