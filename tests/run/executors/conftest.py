@@ -9,13 +9,23 @@ import gtdsweep
 # TD, with a hook that runs in workers alone. Its side effects show the tests what a worker does.
 SPY = """\
 import os, signal, sys, time, uuid
+from contextlib import suppress
 from pathlib import Path
 import ray
 from threadpoolctl import threadpool_info
 from gtdsweep.learners import Learner, Update
 
 HERE = Path(__file__).parent
-COPY = []
+COPY, TURNS = [], {{}}
+
+def turn(task):
+    # Counts tasks from 1. It lists no folder, since what a rule reads is part of its cells' identity.
+    for number in range(1, 1000):
+        if task not in TURNS:
+            with suppress(FileExistsError):
+                os.mkdir(HERE / f"turn-{{number}}")
+                TURNS[task] = number
+    return TURNS[task]
 
 def rule(s):
     if "default_worker" in sys.argv[0]:

@@ -23,7 +23,7 @@ if any(word.endswith("agent.py") for word in sys.orig_argv):
     time.sleep(600)
 time.monotonic = lambda: clock() * (100 if os.path.exists(begun) else 1)
 """
-HANG_LATE = "time.sleep(600 if len(list((HERE / 'seen').iterdir())) > 6 else 0)"
+HANG_LATE = "time.sleep(600 if turn(task) > 6 else 0)"
 
 
 def family(process):
@@ -109,15 +109,10 @@ def test_a_ray_that_is_too_slow_to_start_gives_way_to_the_inline_executor(
 
 
 def test_a_killed_workers_task_is_retried_until_its_retries_run_out(spy, tmp_path):
-    # The first task with α = 1 loses its worker once. The last task of all loses it every time.
-    hook = (
-        "once = alpha == 1 and not (HERE / 'once').exists() and not (HERE / 'once').touch(); "
-        "always = len(list((HERE / 'seen').iterdir())) >= 13 and alpha == 3; "
-        "(once or always) and os.kill(os.getpid(), signal.SIGKILL)"
-    )
+    # The first task loses its worker once. The last task of all loses it every time.
+    hook = "1 < turn(task) < 13 or os.kill(os.getpid(), signal.SIGKILL)"
     submit = spy(hook, "--cpus=1")
     errors = submit.communicate(timeout=300)[1]
-    assert (tmp_path / "once").exists()
     assert submit.returncode == 1, errors
     assert "Its worker died" in errors
     assert len(list((tmp_path / "seen").iterdir())) == 12 + 1 + 3
