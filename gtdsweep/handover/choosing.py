@@ -20,12 +20,14 @@ class Choice:
     Files are compared by where their links lead.
     """
 
-    def __init__(self, sweep: Sweep, named: list[NamedFile], include: Paths, store: Path) -> None:
+    def __init__(
+        self, sweep: Sweep, named: list[NamedFile], nearby: list[Path], include: Paths, store: Path
+    ) -> None:
         given = [expanded(each) for each in ([include] if isinstance(include, str | PathLike) else include)]
         self.included = [each for path in given for each in _files_in(path, store)]
         self._whole = {path.resolve() for path in given}
         self._files = {each.path.resolve() for each in named} | {path.resolve() for path, _ in self.included}
-        self._folders = [each.path for each in named if each.is_for_users_code and each.path.is_dir()]
+        self._places = [*nearby, *(each.path for each in named if each.is_for_users_code)]
         paths = {each.written: each.path.resolve() for each in named if not each.is_reference}
         self._patterns: dict[Path, set[str]] = {}
         for problem in sweep.problems:
@@ -33,8 +35,9 @@ class Choice:
                 self._patterns.setdefault(paths[problem.env], set()).add(str(problem.options["observations"]))
 
     def takes(self, path: Path) -> bool:
-        is_in_a_folder = any(_is_shown_in(folder, path) for folder in self._folders)
-        return path.suffix == ".py" or path.resolve() in self._files or is_in_a_folder
+        """Whether a file that the sweep or its code reads may be packed."""
+        is_in_an_option = any(_is_shown_in(place, path) for place in self._places)
+        return path.suffix == ".py" or path.resolve() in self._files or is_in_an_option
 
     def is_asked_for(self, path: Path) -> bool:
         """Whether `--include` names this very file, which is then copied as it is."""

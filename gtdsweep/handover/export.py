@@ -23,7 +23,7 @@ from gtdsweep.handover.choosing import Choice, Paths
 from gtdsweep.handover.layout import Layout
 from gtdsweep.handover.logs import copy_used_columns
 from gtdsweep.handover.manifest import README, SWEEP, TABLES, VERSIONS, Manifest
-from gtdsweep.handover.named_files import named_files
+from gtdsweep.handover.named_files import named_files, named_nearby
 from gtdsweep.handover.passwords import MASK, line_with_password, masked
 from gtdsweep.handover.rehearsal import rehearse
 from gtdsweep.handover.text import public_sweep, sweep_tree, with_values
@@ -47,7 +47,7 @@ def write_export(results: Analysis, output: str | PathLike[str], include: Paths 
     path, sweep, record = checked_output(output, [".zip"]), results.sweep, results.record
     tree = sweep_tree(sweep)
     named, folder = named_files(sweep, tree, Reloader(record.store, record.submitted_from()))
-    choice = Choice(sweep, named, include, record.store.resolve())
+    choice = Choice(sweep, named, named_nearby(tree), include, record.store.resolve())
     where_they_are = {each.written: each.spelled(each.path) for each in named if not each.is_for_users_code}
     opened, unmatched = _needs(sweep, _respelled(tree, where_they_are), folder or Path.cwd())
     if path.resolve() in {each.path.resolve() for each in named} | {file.resolve() for file, _ in opened}:

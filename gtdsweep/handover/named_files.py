@@ -52,6 +52,13 @@ def named_files(sweep: Sweep, tree: Node, reloader: Reloader) -> tuple[list[Name
     return list(files.values()), folder
 
 
+def named_nearby(tree: Node) -> list[Path]:
+    """Return what each option leads to below the working folder. One such as `data` may just be a word."""
+    here = Path.cwd()
+    paths = (Path(os.path.normpath(here / text)) for text in _scalars_of_problems(tree.mapping("A sweep")))
+    return [path for path in paths if here in path.parents]
+
+
 def _now(name: str, spec: LearnerSpec | ProblemSpec, reloader: Reloader) -> Source:
     if not spec.source:
         raise InputError(

@@ -216,6 +216,19 @@ def test_a_file_that_code_reads_is_packed_only_if_it_is_named(tmp_path):
     assert packed(tmp_path / "shared.zip").keys() - contents.keys() == {name}
 
 
+@pytest.mark.parametrize(("option", "read"), [("data", "data/one"), ("./data/", "data/one"), ("one", "one")])
+def test_a_path_of_one_word_names_what_is_read_from_it(tmp_path, monkeypatch, option, read):
+    monkeypatch.chdir(tmp_path)
+    reward = f"np.loadtxt({read!r}) + np.loadtxt('two')"
+    project(tmp_path, chain_py=CHAIN.format("path='', mode=''", reward), data__unread_txt="")
+    for name in (read, "two", "unread"):
+        (tmp_path / name).write_text("1")
+    env = {"name": "./chain.py:chain", "path": option, "mode": "unread"}
+    submit("store", QUICK, envs=env, learners="td", grid={"alpha": 0.1}, noise=None).export("out.zip")
+    names = {name for name in packed(tmp_path / "out.zip") if not name.startswith("tables/")}
+    assert names == {read, "chain.py", "sweep.yaml", "README.txt", "versions.txt"}
+
+
 def test_a_folder_is_packed_without_its_hidden_files(tmp_path):
     reward = "np.loadtxt(Path(data, 'one.txt')) + np.loadtxt(Path(data, '.two'))"
     project(tmp_path, chain_py=CHAIN.format("data=''", reward), data__one_txt="1", more__a_txt="")
