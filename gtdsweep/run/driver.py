@@ -96,7 +96,11 @@ def _tune(sweep: Sweep, tuners: list[Tuner], record: Record, runner: Runner, tra
             return
         if number == 1:
             tracker.prepare()
-        runner.run(f"Pass {number}" if is_searched else "Cells", gaps, as_cells=True)
+        probing = [tuner for tuner in going if tuner.is_probing]
+        probes = {gap for tuner in probing for gap in waiting[tuner]}
+        runner.run(f"Pass {number}" if is_searched else "Cells", gaps, as_cells=True, probes=probes)
+        for tuner in probing:
+            tuner.end_probes()
 
 
 def _opening(sweep: Sweep, missing: int) -> str:

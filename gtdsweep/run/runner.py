@@ -1,12 +1,13 @@
 """Filling gaps: tasks go to the executor, and their rows to the collector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
+from gtdsweep.core.notices import notify_once
 from gtdsweep.run.collector import Collector
 from gtdsweep.run.executors import Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
@@ -35,8 +36,12 @@ class Runner:
             planner.recordings = self._planner.recordings
         self._planner, self.collector = planner, Collector(self._record)
 
-    def run(self, title: str, gaps: list[Gap], *, as_cells: bool) -> None:
-        """Raises `NewSources` if the user's code reads something that the keys do not cover."""
+    def run(self, title: str, gaps: list[Gap], *, as_cells: bool, probes: Collection[Gap] = ()) -> None:
+        """Raises `NewSources` if the user's code reads something that the keys do not cover.
+
+        The user did not ask for the `probes` among the gaps, so one that fails does not fail the sweep.
+        """
+        suspects: list[Gap] = []
         executor, collector, ledger = self._executor, self.collector, self._ledger
         self._simulate(gaps)
         ledger.check_keys()
@@ -50,7 +55,13 @@ class Runner:
                         outcome, {PROBLEM: [gap.group.problem], LEARNER: [gap.group.learner]}
                     )
                     if isinstance(outcome, str):
-                        collector.add_failure(gap.group, task.cells, outcome)
+                        if gap not in probes:
+                            collector.add_failure(gap.group, task.cells, outcome)
+                        elif task.configs > 1:  # one probe's error ends its whole task
+                            configs = gap.group.configurations.find(task.parameters)[0]
+                            suspects += [Gap(gap.group, each, task.seeds) for each in configs[:, None]]
+                        else:
+                            notify_once(f"Widening passes over a probe that failed: {outcome}")
                         progress.advance(0, 0, share)
                     elif not ledger.new_source:
                         collector.add(gap.group, outcome, as_cells=as_cells)
@@ -58,6 +69,8 @@ class Runner:
                 collector.flush_if_due()
         collector.flush()
         ledger.check_keys()
+        if suspects:
+            self.run("Probes, one by one", suspects, as_cells=as_cells, probes=set(suspects))
 
     def _simulate(self, gaps: list[Gap]) -> None:
         """A simulation that fails is left to the tasks, whose cells then fail with its error."""

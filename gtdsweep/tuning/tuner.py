@@ -42,6 +42,17 @@ class Tuner:
             sweep = sweep.model_copy(update={"widen": False})
         return cls(sweep, pool, record)
 
+    @property
+    def is_probing(self) -> bool:
+        return bool(self.wanted and self.wanted.is_probe)
+
+    def end_probes(self) -> None:
+        """Go on, now that the probes have run. Any that has no score has failed, and counts as diverged."""
+        if wanted := self.wanted:
+            column = self._sweep.select.column
+            cells = self._read([column], self.pool.having(wanted.configurations))
+            self._answer(np.where(cells.done, cells[column], np.inf)[wanted.numbers, : wanted.seeds])
+
     def missing(self) -> list[Missing]:
         """Return the cells that the search is waiting for. There are none once it has ended."""
         column, cells = self._sweep.select.column, None
@@ -69,13 +80,13 @@ class Tuner:
 
     def all_missing(self) -> list[Missing]:
         """Return what is missing now, and what the rest of the search is forecast to need."""
-        if not (waiting := self.missing()) or (self.wanted and self.wanted.is_probe):
+        if not (waiting := self.missing()) or self.is_probing:
             return waiting
         return self._lacking(self._read([], self.pool), self.forecast())
 
     def left_in_grid(self) -> int:
         """Count the cells of the pool's grid among `all_missing`. This uses the tuner up."""
-        if not self.missing() or (self.wanted and self.wanted.is_probe):
+        if not self.missing() or self.is_probing:
             return 0
         return sum(int(each.mask.sum()) for each in self.all_missing())
 

@@ -56,8 +56,8 @@ def test_it_ends_inside_the_grid_and_accounts_for_every_cell(undisturbed):
 def test_it_ends_the_same_if_it_is_stopped_in_every_round(tmp_path, monkeypatch, undisturbed):
     run = Runner.run
 
-    def half_a_round(runner, title, gaps, as_cells):
-        run(runner, title, gaps[:1], as_cells=as_cells)
+    def half_a_round(runner, title, gaps, **flags):
+        run(runner, title, gaps[:1], **flags)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Runner, "run", half_a_round)
@@ -117,6 +117,30 @@ def test_widening_leaves_a_local_optimum_for_the_wide_grids_best(tmp_path):
     )
     assert found[["alpha", "kappa", "score"]].to_numpy().tolist() == [[2**-5, 2**-8, least]]
     assert (widened.configs()["seeds"] == 20).all()
+
+
+def test_a_probe_that_raises_an_error_costs_neither_the_sweep_nor_the_other_probes(tmp_path, monkeypatch):
+    attempt = inline.attempt
+
+    def made_up(task):
+        """There is a local optimum at α = 2⁻⁴, and a better one at 2⁻¹⁰."""
+        if task.parameters["alpha"].min() < 2**-18:
+            return "Singular matrix"
+        rows = attempt(task)
+        power = np.log2(rows["alpha"])
+        return rows | {"rmspbe_final": np.minimum(2 + abs(power + 4), 1 + abs(power + 10))}
+
+    monkeypatch.setattr(inline, "attempt", made_up)
+    keys = {
+        "learners": "td",
+        "steps": 10,
+        "grid": {"alpha": [2**-5, 2**-4, 2**-3]},
+        "search": {"widen": True},
+    }
+    for _ in range(2):
+        results = submit(tmp_path, {"engine": "numpy"}, **keys)
+        assert results.best()[["alpha", "score", "holdout"]].to_numpy().tolist() == [[2**-10, 1, 1]]
+        assert results.status()["state"] == "done"
 
 
 def test_a_finished_sweep_opens_whole_whichever_rule_widened_it(tmp_path, monkeypatch):
