@@ -15,6 +15,7 @@ from gtdsweep.envs.simulated.generators import layers
 from gtdsweep.envs.simulated.parts import Path, is_bulk, is_plain, parts
 
 _LARGE_ARRAY_BYTES = 2**16
+_SPACES = "action_space", "observation_space", "_action_space", "_observation_space"
 _CHECKED_BYTES = 200_000  # of each shared part, for each state on average
 
 
@@ -62,6 +63,8 @@ class Copier:
 
     def _lend(self, env: Any) -> None:
         described = [vars(layer).get(name) for layer in layers(env) for name in ("spec", "_cached_spec")]
+        spaces = (vars(layer).get(name) for layer in layers(env) for name in _SPACES)
+        described += [each for each in spaces if getattr(each, "_np_random", None) is None]
         self._lent, self._array_sizes = {id(each): each for each in [*described, env.observation_space]}, {}
         for path, _, value in parts(env, scalars=False):
             is_array = isinstance(value, np.ndarray) and not value.dtype.hasobject
@@ -105,7 +108,10 @@ def is_refused_write(error: Exception) -> bool:
 def _checksum(value: Any) -> tuple[int, int]:
     """Return a checksum of its contents, and their size in bytes."""
     buffers: list[pickle.PickleBuffer] = []
-    pieces = [pickle.dumps(value, 5, buffer_callback=buffers.append), *(each.raw() for each in buffers)]
+    pieces: list[Any] = [
+        pickle.dumps(value, 5, buffer_callback=buffers.append),
+        *(each.raw() for each in buffers),
+    ]
     return hash(tuple(map(zlib.crc32, pieces))), sum(map(len, pieces))
 
 

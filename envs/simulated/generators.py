@@ -37,11 +37,11 @@ def at_any_depth(env: Any) -> list[Any]:
 
 
 def reseed(generators: list[Any], seed: int) -> None:
-    """Seed them in place, since other objects may share them."""
+    """Seed them in place, since other objects may share them. Setting a state would not move its spawn."""
     for part, each in enumerate(generators):
-        inner = each.bit_generator if isinstance(each, np.random.Generator) else each
+        inner: Any = each.bit_generator if isinstance(each, np.random.Generator) else each
         if isinstance(inner, _SEEDED_BY_SEQUENCE):
-            type(inner).__init__(inner, [seed, part])  # setting its state would leave what it spawns
+            inner.__init__([seed, part])  # type: ignore[misc]
         else:
             inner.seed(int(np.random.SeedSequence([seed, part]).generate_state(1)[0]))
 

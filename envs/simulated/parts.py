@@ -67,19 +67,20 @@ def _looks_plain(value: Any, depth: int = 6) -> bool:
 
 def _inside(value: Any, through_code: bool) -> Iterator[tuple[Any, Any, Any]]:
     """Yield the holder, the key and the value of each thing that it holds."""
+    kind: type = type(value)
     if isinstance(value, dict):
         yield from _entries(value, value)
     elif isinstance(value, list | tuple | deque):
         yield from ((value, index, each) for index, each in enumerate(value))
     elif isinstance(value, _CODE):
         yield from _in_code(value) if through_code else ()
-    elif _is_open(type(value)):
+    elif _is_open(kind):
         names = _attribute(value, "__dict__")
         names = names if isinstance(names, dict) else {}
         yield from _entries(names, names)
-        yield from ((value, name, _attribute(value, name)) for name in _slots(type(value)))
+        yield from ((value, name, _attribute(value, name)) for name in _slots(kind))
         if through_code and names:
-            yield None, "__class__", type(value)
+            yield None, "__class__", kind
         elif through_code:
             yield from ((None, index, each) for index, each in enumerate(gc.get_referents(value)))
 

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import Autoreset, RecordEpisodeStatistics, TimeAwareObservation, TimeLimit
 from support.worlds import LINE, World, simulator_of, values_of
 
@@ -70,7 +71,7 @@ class Relaunch(gym.Wrapper):
         (lambda: TimeLimit(Autoreset(Shift()), 30), True),
         (lambda: Relaunch(TimeLimit(World(), 5)), False),
         (lambda: RecordEpisodeStatistics(TimeLimit(World(), 5)), False),
-        (lambda: TimeAwareObservation(TimeLimit(World(), 5)), False),
+        (lambda: TimeAwareObservation(gym.make(EnvSpec("World-v0", World, max_episode_steps=5))), False),
     ],
 )
 def test_one_a_step_is_worth_ten_however_it_is_cut(make, is_cut):
