@@ -27,7 +27,8 @@ _REMEDY = (
 def completed(simulator: Simulator, gamma: float, tested: list[Tested], draw: int) -> list[np.ndarray]:
     """Return each state's mean return, its variance, and the share of it that rests on the reference."""
     states = _States(tested)
-    whole, early = (_Returns([r[part] for each in tested for r in each.rollouts]) for part in (0, 1))
+    rollouts = [rollout for each in tested for rollout in each.rollouts]
+    whole, early = _Returns([each.whole for each in rollouts]), _Returns([each.early for each in rollouts])
     shares = states.means(whole.discounts)
     if not shares.any():
         return [states.means(whole.paid), states.variances(whole.paid), shares]

@@ -90,8 +90,7 @@ class _Probe:
 
     def _is_read_in_turn(self, path: Path) -> bool:
         """Steps do not write a sequence of noise, and each reads further along it than the last."""
-        pairs = [(each.numbers[path], each.next_numbers.get(path)) for each in self._episodes]
-        pairs = [(before, after) for before, after in pairs if after is not None]
+        pairs = [(e.numbers[path], e.next_numbers[path]) for e in self._episodes if path in e.next_numbers]
         if not pairs or any(not before.ndim or before.dtype == object for before, _ in pairs):
             return False
         if any(before.size == after.size and not np.array_equal(before, after) for before, after in pairs):
@@ -259,7 +258,7 @@ def _episode(run: Run) -> _Episode:
 
 def _numbers(env: Any, paths: set[Path] | None = None) -> Numbers:
     """Return a copy of each number that it holds, and of each sequence of them."""
-    found = {}
+    found: Numbers = {}
     for path, _, value in parts(env, through_code=True):
         is_sequence = isinstance(value, list | tuple | deque) or hasattr(type(value), "__array__")
         if (is_sequence or isinstance(value, int | float)) and (paths is None or path in paths):

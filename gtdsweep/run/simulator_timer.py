@@ -31,7 +31,8 @@ class SimulatorTimer:
     def values_seconds(self) -> float:
         """Return the time of the Monte Carlo values that are not cached. One process finds them all."""
         total = 0.0
-        for (_, *settings), (place, each) in self._found.items():
+        for place, each in self._found.values():
+            settings = each.gamma, each.test_states, each.rollouts
             if draws := sum(not are_cached(each.simulator, *settings, draw) for draw in _DRAWS):
                 with blame_place(place):
                     total += forecast.values_seconds(each.simulator, *settings, draws)
