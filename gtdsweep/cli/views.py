@@ -51,17 +51,20 @@ def plot(
     **choices: Any,
 ) -> None:
     """Draw a figure. KIND is curves, sensitivity, heatmap, noise, weights, bars or waterfall."""
-    from gtdsweep.core.outputs import checked_output, default_output, file_stem
+    from gtdsweep.core.outputs import back_up_unless_marked, checked_output, file_stem
     from gtdsweep.figures import chart_of
     from gtdsweep.figures.data import plotted_numbers
     from gtdsweep.figures.drawing import MARK, draw, write_figure
     from gtdsweep.tables.formats import save_table
 
-    output = output or default_output(f"{file_stem(name)}-{file_stem(kind.lower())}.png", MARK)
-    path = checked_output(output, (".png", ".pdf", ".svg"))
+    usual = f"{file_stem(name)}-{file_stem(kind.lower())}.png"
+    path = checked_output(output or usual, (".png", ".pdf", ".svg"))
     table = None if data is None else checked_output(data, (".csv", ".json", ".parquet"))
     chart = chart_of(options.open_results(name, store, where), kind, where, **choices)
-    write_figure(draw(chart, size, font_size), path)
+    figure = draw(chart, size, font_size)
+    if not output:
+        back_up_unless_marked(path, MARK)
+    write_figure(figure, path)
     notify(f"Wrote {path}")
     if table:
         save_table(plotted_numbers(chart), table)

@@ -5,12 +5,14 @@ import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
-from gtdsweep.core.atomic import replacing
+from gtdsweep.core.atomic import replacing, write_atomically
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.notices import notify
 from gtdsweep.core.paths import expanded
 
 
@@ -32,9 +34,22 @@ def checked_output(output: str | PathLike[str], suffixes: Sequence[str]) -> Path
 
 def default_output(name: str, mark: str) -> str:
     """A name that the user did not choose may only replace an earlier output, which has the `mark` in it."""
-    if (path := Path(name)).is_file() and (contents := path.read_bytes()) and mark.encode() not in contents:
+    if _lacks(Path(name), mark):
         raise InputError(f"{name} exists, and may be your own. Name the file to write with --output.")
     return name
+
+
+def back_up_unless_marked(path: Path, mark: str) -> None:
+    """For a default name whose earlier output need not have the `mark`, so that a refusal may be needless."""
+    if _lacks(path, mark):
+        names = (path.with_stem(f"{path.stem}.backup-{number}") for number in count(1))
+        backup = next(each for each in names if not os.path.lexists(each))
+        write_atomically(backup, path.read_bytes())
+        notify(f"{path} may be your own, so it is kept as {backup}.")
+
+
+def _lacks(path: Path, mark: str) -> bool:
+    return path.is_file() and bool(contents := path.read_bytes()) and mark.encode() not in contents
 
 
 @contextmanager

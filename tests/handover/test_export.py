@@ -292,14 +292,7 @@ def test_a_parcel_holds_no_column_or_file_that_its_runs_do_not_use(tmp_path):
     assert not any(b"s3cret" in path.read_bytes() for path in files)
 
 
-@pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        ("export small", "small.zip"),
-        ("report small", "small.html"),
-        ("plot small curves", "small-curves.png"),
-    ],
-)
+@pytest.mark.parametrize(("command", "name"), [("export small", "small.zip"), ("report small", "small.html")])
 def test_a_name_that_the_user_did_not_choose_replaces_only_an_earlier_output(tmp_path, command, name):
     submit(tmp_path, QUICK, steps=10, learners="td", grid={"alpha": 0.1})
     words = [*command.split(), "--store", "."]
@@ -308,6 +301,18 @@ def test_a_name_that_the_user_did_not_choose_replaces_only_an_earlier_output(tmp
     assert (tmp_path / name).read_text() == "mine"
     invoke(*words, "--output", name, cwd=tmp_path)
     invoke(*words, cwd=tmp_path)
+
+
+def test_a_figure_that_may_be_the_users_is_kept_beside_the_new_one(tmp_path):
+    submit(tmp_path, QUICK, steps=10, learners="td", grid={"alpha": 0.1})
+    project(tmp_path, **{"small-curves_png": "mine", "small-curves.backup-1_png": "older"})
+    for _ in range(2):
+        invoke("plot", "small", "curves", "--store", ".", cwd=tmp_path)
+    assert [path.read_bytes()[:4] for path in sorted(tmp_path.glob("*.png"))] == [
+        b"olde",
+        b"mine",
+        b"\x89PNG",
+    ]
 
 
 def test_what_a_simulator_reads_only_as_it_runs_is_named_and_left_out(tmp_path, monkeypatch):
