@@ -23,6 +23,8 @@ class Shifts:
 
     def add(self, index: int, cells: np.ndarray, theta: Weights) -> None:
         """Take in the weights at the checkpoint of this number. The same data scores all of `cells`."""
+        if not self.metrics:  # most tasks, at each of their checkpoints
+            return
         for resampled, sums, bands in zip(self._resampled(cells), self._sums, self._bands, strict=True):
             shifts = resampled.shifts(theta.of(resampled.features))
             with np.errstate(all="ignore"):  # a run that diverges has no interval
