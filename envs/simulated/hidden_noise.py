@@ -114,7 +114,9 @@ class _Probe:
             return any(self._distance(at, path, fill(at), steps) for at in range(len(self._episodes)))
 
         longest = max(len(self._actions(at)[0]) for at in range(len(self._episodes)))
-        reached, pauses, horizon = 0, 0, min(_READING_STEPS, longest, length)
+        reached, pauses, horizon = 0, 0, min(_READING_STEPS, longest)
+        if length < horizon:  # it could not last an episode, and a few entries are read in turn by chance
+            return False
         for steps in range(1, horizon + 1):
             if not is_read(reached, steps):
                 if (pauses := pauses + 1) > horizon // 4:

@@ -74,8 +74,8 @@ def test_mountain_cars_score_agrees_with_returns_from_gymnasium_alone():
     problem = gymnasium(id="MountainCar-v0", gamma=0.99, target=pump, features="tiles")
     theta = fit("td", problem.sample(6000), alpha=0.05)
     env, states, returns = gym.make("MountainCar-v0").unwrapped, [], []
-    for seed in range(100):
-        observation, ended, first = env.reset(seed=seed)[0], False, len(states)
+    for start in np.linspace(-0.599, -0.401, 100):  # it decides the whole episode, so it is spread evenly
+        observation, ended, first = env.reset(options={"low": start, "high": start})[0], False, len(states)
         while not ended:
             states.append(observation)
             observation, _, ended, _, _ = env.step(pump(observation))
