@@ -6,6 +6,7 @@ import pytest
 
 import gtdsweep
 from gtdsweep import FiniteMDP, InputError, make_problem
+from gtdsweep.tracking.content.runs import sweep_runs
 
 XI = ["xi_zero", "xi_max"]
 ABTD = {"name": "abtd", "alpha": 0.05, "zeta": 0.9}
@@ -90,6 +91,11 @@ def test_pooled_and_transferred_problems_keep_their_own(tmp_path):
         ("four-rooms", 4),
     }
     assert pooled.best()["xi_max"].isna().all()
+    shown = [run.params for run in sweep_runs(pooled, "cells")]
+    assert {(each.get("env"), each["xi_max"]) for each in shown if "xi_max" in each} == {
+        ("collision", "2.0"),
+        ("four-rooms", "4.0"),
+    }
     assert pooled.status()["state"] == "done"
     apart = submit(tmp_path / "apart", envs)
     assert apart.best(across="env")["score"][0] == pytest.approx(apart.best()["score"].mean())

@@ -127,7 +127,7 @@ class _PoolRuns:
         rows = np.searchsorted(np.asarray(configs), order)
         measured = {name: summary[name][rows] for name in ("score", "stderr", "seeds", "diverged", *columns)}
         axes, chosen = self._pool.axes, self._pool.configurations.values(order)
-        learner = self._pool.learner
+        learner, unlike = self._pool.learner, self._pool.unlike_parameters
         texts = [[str(learner.parameter(name).shown(v)) for v in axis] for name, axis in axes.items()]
         keys = [
             [_key_part(learner, name, v, text) for v, text in zip(axis, each, strict=True)]
@@ -148,13 +148,14 @@ class _PoolRuns:
                 self._key(*filter(None, (axis[index] for axis, index in zip(keys, indices, strict=True)))),
                 rank,
                 self._tags("config", title),
-                self._shared | dict(zip(axes, values, strict=True)),
+                self._shared | {name: x for name, x in zip(axes, values, strict=True) if name not in unlike},
                 _finite(zip(measured, scores.tolist(), strict=True)),
             )
 
     def _cell_runs(self, parent: ShownRun, cells: Cells, config: int) -> Iterator[ShownRun]:
         columns = self._texts_of(cells.group) if self._pool.across else {}
         own = {name: columns[name] for name in self._pool.across if name in columns}
+        constants = {name: str(cells.group.axes[name][0]) for name in self._pool.unlike_parameters}
         title = parent.name + "".join(f" {name}={own[name]}" for name in self._varying if name in own)
         scores = {name: cells[name][config].tolist() for name in self._sweep.required_columns}
         steps, selected = cells.diverged_at[config].tolist(), scores[self._sweep.select.column]
@@ -166,7 +167,7 @@ class _PoolRuns:
                     self._key(parent.key, seed, *own.values()),
                     self._sweep.cell_count + parent.position,  # after every configuration
                     self._tags("cell", f"{title} seed={seed}"),
-                    parent.params | own | {"seed": str(seed)},
+                    parent.params | own | constants | {"seed": str(seed)},
                     _finite(measured.items()),
                 )
 
