@@ -15,4 +15,4 @@ grid:                                              # each learner takes the para
   eta: [0, 0.01, 0.03]
   nu: [0.3, 0.6, 0.9]
 metrics: [rmspbe, rmsve]
-search: {widen: true}                              # extend an axis while its winner gains at the end
+search: {widen: true}                              # extend the grid until nothing beyond it does better
