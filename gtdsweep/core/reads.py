@@ -38,6 +38,10 @@ def kind_of(source: str) -> str:
     return source.partition(" ")[0]
 
 
+def name_of(source: str) -> str:
+    return source.partition(" ")[2]
+
+
 def in_words(source: str) -> str:
     kind, _, name = source.partition(" ")
     return _DESCRIPTIONS.get(kind, f"the {kind} {{}}").format(name)

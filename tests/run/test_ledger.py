@@ -3,7 +3,7 @@
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import chdir, closing
 
 import numpy as np
 import pyarrow as pa
@@ -237,3 +237,40 @@ def test_ray_workers_report_their_reads_and_may_not_see_other_values(tmp_path, m
         with pytest.raises(gtdsweep.RunError, match="read the environment variable TIP as it ran"):
             error(sweep, store, executor="ray", cpus=1)
     assert error(sweep, store) == pytest.approx(30)
+
+
+MONITOR = """
+import csv, logging, threading, time
+
+class Monitor(gym.Wrapper):
+    def __init__(self, path):
+        super().__init__(Till())
+        os.path.isdir(os.path.dirname(path)) or os.makedirs(os.path.dirname(path))
+        is_new = not os.path.exists(path)
+        self.file = open(path, "a", buffering=1)
+        self.file.write("reward\\n" * is_new)
+        self.note = {note}
+
+    def step(self, action):
+        outcome = self.env.step(action)
+        self.note and print(outcome[1], file=self.file)
+        return outcome
+
+def monitored():
+    return Monitor({path})
+"""
+
+
+def resumes_with_a_monitor(folder, path="'logs/rewards.csv'", note="True"):
+    sweep = till(folder, "return 2", id=f"{folder}/till.py:monitored")
+    with (folder / "till.py").open("a") as file:
+        file.write(MONITOR.format(path=path, note=note))
+    with chdir(folder):
+        assert error(sweep, store := folder / "store") == pytest.approx(2)
+        stored = files(store)
+        return error(sweep, store) == pytest.approx(2) and files(store) == stored
+
+
+@pytest.mark.parametrize("path", ["'logs/rewards.csv'", "f'logs/{time.monotonic_ns()}/rewards.csv'"])
+def test_looking_for_a_log_before_writing_to_it_is_no_input(path, tmp_path):
+    assert resumes_with_a_monitor(tmp_path, path)

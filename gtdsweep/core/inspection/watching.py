@@ -27,6 +27,7 @@ from gtdsweep.core.reads import (
     differing,
     kind_of,
     merge,
+    name_of,
     read_now,
 )
 from gtdsweep.core.user_imports import late_imports, own_files
@@ -117,11 +118,16 @@ class _Watch:
         reads = dict(self._reads)
         for source in differing({each: reads[each] for each in reads if kind_of(each) in _ON_DISK}):
             reads[source] = UNSTEADY
-            if kind_of(source) == NAMED or source.partition(" ")[2] in self._writable:
+            if kind_of(source) == NAMED or name_of(source) in self._writable:
                 del reads[source]
         merge(self._earlier, reads)
         for name in self._written:
             self._earlier.pop(f"{NAMED} {name}", None)
+        # Nor is it an input whether a log, or its folder, was there before the code wrote to it.
+        outputs = {place for name in self._written for place in (Path(name), *Path(name).parents)}
+        for source in list(self._earlier) if outputs else ():
+            if kind_of(source) == PATH and Path(name_of(source)) in outputs:
+                del self._earlier[source]
 
 
 def _is_not_data(name: str) -> bool:
