@@ -15,10 +15,11 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.inspection.reach import Reach
 from gtdsweep.core.references import load_code
-from gtdsweep.core.snapshot import Snapshot, WatchedReach
+from gtdsweep.core.snapshot import Snapshot
 from gtdsweep.core.user_code import blame_user
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.sampling.sampler import Steps
+from gtdsweep.envs.simulated.description import SimulatorReach
 from gtdsweep.envs.simulated.generators import layers
 from gtdsweep.envs.simulated.loading import load_environment
 from gtdsweep.envs.simulated.old_api import check_start, fault_in_calls
@@ -89,13 +90,13 @@ def _making(
         }
         space, actions = space_of(env, id_), actions_of(env, id_)
         _first_reset(id_, env)
-    parts = {name: WatchedReach(policy, policy) for name, policy in policies.items()}
+    parts = {name: SimulatorReach(policy, policy) for name, policy in policies.items()}
     codes = {name: Snapshot.of(name, policy, parts[name]) for name, policy in policies.items()}
     called = [(layer, type(layer).step, type(layer).reset) for layer in layers(env)]
     reached: list[Reach] = []
 
     def keeping(thing: Any) -> Simulator:
-        reached.append(WatchedReach(None, (called, thing)))
+        reached.append(SimulatorReach(None, (called, thing)))
         kept = Snapshot.of(id_, thing, reached[-1])
         return Simulator(kept, codes.get(target), codes.get(behaviour), space, actions)
 

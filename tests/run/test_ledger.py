@@ -274,3 +274,8 @@ def resumes_with_a_monitor(folder, path="'logs/rewards.csv'", note="True"):
 @pytest.mark.parametrize("path", ["'logs/rewards.csv'", "f'logs/{time.monotonic_ns()}/rewards.csv'"])
 def test_looking_for_a_log_before_writing_to_it_is_no_input(path, tmp_path):
     assert resumes_with_a_monitor(tmp_path, path)
+
+
+def test_what_a_monitor_writes_through_does_not_make_it_run_afresh(tmp_path):
+    note = "csv.DictWriter(self.file, ['reward']), logging.StreamHandler(self.file), threading.Lock()"
+    assert resumes_with_a_monitor(tmp_path, note=note)
