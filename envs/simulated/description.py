@@ -1,12 +1,14 @@
 """Describing a simulator by what can decide its steps, and not by where it lies or what it prints to."""
 
+import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from gtdsweep.core.inspection.reach import Route
+from gtdsweep.core.inspection.reach import Reach, Route
 from gtdsweep.core.snapshot import WatchedReach
+from gtdsweep.core.user_code import is_users_file
 
 _OUTPUTS = {"_csv", "logging", "rich", "tqdm"}
 _LOCKS = type(threading.Lock()), type(threading.RLock())
@@ -21,3 +23,18 @@ class SimulatorReach(WatchedReach):
             self._add(route, (type(value).__name__, getattr(value, "iterable", None)))  # which a bar may wrap
         else:
             super()._add_instance(route, value)
+
+
+def home_of(reaches: Iterable[Reach]) -> str:
+    """Return the innermost folder that holds all the user's files among these, if there are any."""
+    files = [PurePath(file) for each in reaches for file in each.files if is_users_file(file)]
+    folders = [file.parent for file in files if file.is_absolute() and os.path.isfile(file)]  # noqa: PTH113
+    return os.path.commonpath(folders) if folders else ""
+
+
+def without_home(description: list[object], home: str, references: Iterable[str]) -> str:
+    """A project keeps its identity when it is moved, though its code names files from `__file__`.
+
+    The references stand for the folder, since one sweep may name two copies of a file.
+    """
+    return repr(description).replace(home, " ".join(references)) if home else repr(description)

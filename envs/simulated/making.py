@@ -19,7 +19,7 @@ from gtdsweep.core.snapshot import Snapshot
 from gtdsweep.core.user_code import blame_user
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.sampling.sampler import Steps
-from gtdsweep.envs.simulated.description import SimulatorReach
+from gtdsweep.envs.simulated.description import SimulatorReach, home_of, without_home
 from gtdsweep.envs.simulated.generators import layers
 from gtdsweep.envs.simulated.loading import load_environment
 from gtdsweep.envs.simulated.old_api import check_start, fault_in_calls
@@ -61,7 +61,9 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
         other = next((each for each in redrawn if each.description != first.description), first)
     if unlike := [each.simulator for each in (later, other) if each.description != first.description]:
         _check_alike(first.simulator, unlike)
-    described = secrets.token_hex() if first.has_gaps else _steady(first.description, later.description)
+    steady = _steady(first.description, later.description)
+    portable = without_home(steady, first.simulator.home, [id_, target, behaviour])
+    described = secrets.token_hex() if first.has_gaps else portable
     reads = sorted(first.simulator.env.reads.items())
     return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))
 
@@ -102,6 +104,7 @@ def _making(
 
     simulator = stand_in(env, make, keeping)
     reaches = [reached[-1], parts.get(target), parts.get(behaviour)]
+    simulator = replace(simulator, home=home_of(filter(None, reaches)))
     description: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
     return _Making(simulator, description, any(each and each.gaps for each in reaches), watch.saw_draws)
 

@@ -42,6 +42,7 @@ class Simulator:
     space: Space
     actions: range
     digest: str = ""  # of all that decides its trajectories
+    home: str = ""  # the folder of its code, which the digest leaves out
 
     @property
     def step_values(self) -> int:

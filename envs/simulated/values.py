@@ -9,7 +9,7 @@ import json
 import numpy as np
 
 from gtdsweep.core.cache import keep, recall
-from gtdsweep.core.reads import UNKNOWN, UNSTEADY, Reads, kind_of, merge, read_now
+from gtdsweep.core.reads import UNKNOWN, UNSTEADY, Reads, kind_of, merge, portable, read_now
 from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.sampling.known_draws import draws_mark
 from gtdsweep.envs.simulated.rollouts import Values, estimate_values
@@ -26,32 +26,33 @@ def monte_carlo_values(
         with simulator.running():
             return list(estimate_values(simulator, *settings))
 
-    reads, contents = _recalled(name := _name(simulator, *settings))
+    reads, contents = _recalled(name := _name(simulator, *settings), simulator.home)
     if contents is None:
         np.savez(file := io.BytesIO(), *repeatable(simulator.env.name, estimate, _are_same))
-        _keep(name, simulator.env.reads, contents := file.getvalue())
+        _keep(name, simulator.home, simulator.env.reads, contents := file.getvalue())
     else:
         merge(simulator.env.reads, reads)
     return Values(*np.load(io.BytesIO(contents)).values())
 
 
 def are_cached(simulator: Simulator, gamma: float, test_states: int, rollouts: int, draw: int = 0) -> bool:
-    return _recalled(_name(simulator, gamma, test_states, rollouts, draw))[1] is not None
+    return _recalled(_name(simulator, gamma, test_states, rollouts, draw), simulator.home)[1] is not None
 
 
 def _name(simulator: Simulator, *settings: object) -> str:
     return digest_of(simulator.digest, draws_mark(), *settings)
 
 
-def _recalled(name: str) -> tuple[Reads, bytes | None]:
-    reads = read_now(json.loads(recall(f"sources-{name}") or "[]"))
+def _recalled(name: str, home: str) -> tuple[Reads, bytes | None]:
+    read_from, sources = json.loads(recall(f"sources-{name}") or '["", []]')
+    reads = read_now(sources if read_from == home else portable(sources))
     return reads, recall(_values_name(name, reads))
 
 
-def _keep(name: str, reads: Reads, contents: bytes) -> None:
+def _keep(name: str, home: str, reads: Reads, contents: bytes) -> None:
     if UNSTEADY not in reads.values() and UNKNOWN not in map(kind_of, reads):
         keep(_values_name(name, reads), contents)
-        keep(f"sources-{name}", json.dumps(list(reads)).encode())
+        keep(f"sources-{name}", json.dumps([home, list(reads)]).encode())
 
 
 def _values_name(name: str, reads: Reads) -> str:

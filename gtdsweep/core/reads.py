@@ -47,6 +47,11 @@ def in_words(source: str) -> str:
     return _DESCRIPTIONS.get(kind, f"the {kind} {{}}").format(name)
 
 
+def portable(sources: Iterable[str]) -> list[str]:
+    """Leave out whole paths. Code that has been moved or copied may read others in their place."""
+    return [each for each in sources if not Path(name_of(each)).is_absolute()]
+
+
 def read_now(sources: Iterable[str]) -> Reads:
     return {source: _digest(source) for source in sorted(sources)}
 

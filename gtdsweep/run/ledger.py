@@ -10,7 +10,16 @@ from typing import TypeVar
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify, notify_once
-from gtdsweep.core.reads import LOOKED_AT_ONCE, UNKNOWN, UNSTEADY, Reads, in_words, kind_of, read_now
+from gtdsweep.core.reads import (
+    LOOKED_AT_ONCE,
+    UNKNOWN,
+    UNSTEADY,
+    Reads,
+    in_words,
+    kind_of,
+    portable,
+    read_now,
+)
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
@@ -33,10 +42,12 @@ class Ledger:
         self.new_source: str | None = None  # one that the keys do not yet cover
         for spec in _specs(sweep):
             self._reads.setdefault(spec.identity, {}).update(spec.reads)
+        homes = {spec.identity: _home(spec) for spec in _specs(sweep)}
         with suppress(InputError, RunError, OSError):  # with no stored sweep, the sources are found again
             for spec in _specs(record.sweep()):
                 if (reads := self._reads.get(spec.identity)) is not None:
-                    reads |= read_now(dict(spec.reads).keys() - reads.keys())
+                    sources = dict(spec.reads).keys() - reads.keys()
+                    reads |= read_now(sources if _home(spec) == homes[spec.identity] else portable(sources))
 
     def keyed_sweep(self) -> Sweep:
         """Return the sweep with every source that is known so far in its keys."""
@@ -102,6 +113,10 @@ class Ledger:
 def _specs(sweep: Sweep) -> Iterator[ProblemSpec | LearnerSpec]:
     yield from sweep.problems
     yield from (group.learner for group in sweep.groups)
+
+
+def _home(spec: ProblemSpec | LearnerSpec) -> str:
+    return spec.simulator.home if isinstance(spec, ProblemSpec) and spec.simulator else ""
 
 
 def _name(spec: ProblemSpec | LearnerSpec) -> str:

@@ -91,7 +91,9 @@ def _described(problem: ProblemRequest, definition: Definition) -> ProblemSpec:
         real_width=definition.n_real_features,
         active=None if definition.active is None else definition.active + problem.noise.features,
         zero_scores={},
-        simulator=SimulatorSpec(digest=simulator.digest, step_values=simulator.step_values)
+        simulator=SimulatorSpec(
+            digest=simulator.digest, step_values=simulator.step_values, home=simulator.home
+        )
         if simulator
         else None,
     )

@@ -41,6 +41,7 @@ class Instance(ReferenceScores):
 class SimulatorSpec(Frozen):
     digest: str  # problems that share it have the same trajectories, whatever their features
     step_values: int  # the numbers that one recorded step holds
+    home: str = ""  # the folder of its code
 
 
 class ProblemSpec(Frozen):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.reads import differing, in_words
+from gtdsweep.core.reads import differing, in_words, portable
 from gtdsweep.core.references import Source
 from gtdsweep.envs import Definition, find_environment
 from gtdsweep.learners import Learner, find_learner
@@ -31,6 +31,11 @@ def check_reads(name: str, spec: LearnerSpec | ProblemSpec) -> None:
         raise changed(f"What {name} read from {in_words(sources[0])}")
 
 
+def _may_read_other_files(spec: ProblemSpec, definition: Definition) -> bool:
+    then, now, sources = spec.simulator, definition.simulator, list(dict(spec.reads))
+    return bool(then and now and then.home != now.home and portable(sources) != sources)
+
+
 @dataclass(frozen=True)
 class Reloader:
     """If a project was moved or copied with its store, its files are looked for in the new place first."""
@@ -50,6 +55,8 @@ class Reloader:
         def load(place: Source) -> tuple[Definition, set[str]]:
             environment = find_environment(place.reference, Path(place.folder or ""))
             definition, source = environment.define(spec.options), environment.source
+            if _may_read_other_files(spec, definition):
+                return definition, set()
             return definition, {problem_identity(environment, definition), source.digest if source else ""}
 
         return self._first_unchanged(spec.env, spec, load)

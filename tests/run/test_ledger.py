@@ -1,9 +1,12 @@
 """Cells and values are reused only while all that the user's code read is unchanged."""
 
+import os
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import chdir, closing
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -265,8 +268,9 @@ def resumes_with_a_monitor(folder, path="'logs/rewards.csv'", note="True"):
     sweep = till(folder, "return 2", id=f"{folder}/till.py:monitored")
     with (folder / "till.py").open("a") as file:
         file.write(MONITOR.format(path=path, note=note))
+    store = folder / "store"
     with chdir(folder):
-        assert error(sweep, store := folder / "store") == pytest.approx(2)
+        assert error(sweep, store) == pytest.approx(2)
         stored = files(store)
         return error(sweep, store) == pytest.approx(2) and files(store) == stored
 
@@ -279,3 +283,44 @@ def test_looking_for_a_log_before_writing_to_it_is_no_input(path, tmp_path):
 def test_what_a_monitor_writes_through_does_not_make_it_run_afresh(tmp_path):
     note = "csv.DictWriter(self.file, ['reward']), logging.StreamHandler(self.file), threading.Lock()"
     assert resumes_with_a_monitor(tmp_path, note=note)
+
+
+def project(folder, amount, tip, top="", **options):
+    """Enter a new folder, whose tip.txt holds `amount`, and return a sweep that any copy of it can run."""
+    folder.mkdir()
+    os.chdir(folder)
+    (folder / "tip.txt").write_text(str(amount))
+    return till(folder, tip, top, **{"id": "./till.py:Till"} | options)
+
+
+BESIDE = "return Path(HERE, 'tip.txt').read_text()"
+TWO_STEP_SIZES = {"grid": {"alpha": [0.5, 1]}}
+
+
+def test_a_moved_project_resumes_though_it_finds_its_settings_beside_its_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    top = "SETTINGS = Path(HERE, 'tip.txt'); TIP = SETTINGS.read_text()"
+    sweep = project(tmp_path / "old", 2, "return TIP if SETTINGS and HERE else 0", top)
+    gtdsweep.submit(sweep | TWO_STEP_SIZES, "store", **INLINE)
+    stored = files(store := (tmp_path / "old").rename(tmp_path / "new") / "store")
+    assert len(gtdsweep.load("till", store).curves(alpha=1))
+    gtdsweep.submit(sweep | TWO_STEP_SIZES, store, **INLINE)
+    assert files(store) == stored
+
+
+def test_a_copied_project_follows_its_own_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sweep = project(tmp_path / "old", 2, BESIDE)
+    gtdsweep.submit(sweep | TWO_STEP_SIZES, "store", **INLINE)
+    os.chdir(shutil.copytree(tmp_path / "old", tmp_path / "new"))
+    Path("tip.txt").write_text("3")
+    assert gtdsweep.load("till", "store").curves(alpha=1)["rmsve"].iloc[-1] == pytest.approx(2)
+    assert error(sweep, "store") == pytest.approx(3)
+
+
+def test_a_copied_project_does_not_take_the_values_of_the_original(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for tip in (2, 3):
+        sweep = project(tmp_path / str(tip), tip, BESIDE, when=400, id="./till.py:Long", gamma=1)
+        Path("till.py").write_text(Path("till.py").read_text() + LONG)
+        assert error(sweep | {"steps": 10}, "store") == pytest.approx(tip)
