@@ -14,6 +14,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.inspection.reach import Reach
+from gtdsweep.core.reads import as_key
 from gtdsweep.core.references import load_code
 from gtdsweep.core.snapshot import Snapshot
 from gtdsweep.core.user_code import blame_user
@@ -64,7 +65,7 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
     steady = _steady(first.description, later.description)
     portable = without_home(steady, first.simulator.home, [id_, target, behaviour])
     described = secrets.token_hex() if first.has_gaps else portable
-    reads = sorted(first.simulator.env.reads.items())
+    reads = as_key(first.simulator.env.reads.items(), first.simulator.home)
     return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))
 
 

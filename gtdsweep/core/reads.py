@@ -52,6 +52,11 @@ def portable(sources: Iterable[str]) -> list[str]:
     return [each for each in sources if not Path(name_of(each)).is_absolute()]
 
 
+def as_key(reads: Iterable[tuple[str, str]], home: str) -> list[tuple[str, str]]:
+    """Name files within the code's folder, so that those which have moved with it still match."""
+    return sorted((each.replace(f" {home}/", " <home>/") if home else each, digest) for each, digest in reads)
+
+
 def read_now(sources: Iterable[str]) -> Reads:
     return {source: _digest(source) for source in sorted(sources)}
 
@@ -73,7 +78,7 @@ def _digest(source: str) -> str:
         held = _held(kind, name)
     except (OSError, ValueError):  # as the code found too
         held = None
-    return hashlib.sha256(repr((source, held)).encode()).hexdigest()[:32]
+    return hashlib.sha256(repr((kind, Path(name).name, held)).encode()).hexdigest()[:32]
 
 
 def _held(kind: str, name: str) -> object:
@@ -84,7 +89,7 @@ def _held(kind: str, name: str) -> object:
     path = Path(name)
     if kind in (FILE, NAMED):  # a folder here is a data set in parts
         files = sorted(path.rglob("*")) if path.is_dir() else [path]
-        return [(str(each), file_digest(each)) for each in files if each.is_file()]
+        return [(str(each.relative_to(path)), file_digest(each)) for each in files if each.is_file()]
     if kind == PATH:
         found = path.stat()
         return stat.S_IFMT(found.st_mode), stat.S_ISREG(found.st_mode) and found.st_size

@@ -76,4 +76,6 @@ def _named(reach: Reach) -> tuple[str, ...] | None:
     texts = {text for text in {*reach.texts, *quoted} if text.strip("./")}
     folders = {"", *map(os.path.dirname, reach.files & texts), *filter(os.path.isdir, texts)}
     paths = texts | {str(Path(folder, text.lstrip("/"))) for folder in folders for text in texts}
+    # Listing a file under both its names would make the list depend on the working folder.
+    paths -= {path for path in paths if (whole := str(Path(path).absolute())) != path and whole in paths}
     return tuple(sorted(path for path in filter(os.path.isfile, paths) if not path.endswith(".py")))

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.reads import StoredReads
+from gtdsweep.core.reads import StoredReads, as_key
 from gtdsweep.core.references import Source
 from gtdsweep.core.scores import AREA, BASIC_SUMMARIES, SUMMARIES, Score, score_columns
 from gtdsweep.core.values import Setting
@@ -141,7 +141,8 @@ class Group(Frozen):
     def key(self) -> str:
         """A digest of all that decides a cell's result, besides its parameters and its seed."""
         problem = self.problem
-        names = (problem.identity, self.learner.identity, *problem.reads, *self.learner.reads)
+        reads = as_key(problem.reads, problem.simulator.home if problem.simulator else "")
+        names = (problem.identity, self.learner.identity, *reads, *self.learner.reads)
         return make_key(self.numerics, *names, problem.key_settings, problem.steps, problem.checkpoints)
 
     @property

@@ -308,6 +308,16 @@ def test_a_moved_project_resumes_though_it_finds_its_settings_beside_its_code(tm
     assert files(store) == stored
 
 
+@pytest.mark.parametrize("tip", [BESIDE, "return pq and HERE and NAME and TIP"])
+def test_a_moved_project_resumes_though_it_reads_as_it_runs(tip, tmp_path, monkeypatch):
+    """With pyarrow in reach, files that the code only names count too."""
+    monkeypatch.chdir(tmp_path)
+    sweep = project(tmp_path / "old", 2, tip, "TIP, NAME = 2, 'tip.txt'")
+    assert error(sweep, "store") == pytest.approx(2)
+    stored = files(store := (tmp_path / "old").rename(tmp_path / "new") / "store")
+    assert error(sweep, store) == pytest.approx(2) and files(store) == stored
+
+
 def test_a_copied_project_follows_its_own_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sweep = project(tmp_path / "old", 2, BESIDE)

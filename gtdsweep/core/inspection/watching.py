@@ -122,7 +122,8 @@ class _Watch:
                 del reads[source]
         merge(self._earlier, reads)
         for name in self._written:
-            self._earlier.pop(f"{NAMED} {name}", None)
+            for each in (name, Path(name).absolute()):
+                self._earlier.pop(f"{NAMED} {each}", None)
         # Nor is it an input whether a log, or its folder, was there before the code wrote to it.
         outputs = {place for name in self._written for place in (Path(name), *Path(name).parents)}
         for source in list(self._earlier) if outputs else ():
