@@ -189,9 +189,11 @@ class Analysis(Reading):
 
     def sql(self, query: str) -> pd.DataFrame:
         """Run DuckDB's SQL over the views `cells` and `configs`, which offer `lambda` as `lambda_` too."""
-        from gtdsweep.analysis.sql import may_read_areas, run_query
+        from gtdsweep.analysis.sql import may_read_areas, names_areas, run_query
 
-        if may_read_areas(query):
+        if names_areas(query):
+            self.areas.find_where_possible(self)
+        elif may_read_areas(query):
             self.areas.find_if_quick(self, self.sweep.groups)
         configs = partial(self._config_table, self.pools({}), self.sweep.select)
         return to_frame(run_query(query, {"cells": partial(self.cell_table, {}, False), "configs": configs}))

@@ -1,6 +1,7 @@
 """Areas that the store lacks, found by running their cells again. They are kept only in memory."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,14 +18,17 @@ if TYPE_CHECKING:
     from gtdsweep.analysis.reading import Reading
 
 _UNANNOUNCED_SECONDS = 5.0
-_MOST_UNASKED_SECONDS = 300.0
+_MOST_UNASKED_SECONDS = 30.0
 _REMEDY = "To store it, set `by: area` in the sweep's `select` and submit again."
+
+_Lacking = list[tuple[Group, np.ndarray]]  # each with a mask of its cells
 
 
 class ReplayedAreas:
     def __init__(self) -> None:
         self._rows: dict[str, list[Rows]] = {}  # by the key of their group
         self._unannounced = 0.0  # seconds; a table may ask for one quick group after another
+        self._has_warned = False
 
     def add_to(self, cells: Cells) -> Cells:
         """Fill in the areas that have been found. A cell that diverged needs no replay."""
@@ -37,48 +41,59 @@ class ReplayedAreas:
 
     def find(self, reading: "Reading", groups: Iterable[Group]) -> None:
         """Replay all that is lacking, however long that takes, or raise an `InputError`."""
-        if reason := self._replay(reading, groups, np.inf):
-            raise InputError(reason)
+        try:
+            self._replay(reading, self._lacking(reading, groups))
+        except InputError as error:
+            raise InputError(f"`area` is not stored, and needs a replay. {error} {_REMEDY}") from error
+
+    def find_where_possible(self, reading: "Reading") -> None:
+        """This is for a query, which may not even want the rows that cannot be replayed."""
+        reasons = []
+        for group in reading.sweep.groups if AREA in reading.sweep.summaries else ():
+            try:
+                self.find(reading, [group])
+            except InputError as error:
+                reasons.append(error)
+        if reasons:
+            warn(f"Some areas are left blank. {reasons[0]}")
 
     def find_if_quick(self, reading: "Reading", groups: Iterable[Group]) -> None:
-        """This is for a table that has `area` among its other scores, and is of use without it."""
-        if AREA in reading.sweep.summaries and (
-            reason := self._replay(reading, groups, _MOST_UNASKED_SECONDS)
-        ):
-            warn(f"Some areas are left blank. {reason}")
+        """This is for a plain read, which must neither wait long nor run the user's code."""
+        lacking = self._lacking(reading, groups) if AREA in reading.sweep.summaries else []
+        replayable = [(group, mask) for group, mask in lacking if group.is_built_in]
+        with suppress(InputError):  # another version's cells cannot be replayed
+            if _seconds(reading, replayable) <= _MOST_UNASKED_SECONDS:
+                self._replay(reading, replayable)
+                if len(replayable) == len(lacking):
+                    return
+        if not self._has_warned:
+            self._has_warned = True
+            warn(
+                "Some areas are left blank, because the submit did not store them. To have their cells "
+                f"replayed, rank by `area` or name its column in a query. {_REMEDY}"
+            )
 
-    def _replay(self, reading: "Reading", groups: Iterable[Group], most_seconds: float) -> str | None:
-        """Return the reason why some areas are still lacking, if they are."""
-        lacking = [(group, mask) for group in groups if (mask := self._lacking(reading, group)).any()]
-        seconds, errors, metrics = 0.0, list[InputError](), len(reading.sweep.metrics)
-        for group, mask in lacking:
-            try:
-                seconds += replay_seconds(group, mask, reading.materials, metrics)
-            except InputError as error:
-                errors.append(error)
-        count = sum(mask.sum() for _, mask in lacking)
-        cost = f"`area` is not stored for {count:,} cells, whose replay may take {seconds:,.0f} seconds."
-        if seconds > most_seconds:
-            return f"{cost} Narrow the table with a filter, or rank by `area`. {_REMEDY}"
-        self._unannounced += seconds
+    def _replay(self, reading: "Reading", lacking: _Lacking) -> None:
+        self._unannounced += (seconds := _seconds(reading, lacking))
         if self._unannounced > _UNANNOUNCED_SECONDS:
-            notify(f"{cost} {_REMEDY}")
-            self._unannounced = 0.0
+            count, self._unannounced = sum(mask.sum() for _, mask in lacking), 0.0
+            notify(f"Replaying {count:,} cells for their `area` may take {seconds:,.0f} seconds. {_REMEDY}")
+        seeds, columns = np.array(reading.sweep.seeds), score_columns(reading.sweep.metrics, [AREA])
         for group, mask in lacking:
-            try:
-                self._keep(reading, group, mask)
-            except InputError as error:
-                errors.append(error)
-        return f"`area` is not stored, and needs a replay. {errors[0]} {_REMEDY}" if errors else None
+            for rows in replayed(group, seeds, mask, reading.materials, scores_area=True):
+                kept = {name: rows[name] for name in (*group.axes, "seed", "diverged_at", *columns)}
+                self._rows.setdefault(group.key, []).append(kept)
 
-    def _lacking(self, reading: "Reading", group: Group) -> np.ndarray:
-        sweep = reading.sweep
-        if group.has_old_areas:  # a right one must not stand beside them
-            return np.zeros(0, dtype=bool)
-        cells = reading.group_cells(group, score_columns(sweep.metrics, [AREA]))
-        return cells.done & np.logical_or.reduce([np.isnan(cells[name]) for name in cells.kept])
+    def _lacking(self, reading: "Reading", groups: Iterable[Group]) -> _Lacking:
+        columns, lacking = score_columns(reading.sweep.metrics, [AREA]), []
+        for group in groups:
+            if not group.has_old_areas:  # a right one must not stand beside them
+                cells = reading.group_cells(group, columns)
+                if (mask := cells.done & np.isnan([cells[name] for name in columns]).any(axis=0)).any():
+                    lacking.append((group, mask))
+        return lacking
 
-    def _keep(self, reading: "Reading", group: Group, mask: np.ndarray) -> None:
-        kept = [*group.axes, "seed", "diverged_at", *score_columns(reading.sweep.metrics, [AREA])]
-        for rows in replayed(group, np.array(reading.sweep.seeds), mask, reading.materials, scores_area=True):
-            self._rows.setdefault(group.key, []).append({name: rows[name] for name in kept})
+
+def _seconds(reading: "Reading", lacking: _Lacking) -> float:
+    metrics = len(reading.sweep.metrics)
+    return sum(replay_seconds(group, mask, reading.materials, metrics) for group, mask in lacking)

@@ -10,10 +10,14 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.interrupts import interruptible, run_cancellable
 
 
+def names_areas(query: str) -> bool:
+    return bool(re.search(r"_area(_stderr)?\b", query.lower()))
+
+
 def may_read_areas(query: str) -> bool:
     """Areas may need a replay, which a query that only names other columns is spared."""
     text = re.sub(r"count\s*\(\s*\*", "", query.lower())
-    return "select" not in text or bool(re.search(r"area|\*|columns", text))
+    return "select" not in text or bool(re.search(r"\*|columns", text))
 
 
 @interruptible

@@ -71,7 +71,6 @@ def write_export(results: Analysis, output: str | PathLike[str], include: Paths 
             warn(f"A password in the sweep is written as {MASK}. Whoever runs the export must fill it in.")
         (top / SWEEP).write_text(dump(shown), encoding="utf-8")
         (top / VERSIONS).write_text(_versions_text(record.versions()))
-        results.areas.find_if_quick(results, sweep.groups)  # a replay needs the real paths
         tables = _write_tables(results.described_as(public_sweep(sweep, layout.spellings)), top / TABLES)
         manifest.files += [Path(TABLES, name) for name in tables]
         (top / README).write_text(manifest.readme(), encoding="utf-8")

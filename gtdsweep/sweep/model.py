@@ -133,9 +133,7 @@ class Group(Frozen):
     )  # the values among them that widening added
     numerics: int = NUMERICS
     format: int = FORMAT  # of the store, when the group was submitted
-    faults: tuple[
-        str, ...
-    ] = ()  # that an earlier format left in its results, as store/outdated.py names them
+    faults: tuple[str, ...] = ()  # that an earlier format left in its results; see store/outdated.py
 
     @property
     def key(self) -> str:
@@ -148,6 +146,11 @@ class Group(Frozen):
     @property
     def columns(self) -> dict[str, Setting]:
         return self.problem.columns | {"learner": self.learner.name, "label": self.label}
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its cells run with none of the user's code or files."""
+        return self.learner.built_in and self.problem.built_in and not self.problem.source
 
     @property
     def has_old_areas(self) -> bool:

@@ -16,6 +16,7 @@ from gtdsweep.learners.optimizer import under_each_scheme
 from gtdsweep.sweep.model import Group, Sweep
 
 _FREE_AREA_SECONDS = 1.0
+_FOR_OWN_CODE = 5  # times as long, since a plain read will not replay those cells
 _RERUNS = 1.4  # how much longer cells take with their areas, since the rough ones run again
 
 
@@ -76,13 +77,14 @@ def keeps_area(sweep: Sweep, work: Callable[[Group, np.ndarray, bool], Work]) ->
     """
     if sweep.select.by == AREA:
         return True
-    extra = 0.0
+    extra, are_built_in = 0.0, all(group.is_built_in for group in sweep.groups)
+    most = _FREE_AREA_SECONDS * (1 if are_built_in else _FOR_OWN_CODE)
     for group in sweep.groups:
         without, with_area = (work(group, np.arange(group.size), each) for each in (False, True))
         extra += len(sweep.seeds) * (with_area.seconds(group.size) - without.seconds(group.size))
         resampling = bool(group.problem.units) * 100e-6 + 1e-9 * RESAMPLES * group.problem.units
         rerun = with_area.seconds(1) - without.seconds(1) + resampling * len(with_area.scored_steps)
-        if (extra := extra + (len(sweep.seeds) + sweep.holdout_count) * rerun) > _FREE_AREA_SECONDS:
+        if (extra := extra + (len(sweep.seeds) + sweep.holdout_count) * rerun) > most:
             return False
     return True
 

@@ -153,6 +153,13 @@ def test_the_scored_steps_rise_from_0_to_the_last_and_are_few(last):
     assert len(steps) < 1000
 
 
+LOUD_TD = """
+from gtdsweep.learners import Learner, Update
+print("imported")
+MINE = Learner("mine", lambda s: Update(s.delta * s.e))
+"""
+
+
 class TestWhereASubmitLeftItOut:
     @pytest.fixture(autouse=True)
     def never_free(self, monkeypatch):
@@ -176,6 +183,19 @@ class TestWhereASubmitLeftItOut:
         assert cells["rmspbe_area"].isna().tolist() == (~cells["diverged"]).tolist()
         assert "set `by: area`" in capsys.readouterr().err
         assert results.configs(by="area")["rmspbe_area"].notna().all()
+        assert gtdsweep.load("small", tmp_path).sql("select rmspbe_area from cells").notna().all(axis=None)
+
+    def test_a_plain_read_runs_none_of_the_users_code(self, tmp_path, capsys):
+        (rule := tmp_path / "rule.py").write_text(LOUD_TD)
+        submit(tmp_path, learners=["td", f"{rule}:MINE"], grid={"alpha": 0.01})
+        results, _ = gtdsweep.load("small", tmp_path), capsys.readouterr()
+        for table in (results.cells(), results.configs(), results.sql("select * from cells")):
+            assert table["rmspbe_area"].isna().tolist() == (table["learner"] == "mine").tolist()
+        said = capsys.readouterr().err
+        assert (said.count("imported"), said.count("left blank")) == (0, 1)
+        areas = results.sql("select avg(rmspbe_area) as mean from cells group by learner")["mean"]
+        assert areas[0] == pytest.approx(areas[1])
+        assert "imported" in capsys.readouterr().err
 
     def test_cells_that_cannot_be_replayed_have_none(self, tmp_path, capsys):
         submit(tmp_path, envs=gtdsweep.make_problem("boyan"), noise=None, learners="td", grid={"alpha": 0.1})
