@@ -26,6 +26,13 @@ def _is_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
     return {"id", "test_states", "rollouts"} <= problem["options"].keys() and not problem.get("simulator")
 
 
+def _may_be_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
+    """A finished `Problem` leaves no options. One that a file holds is told by a table's sparse features."""
+    if problem["options"] or problem.get("simulator") or problem.get("held_out"):
+        return False
+    return problem["env"] == "problem" or (":" in problem["env"] and bool(problem.get("active")))
+
+
 def _has_collisions_xi(sweep: Json, group: Json, problem: Json) -> bool:
     """ξ₀ matters once ζ is above 0, and ξ_max above 0.5. Boyan's chain and Baird's star clip both."""
     if not (group["learner"]["built_in"] and group["learner"]["name"] == "abtd"):
@@ -53,6 +60,11 @@ FAULTS = {
         _is_gymnasium_table,
         "the table may not be the environment",
         "a Gymnasium table was used without its time limit, or a check that the environment follows it",
+    ),
+    "object": Fault(
+        _may_be_gymnasium_table,
+        "wrong if the problem is a Gymnasium table",
+        "a problem was given as an object, and if it is a Gymnasium table, its time limit was ignored",
     ),
     "abtd": Fault(
         _has_collisions_xi,

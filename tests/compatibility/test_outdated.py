@@ -1,5 +1,6 @@
 """Wherever a result that an earlier version got wrong is shown, that is said, until a submit mends it."""
 
+import json
 import shutil
 from zipfile import ZipFile
 
@@ -62,6 +63,16 @@ def test_every_tracked_run_of_an_outdated_group_says_so(store):
     tagged = {(run.params["env"], run.params["label"], "gtdsweep.outdated" in run.tags) for run in runs}
     assert [each[:2] for each in tagged if each[2]] == [("four-rooms", "high")]
     assert ("four-rooms", "high", False) not in tagged
+
+
+@pytest.mark.parametrize(("env", "is_marked"), [("problem", True), ("./lake.py:LAKE", True), ("mdp", False)])
+def test_a_table_that_was_given_as_an_object_is_marked(store, env, is_marked):
+    """Version 0.2 described one by such a name, with no options."""
+    path = Record(store, "time-limit").folder / "sweep.json"
+    description = json.loads(path.read_text())
+    description["sweep"]["groups"][0]["problem"] |= {"env": env, "options": {}, "options_in_key": []}
+    path.write_text(json.dumps(description))
+    assert ("outdated" in gtdsweep.load("time-limit", store).status()) == is_marked
 
 
 def test_a_renamed_sweep_is_still_outdated(store):
