@@ -1,10 +1,14 @@
 """Today's code reads, reproduces and reuses the cells of the sample stores. `stored.py` describes them."""
 
 import math
+from dataclasses import replace
 from functools import cache, partial
 
+import gymnasium
+import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from compatibility.stored import BUILT_INS, TABLES, all_samples, as_plain, rows_of
 from compatibility.wrong import WRONG_ROWS, had_wrong_areas, is_area, is_in_doubt, right_part, was_wrong
 
@@ -18,6 +22,17 @@ NAMES = [(kind, name) for kind, catalogue in BUILT_INS.items() for name in catal
 # In these tables a row depends on no other learner than its own.
 RERUN_TABLES = ["cells", "best", "transfer", "curves", "held-out curves", "weights", "held-out weights"]
 TEXT = str(pd.Series(["text"]).dtype)  # pandas 2 holds text as objects
+# Older SciPy finds the t distribution's quantiles to fewer digits, which shows in an interval's end near 0.
+ABSOLUTE_TOLERANCE = 1e-11 if np.lib.NumpyVersion(scipy.__version__) < "1.17.0" else 1e-12
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cliff():
+    """A sample names it by the version that it has in later releases of Gymnasium."""
+    with pytest.MonkeyPatch.context() as patch:
+        if (id_ := "CliffWalking-v1") not in gymnasium.registry:
+            patch.setitem(gymnasium.registry, id_, replace(gymnasium.spec("CliffWalking-v0"), id=id_))
+        yield
 
 
 def for_each(sweeps):
@@ -28,7 +43,7 @@ def for_each(sweeps):
 def is_close(now, then):
     """Another kind of CPU rounds differently."""
     if isinstance(now, float) and isinstance(then, float):
-        return math.isclose(now, then, rel_tol=1e-9, abs_tol=1e-12)
+        return math.isclose(now, then, rel_tol=1e-9, abs_tol=ABSOLUTE_TOLERANCE)
     return now == then
 
 
