@@ -34,9 +34,8 @@ def load_environment(
             _check_known(id_, list(gymnasium.registry))
         make = partial(gymnasium.make, id_, **kwargs)
     env = _made(id_, make, folder)
-    if not (is_checked or is_code(id_) or package_of(env.unwrapped) == "gymnasium"):
-        # Only now is a registered environment's code known.
-        bring_up_to_date(env)
+    # Only now is a registered environment's code known. It may have been made from what a cache held.
+    if not (is_checked or is_code(id_) or package_of(env.unwrapped) == "gymnasium") and bring_up_to_date(env):
         env = _made(id_, make, folder)
     return env, make
 

@@ -28,8 +28,11 @@ _SCRIPTS = ("__main__", "__mp_main__")  # which are edited while they run, and c
 _START_UP_NS = 20_000_000  # Python imports nothing of the user's sooner than this
 
 
-def bring_up_to_date(thing: object, reach: Reach | None = None) -> None:
-    """Refuse code that has been edited since it was imported, and empty caches, which hide what was read."""
+def bring_up_to_date(thing: object, reach: Reach | None = None) -> bool:
+    """Refuse code that has been edited since it was imported, and empty caches, which hide what was read.
+
+    Return whether any cache held something.
+    """
     reach = reach or Reach(None, thing if callable(thing) or hasattr(thing, "step") else None)
     packages = with_dependencies(reach.packages | {reach.package} & _installed_packages()).keys()
     installed = {name: module for name, module in _modules() if name.partition(".")[0] in packages}
@@ -47,9 +50,12 @@ def bring_up_to_date(thing: object, reach: Reach | None = None) -> None:
                 f"edit. Import it again from {function.__module__}, and make again whatever holds it."
             )
     in_packages = (value for module in installed.values() for value in list(vars(module).values()))
-    for each in (*reach.caches, *in_packages):
-        if type(each) is _CACHED:
-            each.cache_clear()
+    filled = [
+        each for each in (*reach.caches, *in_packages) if type(each) is _CACHED and each.cache_info().currsize
+    ]
+    for each in filled:
+        each.cache_clear()
+    return bool(filled)
 
 
 def refuse_outdated(names: Iterable[str]) -> None:
