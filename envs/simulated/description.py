@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from gtdsweep.core.inspection.reach import Reach, Route
@@ -32,9 +32,10 @@ def home_of(reaches: Iterable[Reach]) -> str:
     return os.path.commonpath(folders) if folders else ""
 
 
-def without_home(description: list[object], home: str, references: Iterable[str]) -> str:
+def without_home(description: list[object], home: str, sweeps_folder: Path) -> str:
     """A project keeps its identity when it is moved, though its code names files from `__file__`.
 
-    The references stand for the folder, since one sweep may name two copies of a file.
+    The way there from the sweep's folder stays, since one sweep may name two copies of a file.
     """
-    return repr(description).replace(home, " ".join(references)) if home else repr(description)
+    text = repr(description)
+    return text.replace(home, f"<{os.path.relpath(home, sweeps_folder.resolve())}>") if home else text

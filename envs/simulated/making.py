@@ -15,7 +15,7 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.inspection.reach import Reach
 from gtdsweep.core.reads import as_key
-from gtdsweep.core.references import load_code
+from gtdsweep.core.references import GivenCode, load_code
 from gtdsweep.core.snapshot import Snapshot
 from gtdsweep.core.user_code import blame_user
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
@@ -63,7 +63,8 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
     if unlike := [each.simulator for each in (later, other) if each.description != first.description]:
         _check_alike(first.simulator, unlike)
     steady = _steady(first.description, later.description)
-    portable = without_home(steady, first.simulator.home, [id_, target, behaviour])
+    # An object has no place beside the sweep, whose folder is then only the working one.
+    portable = without_home(steady, "" if isinstance(id_, GivenCode) else first.simulator.home, folder)
     described = secrets.token_hex() if first.has_gaps else portable
     reads = as_key(first.simulator.env.reads.items(), first.simulator.home)
     return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))

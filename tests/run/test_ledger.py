@@ -318,6 +318,23 @@ def test_a_moved_project_resumes_though_it_reads_as_it_runs(tip, tmp_path, monke
     assert error(sweep, store) == pytest.approx(2) and files(store) == stored
 
 
+def test_an_unpacked_export_has_the_same_problem(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    results = gtdsweep.submit(project(tmp_path / "old", 2, BESIDE), "store", **INLINE)
+    results.export(tmp_path / "till.zip", include=["tip.txt"])
+    shutil.unpack_archive(tmp_path / "till.zip", tmp_path / "new")
+    stored = files(Path("store"))
+    gtdsweep.submit(next((tmp_path / "new").rglob("sweep.yaml")), "store", **INLINE)
+    assert files(Path("store")) == stored
+
+
+def test_two_copies_of_a_file_in_one_sweep_read_their_own_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for tip in (2, 3):
+        sweep = project(tmp_path / str(tip), tip, BESIDE, id=["../2/till.py:Till", "../3/till.py:Till"])
+    assert sorted(gtdsweep.submit(sweep, "store", **INLINE).cells()["rmsve_final"]) == pytest.approx([2, 3])
+
+
 def test_a_copied_project_follows_its_own_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sweep = project(tmp_path / "old", 2, BESIDE)
