@@ -7,6 +7,7 @@ from types import ModuleType
 import gymnasium as gym
 import pytest
 
+import gtdsweep
 from gtdsweep import InputError, make_problem
 
 STALL = """
@@ -151,3 +152,38 @@ def test_a_missing_dependency_is_named(id_, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(packages)
     with pytest.raises(InputError, match=r"'absent_drawing_kit'. The package mazes needs it. Install"):
         made({"id": id_, "gamma": 0.9})
+
+
+WAGES = """
+import functools, os
+import gymnasium as gym
+
+@functools.cache
+def wage():
+    return float(os.environ["WAGE"])
+
+class Job(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(1)
+
+    def __init__(self):
+        self.wage = wage()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.wage, True, False, {}
+
+gym.register("Job-v0", Job)
+"""
+
+
+def test_a_registered_environment_is_not_made_from_an_old_cache(tmp_path, monkeypatch):
+    (packages := tmp_path / "site-packages").mkdir()
+    (packages / "wages.py").write_text(WAGES)
+    monkeypatch.syspath_prepend(packages)
+    for wage in (2, 3):
+        monkeypatch.setenv("WAGE", str(wage))
+        problem = gtdsweep.make_problem("gymnasium", id="wages:Job-v0", gamma=0.9, test_states=2)
+        assert problem.error("rmsve", [0]) == pytest.approx(wage)
