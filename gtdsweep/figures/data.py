@@ -27,6 +27,8 @@ def plotted_numbers(chart: Chart) -> pd.DataFrame:
         frames.append(pd.DataFrame(fixed | values, index=range(np.size(measures["mean"])), dtype=object))
     frame = pd.concat(frames, ignore_index=True)
     frame = frame[list(dict.fromkeys([*identity, *places, *frame]))]
+    if chart.is_outdated:
+        frame["outdated"] = "some of the sweep's results may be wrong; submit again"
     return frame.apply(_typed)
 
 

@@ -49,6 +49,7 @@ def test_python_gets_a_warning_and_a_column(store, capsys, table):
 def test_figures_the_report_and_exports_say_so(store, tmp_path):
     results = gtdsweep.load("area", store)
     assert any("outdated" in text.get_text() for text in results.plot("bars").texts)
+    assert "outdated" in results.plot_data("bars")
     results.report(tmp_path / "report.html")
     assert "are outdated" in (tmp_path / "report.html").read_text()
     results.export(tmp_path / "export.zip")
