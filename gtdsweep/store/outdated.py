@@ -15,7 +15,8 @@ class Fault(NamedTuple):
 
 
 def _selects_by_area(sweep: Json, group: Json, problem: Json) -> bool:
-    return sweep["select"][1] == AREA and not is_every_step(problem["checkpoints"])
+    is_whole = is_every_step(problem["checkpoints"]) and problem["checkpoints"][-1] == problem["steps"]
+    return sweep["select"][1] == AREA and not is_whole
 
 
 def _is_simulated(sweep: Json, group: Json, problem: Json) -> bool:

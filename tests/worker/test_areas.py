@@ -64,6 +64,14 @@ def test_the_first_steps_of_lstd_count_as_single_steps(tmp_path, env):
         assert cells.loc[0, f"{metric}_area"] == pytest.approx(expected, rel=0.02)
 
 
+def test_checkpoints_that_end_early_do_not_cut_an_area_short(tmp_path):
+    problem, grid = gtdsweep.make_problem("baird"), {"alpha": 2**-7, "kappa": 4}
+    changes = {"envs": "baird", "steps": 1000, "seeds": 1, "checkpoints": [0, 10, 100], "holdout_seeds": 0}
+    best = submit(tmp_path, learners="tdc", grid=grid, **changes, **BY_AREA).best()
+    expected = mean_over_every_step(problem, "rmspbe", tdc_weights(problem, 1000, 0, **grid))
+    assert best.loc[0, "score"] == pytest.approx(expected, rel=0.01)
+
+
 def test_an_error_that_jumps_about_is_scored_at_more_steps(tmp_path):
     problem, steps = gtdsweep.make_problem("collision"), ROUGH["steps"]
     cells = submit(tmp_path, grid={"alpha": 0.125, "kappa": 4}, **ROUGH, **BY_AREA).cells()

@@ -24,7 +24,8 @@ _RUN_KEYS = ("steps", "checkpoints", "theta0")
 class ProblemReader:
     """Each environment is loaded once, however often it is named. `sweep` has the sweep's own keys."""
 
-    def __init__(self, sweep: dict[str, Node], folder: Path, names: NamesInUse) -> None:
+    def __init__(self, sweep: dict[str, Node], folder: Path, names: NamesInUse, by_area: bool) -> None:
+        self._by_area = by_area
         self._inherited = {key: sweep[key] for key in _RUN_KEYS if key in sweep}
         self._folder, self._names = folder, names
         self._loaded: dict[object, Environment] = {}
@@ -92,6 +93,8 @@ class ProblemReader:
 
     def _checkpoints(self, node: Node | None, steps: int) -> tuple[int, ...]:
         checkpoints = read_checkpoints(node, steps)
+        if self._by_area:  # a run stops at its last checkpoint, and `area` is the mean over every step
+            return tuple(sorted({*checkpoints, steps}))
         if node and (steps, checkpoints[-1]) not in self._lengths:
             self._lengths.add((steps, checkpoints[-1]))
             notify_if_cut_short(steps, checkpoints, node.place)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.paths import expanded
-from gtdsweep.core.scores import NONZEROS, SUMMARIES, Score, check_is_error, is_error
+from gtdsweep.core.scores import AREA, NONZEROS, SUMMARIES, Score, check_is_error, is_error
 from gtdsweep.envs import METRICS, Noise
 from gtdsweep.sweep.limits import MAX_CELLS, MAX_GROUP_SCORES, MAX_GROUPS, MAX_INSTANCES, MAX_SEEDS
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Submission
@@ -67,11 +67,12 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
 
     learners = read_learners(fields["learners"], fields["grid"].mapping("grid"), search, folder, names)
     search.check_used([each.configurations for each in learners])
-    reader = ProblemReader(fields, folder, names)
+    by = select["by"].choice("`by`", SUMMARIES) if "by" in select else "final"
+    reader = ProblemReader(fields, folder, names, by_area=by == AREA)
     tuned = _tuned_problems(fields, len(learners), reader)
     problems = read_targets(fields["transfer"], tuned, len(learners), reader)
     usual = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
-    metrics, score = _scores(fields.get("metrics"), select, min(filter(None, usual), default="rmspbe"))
+    metrics, score = _scores(fields.get("metrics"), select, by, min(filter(None, usual), default="rmspbe"))
     across = select["across"].items("`across`") if "across" in select and select["across"].value != [] else []
     request = SweepRequest(
         name=name,
@@ -102,7 +103,9 @@ def _seeds(node: Node) -> tuple[int, ...]:
     return read_integers(node, "seeds", 0, FIRST_HOLDOUT_SEED - 1, MAX_SEEDS)
 
 
-def _scores(listed: Node | None, select: dict[str, Node], usual: str) -> tuple[tuple[str, ...], Score]:
+def _scores(
+    listed: Node | None, select: dict[str, Node], by: str, usual: str
+) -> tuple[tuple[str, ...], Score]:
     """Return the metrics to store, and the score that picks winners."""
     nodes = read_axis(listed, "metrics") if listed else []
     metrics = [node.choice("A metric", (*METRICS, NONZEROS)) for node in nodes]
@@ -111,7 +114,6 @@ def _scores(listed: Node | None, select: dict[str, Node], usual: str) -> tuple[t
         metric = select["metric"].choice("A metric", (*METRICS, NONZEROS))
         with select["metric"].blame():
             check_is_error(metric)
-    by = select["by"].choice("`by`", SUMMARIES) if "by" in select else "final"
     return tuple(dict.fromkeys([*metrics, metric])), Score(metric, by)
 
 
