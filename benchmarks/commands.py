@@ -48,7 +48,9 @@ def full_grid(scratch: Path) -> Iterator[Row]:
     store = ("--store", scratch / "full")
     estimate = table("submit", FULL_GRID, *store, "--dry-run")[0]
     full = command("submit", FULL_GRID, *store)
-    cells = gtdsweep.load("full-grid", store[1]).cells()
+    cells = gtdsweep.load("full-grid", store[1]).sql(
+        f"select {', '.join(_IDENTITY)}, rmspbe_final, rmspbe_auc from cells order by all"
+    )
     tune = _tune_seconds(cells, scratch)
     ratio = len(cells) / full.seconds / (_TUNE_CELLS / tune)
     result = f"{ratio:,.0f}× ({len(cells):,} in {full.seconds:.1f} s against {_TUNE_CELLS} in {tune:.1f} s)"

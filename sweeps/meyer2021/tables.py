@@ -52,6 +52,8 @@ def noise(study: Study) -> Rows:
 
 def gtd(study: Study) -> Rows:
     """Whether a winner's error rises again after its lowest point."""
+    configs = study["gtd"].sql("select env, label, diverged > 0 as lost from configs")
+    diverged = configs.groupby(["env", "label"])["lost"].mean()
     for row in _rows(study["gtd"].best()):
         where = {"env": row["env"], "label": row["label"]}
         errors = (
@@ -65,7 +67,7 @@ def gtd(study: Study) -> Rows:
             "Final error": held_out(row),
             "Lowest at step": f"{step:,}",
             "Rise since then": over_seeds(errors.iloc[-1] - errors.loc[step]),
-            "Grid diverged": f"{(study['gtd'].configs(**where)['diverged'] > 0).mean():.0%}",
+            "Grid diverged": f"{diverged[row['env'], row['label']]:.0%}",
             "is_unstable": is_lower(errors.loc[step], errors.iloc[-1])
             or not row["holdout_high"] < row["zero_score"],
         }
@@ -92,7 +94,8 @@ def ro_td(study: Study) -> Rows:
 def weights(study: Study) -> Rows:
     """The thresholded learners at their best η above 0, beside the plain ones."""
     for sweep, theta0 in (("small-noisy", "zeros"), ("small-noisy", "ones"), ("small-40", "zeros")):
-        etas, noise_sizes = study[sweep].configs(label="tdc-ist", theta0=theta0)["eta"].unique(), {}
+        query = f"select distinct eta from configs where label = 'tdc-ist' and theta0 = '{theta0}'"
+        etas, noise_sizes = study[sweep].sql(query)["eta"].to_numpy(), {}
         for label in ("gtd2", "gtd2-ist", "tdc", "tdc-ist", "tdca", "tdca-ist"):
             positive = {"eta": etas[etas > 0]} if label.endswith("-ist") else {}
             table = study[sweep].weights(holdout=True, label=label, theta0=theta0, **positive)
