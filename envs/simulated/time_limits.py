@@ -30,7 +30,9 @@ class TimeLimits:
         """No wrapper sees a truncation, so none can reset the environment or change the reward for it."""
         from gymnasium.wrappers import TimeLimit
 
-        limits = [each for each in layers(env) if type(each) is TimeLimit and lift and not self._reason]
+        # A subclass with a step of its own may do anything at the limit.
+        limits = [each for each in layers(env) if isinstance(each, TimeLimit) and lift and not self._reason]
+        limits = [each for each in limits if type(each).step is TimeLimit.step]
         for each in limits:
             vars(each)["step"] = partial(_counted_step, each)
         try:

@@ -43,6 +43,11 @@ class Strict(TimeLimit):
         return super().step(action)
 
 
+class Brief(TimeLimit):
+    def __init__(self, env):
+        super().__init__(env, 5)
+
+
 class Relaunch(gym.Wrapper):
     """It resets in the step that ends an episode."""
 
@@ -67,6 +72,8 @@ class Relaunch(gym.Wrapper):
         (lambda: TimeLimit(Spoiled(), 12), True),
         (lambda: TimeLimit(Blank(), 12), True),
         (lambda: Strict(World(), 5), True),
+        (lambda: Brief(World()), False),
+        (lambda: Brief(Ledger()), True),
         (lambda: Autoreset(TimeLimit(World(), 5)), False),
         (lambda: TimeLimit(Autoreset(Shift()), 30), True),
         (lambda: Relaunch(TimeLimit(World(), 5)), False),
