@@ -6,8 +6,6 @@ import numpy as np
 
 from gtdsweep.core.scores import RESAMPLES
 
-UNITS = 50  # of neighbouring test states, which may be alike where the behaviour mixes slowly
-
 
 @dataclass(frozen=True, eq=False)
 class Targets:
@@ -19,7 +17,9 @@ class Targets:
     jitter: np.ndarray = field(default_factory=lambda: np.zeros(RESAMPLES))  # noise that no one unit has
 
 
-def monte_carlo_targets(observations: np.ndarray, means: np.ndarray, variances: np.ndarray) -> Targets:
+def monte_carlo_targets(
+    observations: np.ndarray, means: np.ndarray, variances: np.ndarray, bounds: np.ndarray
+) -> Targets:
     """Take the Monte Carlo variance out, and where observations repeat, the variance of hidden state.
 
     The means that share an observation vary by both, so their spread takes the place of `variances`.
@@ -40,5 +40,4 @@ def monte_carlo_targets(observations: np.ndarray, means: np.ndarray, variances: 
         excess += alone * hidden * shares / shares.sum()
     # Resampling is linear in the error of an observation's mean target, so it misses that error's square.
     draws = np.random.default_rng(0).chisquare(1, (RESAMPLES, len(noisy := spreads[spreads > 0])))
-    bounds = np.linspace(0, count, min(count, UNITS) + 1).round().astype(int)
     return Targets(means, excess, bounds, ((draws - 1) * noisy).sum(axis=1) / count)

@@ -10,6 +10,7 @@ from gtdsweep.core.progress import Bar
 from gtdsweep.core.values import MAX_MAGNITUDE
 from gtdsweep.envs.sampled.reference import Reference, Rows
 from gtdsweep.envs.sampled.targets import monte_carlo_targets
+from gtdsweep.envs.sampled.units import unit_bounds
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.simulated.returns import Return
 from gtdsweep.envs.simulated.simulator import Run, Simulator, Step
@@ -25,27 +26,27 @@ _REMEDY = (
 
 
 def completed(simulator: Simulator, gamma: float, tested: list[Tested], draw: int) -> list[np.ndarray]:
-    """Return each state's mean return, its variance, and the share of it that rests on the reference."""
+    """Return the fields of `Values` that follow the observations."""
     states = _States(tested)
     rollouts = [rollout for each in tested for rollout in each.rollouts]
     whole, early = _Returns([each.whole for each in rollouts]), _Returns([each.early for each in rollouts])
     shares = states.means(whole.discounts)
     if not shares.any():
-        return [states.means(whole.paid), states.variances(whole.paid), shares]
+        return [states.means(whole.paid), states.variances(whole.paid), shares, states.bounds(whole.paid)]
     experience = _Experience(simulator, [each.age for each in tested], draw)
     for count in dict.fromkeys(fitted_steps(simulator, len(tested), growth) for growth in _GROWTHS):
         reference = Reference(experience.rows(count), gamma)
         returns = whole.paid + whole.ahead(reference)
-        errors, variances = _spread_errors(reference, whole, states, returns)
+        errors, variances = _spread_errors(reference, whole, states, bounds := states.bounds(returns))
         size = np.mean(states.means(returns) ** 2)
-        allowed = _TOLERANCE**2 * size + 4 * np.mean(variances) / states.units(returns)[-1].clip(min=1)
+        allowed = _TOLERANCE**2 * size + 4 * np.mean(variances) / max(1, len(bounds) - 2)
         if np.mean(states.means(whole.ahead(reference.doubts)) ** 2) > allowed:
             raise InputError(
                 "Its episodes are truncated at observations from which no step is ever taken, as when they "
                 f"hold the time, so what would have followed cannot be estimated. {_REMEDY}"
             )
         if (bias := _squared_bias(reference, whole, early, states)) <= allowed:
-            return [states.means(returns) + errors, states.variances(returns) + variances, shares]
+            return [states.means(returns) + errors, states.variances(returns) + variances, shares, bounds]
     raise InputError(
         f"Its episodes are truncated, which leaves {shares.mean():.0%} of each value to be estimated from "
         f"the last observation. After {count:,} steps, that still puts the values out by about "
@@ -73,14 +74,14 @@ class _States:
         squares = (numbers - self.means(numbers)[self.owners]) ** 2
         return np.asarray(self.means(squares) / np.maximum(self._counts - 1, 1))
 
-    def units(self, numbers: np.ndarray) -> np.ndarray:
-        """Return which of the units that intervals resample each state lies in."""
-        bounds = monte_carlo_targets(self._seen, self.means(numbers), self.variances(numbers)).bounds
-        return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    def bounds(self, numbers: np.ndarray) -> np.ndarray:
+        return unit_bounds(self._seen, self.means(numbers))
 
     def squares(self, numbers: np.ndarray) -> np.ndarray:
         """Return an unbiased estimate of the square of each observation's mean."""
-        targets = monte_carlo_targets(self._seen, self.means(numbers), self.variances(numbers))
+        targets = monte_carlo_targets(
+            self._seen, self.means(numbers), self.variances(numbers), self.bounds(numbers)
+        )
         return np.asarray(targets.values**2 - targets.excess)
 
 
@@ -100,15 +101,15 @@ class _Returns:
 
 
 def _spread_errors(
-    reference: Reference, whole: _Returns, states: _States, returns: np.ndarray
+    reference: Reference, whole: _Returns, states: _States, bounds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return what to add to each mean, and to its variance.
 
     All states share the reference's sampling error, so resampling them would not show it. Each unit of
     states therefore takes the whole error of one stretch of the fitted steps, and none of the others'.
     """
-    count = (units := states.units(returns))[-1] + 1
-    folds = units[states.owners[whole.is_cut]]
+    count = len(bounds) - 1
+    folds = np.repeat(np.arange(count), np.diff(bounds))[states.owners[whole.is_cut]]
     errors = states.means(whole.ahead(lambda seen: reference.errors(seen, folds, count)))
     return errors, errors**2 * count / max(count - 1, 1)
 

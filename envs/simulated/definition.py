@@ -12,7 +12,8 @@ from gtdsweep.envs.sampled.definition import ObservedDefinition
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator
 from gtdsweep.envs.sampled.footprints import simulator_footprint
 from gtdsweep.envs.sampled.sampler import ObservedSampler
-from gtdsweep.envs.sampled.targets import UNITS, monte_carlo_targets
+from gtdsweep.envs.sampled.targets import monte_carlo_targets
+from gtdsweep.envs.sampled.units import UNITS
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.simulated.rollouts import Values
 from gtdsweep.envs.simulated.simulator import Simulator
@@ -68,7 +69,7 @@ class SimulatedDefinition(ObservedDefinition):
         return SampledEvaluator(
             squared="msve",
             features=self.feature_map_with(noise)(values.observations),
-            targets=monte_carlo_targets(values.observations, values.means, values.variances),
+            targets=monte_carlo_targets(values.observations, values.means, values.variances, values.bounds),
             noise_variance=noise.sigmas**2,
             known={
                 "gamma": self.gamma,

@@ -25,6 +25,7 @@ class Values(NamedTuple):
     means: np.ndarray
     variances: np.ndarray  # of each mean
     completed: np.ndarray  # the discounted share of each mean that rests on the reference estimate
+    bounds: np.ndarray  # of the units that intervals resample
 
 
 def estimate_values(simulator: Simulator, gamma: float, test_states: int, rollouts: int, draw: int) -> Values:

@@ -40,7 +40,7 @@ def are_cached(simulator: Simulator, gamma: float, test_states: int, rollouts: i
 
 
 def _name(simulator: Simulator, *settings: object) -> str:
-    return digest_of(simulator.digest, draws_mark(), *settings)
+    return digest_of(simulator.digest, draws_mark(), Values._fields, *settings)
 
 
 def _recalled(name: str, home: str) -> tuple[Reads, bytes | None]:

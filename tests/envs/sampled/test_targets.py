@@ -6,6 +6,7 @@ from scipy import sparse
 
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator
 from gtdsweep.envs.sampled.targets import monte_carlo_targets
+from gtdsweep.envs.sampled.units import unit_bounds
 from gtdsweep.tuning.estimates import Estimate, difference
 
 ROLLOUTS, WEIGHTS = 5, np.array([1.0, -1.0])
@@ -26,7 +27,8 @@ class World:
         seen = self.rng.integers(len(self.values), size=states // self.stays).repeat(self.stays)
         means = self.values[seen] + self.hidden * self.rng.normal(size=states)
         returns = means[:, None] + self.rng.normal(size=(states, ROLLOUTS))
-        targets = monte_carlo_targets(seen, returns.mean(axis=1), returns.var(axis=1, ddof=1) / ROLLOUTS)
+        means, variances = returns.mean(axis=1), returns.var(axis=1, ddof=1) / ROLLOUTS
+        targets = monte_carlo_targets(seen, means, variances, unit_bounds(seen, means))
         keys = {"features": self.features[seen], "targets": targets, "noise_variance": np.zeros(0)}
         return SampledEvaluator("msve", **keys | changes)
 
@@ -55,7 +57,7 @@ def test_intervals_and_differences_hold_the_truth_and_are_not_wide(world):
         evaluator = world.evaluator()
         measure, resampled = evaluator.measure("rmsve", 0), evaluator.resampled("rmsve")
         first, second = (
-            Estimate(measure(theta), resampled.shifts(theta).mean(axis=0), units=50)
+            Estimate(measure(theta), resampled.shifts(theta).mean(axis=0), resampled.units)
             for theta in (runs(0, 10), runs(0.1, 10))
         )
         own.append(first.interval())
@@ -66,8 +68,31 @@ def test_intervals_and_differences_hold_the_truth_and_are_not_wide(world):
     assert np.mean(high - low.clip(min=0)) < 2 * 2 * np.quantile(abs(mean - truth), 0.95)
 
 
+@pytest.mark.parametrize("stays", [14, 36])
+@pytest.mark.parametrize("is_shown", [True, False])
+def test_intervals_hold_the_truth_where_a_long_episode_has_one_setting(stays, is_shown):
+    """The settings are standard normal, and a state is worth 2 more, so θ = 0 is out by √5."""
+    rng, intervals = np.random.default_rng(0), []
+    for _ in range(200):
+        settings = rng.normal(size=500).repeat(stays)[:500]
+        seen, values = is_shown * settings + rng.normal(size=500), settings + 2
+        targets = monte_carlo_targets(seen, values, np.zeros(500), unit_bounds(seen, values))
+        resampled = SampledEvaluator("msve", np.ones((500, 1)), targets, np.zeros(0)).resampled("rmsve")
+        scores = np.full(2, np.mean(values**2) ** 0.5)
+        intervals.append(Estimate(scores, resampled.shifts(np.zeros((1, 1)))[0], resampled.units).interval())
+    mean, low, high = np.transpose(intervals)
+    assert np.mean((low <= 5**0.5) & (high >= 5**0.5)) >= 0.9
+    assert np.median(high - low) < 2 * 2 * np.quantile(abs(mean - 5**0.5), 0.95)
+
+
+def test_independent_states_keep_every_unit():
+    rng = np.random.default_rng(0)
+    assert len(unit_bounds(rng.normal(size=(500, 30, 30)), np.ones(500))) == 51
+    assert unit_bounds(np.zeros(1), np.ones(1)).tolist() == [0, 1]
+
+
 def test_tuning_keeps_the_order_of_errors_whose_estimates_fall_below_zero():
-    targets = monte_carlo_targets(np.arange(4), np.array([0.1, -0.1, 0.1, -0.1]), np.ones(4))
+    targets = monte_carlo_targets(np.arange(4), np.array([0.1, -0.1, 0.1, -0.1]), np.ones(4), np.arange(5))
     held_out = SampledEvaluator("msve", np.ones((4, 1)), targets, np.zeros(0))
     tuning = SampledEvaluator("msve", np.ones((4, 1)), targets, np.zeros(0), held_out=held_out)
     thetas = np.array([[0], [0.2], [0.5], [2]])
