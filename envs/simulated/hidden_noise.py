@@ -157,11 +157,13 @@ class _Probe:
         return _correlation(trees.fit(seen, ranks).oob_prediction_, ranks) > _UNRELATED
 
     def _is_recorded(self, path: Path) -> bool:
-        """Whether it is a view of data that every episode takes a part of."""
+        """Whether it is a view or a copy of data that every episode takes a part of."""
         views = [_find(self._restart(at), path).value for at in range(2)]
-        return (
-            all(isinstance(each, np.ndarray) for each in views) and views[0].base is views[1].base is not None
-        )
+        if all(isinstance(each, np.ndarray) for each in views) and views[0].base is views[1].base is not None:
+            return True
+        held = _numbers(self._run.env, most=math.inf)
+        fixed = [each for where, each in held.items() if each.ndim and where not in self._varied]
+        return any(all(_is_stretch(each.numbers[path], data) for each in self._episodes) for data in fixed)
 
     def _effect(self, path: Path, index: int, values: list[Any], steps: int = _EPISODE_STEPS) -> float:
         """Return how much the episodes change if each has another value for one number."""
@@ -258,14 +260,14 @@ def _episode(run: Run) -> _Episode:
     return _Episode(*start, _numbers(run.env) if run.actions else {})
 
 
-def _numbers(env: Any, paths: set[Path] | None = None) -> Numbers:
+def _numbers(env: Any, paths: set[Path] | None = None, most: float = _MOST_NUMBERS) -> Numbers:
     """Return a copy of each number that it holds, and of each sequence of them."""
     found: Numbers = {}
     for path, _, value in parts(env, through_code=True):
         is_sequence = isinstance(value, list | tuple | deque) or hasattr(type(value), "__array__")
         if (is_sequence or isinstance(value, int | float)) and (paths is None or path in paths):
             with suppress(Exception):  # it is ragged
-                if 0 < math.prod(np.shape(value)) <= _MOST_NUMBERS:
+                if 0 < math.prod(np.shape(value)) <= most:
                     numbers = np.array(value)
                     found |= {path: numbers} if numbers.dtype.kind in "biuf" or type(value) is int else {}
     return found
@@ -294,6 +296,13 @@ def _altered(part: Part, change: Change) -> Iterator[None]:
         yield
     finally:
         become(old)
+
+
+def _is_stretch(window: np.ndarray, data: np.ndarray) -> bool:
+    """Whether each of its columns is found, unbroken, in a column of the data."""
+    with np.errstate(all="ignore"):
+        columns = data.reshape(len(data), -1).T.astype(window.dtype).tobytes()
+    return all(each.tobytes() in columns for each in window.reshape(len(window), -1).T)
 
 
 def _is_state(part: Part) -> bool:

@@ -193,6 +193,25 @@ def test_hidden_state_is_not_taken_for_noise():
     np.testing.assert_allclose(values.means, values.observations[:, 0] ** 2)
 
 
+@pytest.mark.parametrize("keep", [np.asarray, np.copy, list, lambda prices: prices.astype(np.float32)])
+def test_a_window_of_recorded_data_is_not_taken_for_noise(keep):
+    class Replay(World):
+        observation_space, ends_at = LINE, 10
+        prices = np.random.default_rng(0).normal(size=2000).astype(np.float32).astype(float)
+
+        def start(self):
+            self.window = keep(self.prices[self.np_random.integers(1900) :][:11])
+
+        def pay(self, action):
+            return self.window[self.time] - 0.9 * float(self.window[self.time + 1]) * (self.time < 9)
+
+        def show(self):
+            return np.array([self.window[self.time]], float)
+
+    values = values_of(Replay)  # the sum telescopes
+    np.testing.assert_allclose(values.means, values.observations[:, 0], atol=1e-5)
+
+
 def test_compiled_code_is_not_searched():
     doubled = numba.njit(lambda x: 2 * x)
     assert (values_of(gamble(key, lambda self: doubled(0.5), ends_at=1), test_states=3).means == 1).all()
