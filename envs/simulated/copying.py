@@ -126,8 +126,9 @@ def differences(original: Any, twin: Any) -> set[Path]:
 
 def _are_equal(first: Any, second: Any) -> bool:
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and not first.dtype.hasobject:
-        is_lent = np.may_share_memory(first, second)
-        return is_lent or np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+        if np.may_share_memory(first, second) or np.array_equal(first, second):
+            return True
+        return first.dtype.kind == "f" and np.array_equal(first, second, equal_nan=True)  # which is slow
     if is_bulk(first) or isinstance(first, np.ndarray):  # their items may have no equality
         return hasattr(second, "__len__") and (first is second or _sketch(first) == _sketch(second))
     return is_plain(second) and repr(first) == repr(second)
