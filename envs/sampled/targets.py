@@ -40,4 +40,14 @@ def monte_carlo_targets(
         excess += alone * hidden * shares / shares.sum()
     # Resampling is linear in the error of an observation's mean target, so it misses that error's square.
     draws = np.random.default_rng(0).chisquare(1, (RESAMPLES, len(noisy := spreads[spreads > 0])))
-    return Targets(means, excess, bounds, ((draws - 1) * noisy).sum(axis=1) / count)
+    jitter = ((draws - 1) * noisy).sum(axis=1) + _unseen_pair(variances[repeats == 1])
+    return Targets(means, excess, bounds, jitter / count)
+
+
+def _unseen_pair(variances: np.ndarray) -> np.ndarray:
+    """A rare reward adds to a squared value only if two of one state's rollouts meet it, and none may.
+
+    No resample could show that, so allow for one more such pair, as a Poisson count's upper bound does.
+    """
+    pair = 2 * np.average(variances, weights=variances) if variances.any() else 0.0
+    return np.asarray(pair * np.random.default_rng(1).exponential(size=RESAMPLES))

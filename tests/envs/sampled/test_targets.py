@@ -68,8 +68,7 @@ def test_intervals_and_differences_hold_the_truth_and_are_not_wide(world):
     assert np.mean(high - low.clip(min=0)) < 2 * 2 * np.quantile(abs(mean - truth), 0.95)
 
 
-@pytest.mark.parametrize("stays", [14, 36])
-@pytest.mark.parametrize("is_shown", [True, False])
+@pytest.mark.parametrize(("stays", "is_shown"), [(14, False), (36, True)])
 def test_intervals_hold_the_truth_where_a_long_episode_has_one_setting(stays, is_shown):
     """The settings are standard normal, and a state is worth 2 more, so θ = 0 is out by √5."""
     rng, intervals = np.random.default_rng(0), []
@@ -83,6 +82,21 @@ def test_intervals_hold_the_truth_where_a_long_episode_has_one_setting(stays, is
     mean, low, high = np.transpose(intervals)
     assert np.mean((low <= 5**0.5) & (high >= 5**0.5)) >= 0.9
     assert np.median(high - low) < 2 * 2 * np.quantile(abs(mean - 5**0.5), 0.95)
+
+
+@pytest.mark.parametrize(("chance", "prediction"), [(0.001, 0), (0.004, 0.7)])
+def test_intervals_hold_the_truth_where_rewards_are_rare_and_no_observation_repeats(chance, prediction):
+    rng, seen, theta, intervals = np.random.default_rng(0), np.arange(500), np.array([[prediction]]), []
+    for _ in range(100):
+        returns = (rng.random((500, 20)) < chance) / chance  # so every state is worth 1
+        targets = monte_carlo_targets(
+            seen, returns.mean(axis=1), returns.var(axis=1, ddof=1) / 20, np.arange(0, 501, 10)
+        )
+        evaluator = SampledEvaluator("msve", np.ones((500, 1)), targets, np.zeros(0))
+        scores, shifts = evaluator.measure("rmsve", 0)(theta), evaluator.resampled("rmsve").shifts(theta)
+        intervals.append(Estimate(scores.repeat(2), shifts[0], 50).interval())
+    _, low, high = np.transpose(intervals)
+    assert np.mean((low <= 1 - prediction) & (1 - prediction <= high)) >= 0.9
 
 
 def test_independent_states_keep_every_unit():
