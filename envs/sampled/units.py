@@ -1,7 +1,8 @@
 """Cutting a run of test states into units, which are long enough to be independent of one another."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 UNITS = 50  # at most
 _FEWEST_UNITS = 4
@@ -28,6 +29,6 @@ def _memory(series: np.ndarray) -> float:
     power = np.abs(np.fft.rfft(series - series.mean(axis=0), 2 * count, axis=0)) ** 2
     products = np.fft.irfft(power, axis=0)[:count]
     rho = products[1:] / np.where(products[0] > 0, products[0], np.inf)
-    is_alike = rho[:1] > -ndtri(_FALSE_ALARMS / columns) / count**0.5
+    is_alike = rho[:1] > -NormalDist().inv_cdf(_FALSE_ALARMS / columns) / count**0.5
     rho *= is_alike & np.logical_and.accumulate(rho > count**-0.5)
     return float(np.max(2 * np.arange(1, count) @ rho / (1 + 2 * rho.sum(axis=0))))
