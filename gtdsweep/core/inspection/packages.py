@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gtdsweep.core.cache import cached
 from gtdsweep.core.import_stamps import Stamp, stamp
-from gtdsweep.core.inspection.libraries import STABLE
+from gtdsweep.core.inspection.libraries import STABLE, is_installed
 
 # We run on these ourselves, and what they compute changes only by rounding.
 TRUSTED = STABLE | {"scipy", "numba", "llvmlite"}
@@ -61,7 +61,9 @@ def _files(package: str) -> Iterator[tuple[str, str, Stamp]]:
         return
     if spec and spec.submodule_search_locations is None and Path(spec.origin or "").is_file():
         yield "", str(spec.origin), stamp(str(spec.origin))
-    for root in (spec and spec.submodule_search_locations) or ():
+    roots = (spec and spec.submodule_search_locations) or ()
+    # Any folder on Python's path passes for a namespace package, even one that holds results.
+    for root in roots if spec and spec.origin else filter(is_installed, roots):
         for folder, inner, names in os.walk(root):
             inner[:] = [name for name in inner if name != "__pycache__"]
             for path in (f"{folder}/{name}" for name in names):
