@@ -18,6 +18,7 @@ from gtdsweep.envs.exact import facts, nesterov
 from gtdsweep.envs.exact.truth import METRICS, Truth
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SAMPLE_VALUES
+from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.sampled.sampler import ObservedSampler
 from gtdsweep.envs.sampling.sampler import Sampler, Steps
 from gtdsweep.envs.simulated.simulator import Simulator
@@ -73,6 +74,15 @@ class Problem:
             return self
         other = copy(self)
         other.evaluator = self.evaluator.held_out
+        return other
+
+    @property
+    def unsplit(self) -> "Problem":
+        """The problem with all of a log's rows to learn from, so that none is left to score it fairly."""
+        sampler, other = self.sampler, copy(self)
+        if not (isinstance(sampler, ObservedSampler) and isinstance(sampler.experience, Episodes)):
+            return self
+        other.sampler = replace(sampler, experience=sampler.experience.whole or sampler.experience)
         return other
 
     @property

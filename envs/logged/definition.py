@@ -8,7 +8,6 @@ import numpy as np
 from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.footprint import Footprint
-from gtdsweep.core.notices import warn
 from gtdsweep.core.sparse import is_sparse, size_in_bytes
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.evaluator import Facts
@@ -29,7 +28,6 @@ class Log:
 
     def __init__(self, steps: Steps) -> None:
         self.episodes = Episodes.of(_without_placeholders(steps))
-        _warn_of_jumps(steps)
 
     @cached_property
     def digest(self) -> str:
@@ -98,16 +96,3 @@ def _without_placeholders(steps: Steps) -> Steps:
         if (name := f"{prefix}next_features") in steps:
             steps[name] = np.where(steps[f"{prefix}terminated"][:, None], rows, steps[name])
     return steps
-
-
-def _warn_of_jumps(steps: Steps) -> None:
-    """Returns and traces run on from row to row, which is wrong for a shuffled log or an unmarked ending."""
-    before, after = steps["next_features"][:-1], steps["features"][1:]
-    gaps, sizes = abs(after - before).sum(axis=1), abs(after).sum(axis=1)
-    jumps = np.flatnonzero((gaps > 1e-6 * sizes) & ~(steps["terminated"] | steps["truncated"])[:-1])
-    if len(jumps):
-        warn(
-            f"In {len(jumps):,} of the log's rows, first in row {jumps[0] + 1}, the next observation is not "
-            "the one that the following row starts from, yet no episode ends there. Rows must be in time "
-            "order, with each end marked by terminated, truncated or episode, or the returns will be wrong."
-        )

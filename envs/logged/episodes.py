@@ -18,6 +18,7 @@ class Episodes:
 
     steps: Steps
     bounds: np.ndarray
+    whole: "Episodes | None" = None  # the log that these are a part of
 
     @classmethod
     def of(cls, steps: Steps) -> "Episodes":
@@ -54,7 +55,8 @@ class Episodes:
 
     def _only(self, episodes: np.ndarray) -> "Episodes":
         episodes = np.sort(episodes)
-        return Episodes(self._taken(self._rows(episodes)), np.append(0, np.cumsum(self._lengths(episodes))))
+        bounds = np.append(0, np.cumsum(self._lengths(episodes)))
+        return Episodes(self._taken(self._rows(episodes)), bounds, self)
 
     def _lengths(self, episodes: np.ndarray) -> np.ndarray:
         return self.bounds[episodes + 1] - self.bounds[episodes]

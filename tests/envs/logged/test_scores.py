@@ -38,6 +38,12 @@ def test_episodes_are_split_once_and_a_seed_orders_those_to_learn_from():
     assert (np.diff(passes)[np.diff(episode[passes]) == 0] == 1).all()
 
 
+def test_the_unsplit_problem_walks_every_row():
+    problem, exact = make_problem(numbered([1, 2, 3, 4, 5] * 6)), make_problem("boyan")
+    assert sorted(problem.unsplit.sample(90).features.argmax(axis=1)) == list(range(90))
+    assert exact.unsplit is exact
+
+
 def returns_of(data, rows):
     """Return R = ρ(r + γR′) for those of the rows whose episode is not truncated too soon."""
     found = {}
