@@ -26,6 +26,7 @@ from gtdsweep.store.cells import Cells
 from gtdsweep.store.folders import store_folder
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.limits import MAX_WEIGHT_ROWS
+from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pool_checks import check_pools
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tuning.sensitivity import sensitivities
@@ -173,7 +174,7 @@ class Analysis(Reading):
     ) -> pd.DataFrame:
         """Return final weights by `seed` and `feature`, for the best matching configuration."""
         singles, seeds = self._shown_runs(holdout, self.criterion(metric, by), across, where)
-        widths = (single.problems[0].width for single in singles)
+        widths = (single.problem.width for single in singles)
         if (count := len(seeds) * sum(each for each in widths if each > MAX_FEATURES)) > MAX_WEIGHT_ROWS:
             raise InputError(
                 f"These weights would fill {count:,} rows, and the limit is {MAX_WEIGHT_ROWS:,}. "
@@ -238,31 +239,38 @@ class Analysis(Reading):
 
     def _shown_runs(
         self, holdout: bool, score: Score, across: Across, where: dict[str, Any]
-    ) -> tuple[list[Pool], list[int]]:
+    ) -> tuple[list[Group], list[int]]:
         wanted = Filter(where, [*self.frames.columns, "seed"])
         offered = self.sweep.holdout_seeds if holdout else self.sweep.seeds
         if not (seeds := [seed for seed in offered if wanted.accepts("seed", seed)]):
             raise InputError(f"The sweep has no such {'held-out' if holdout else 'tuning'} seeds.")
+        return self.winning_groups(where, score, across, ["seed"]), seeds
+
+    def winning_groups(
+        self, where: Mapping[str, Any], score: Score, across: Across = None, also: Sequence[str] = ()
+    ) -> list[Group]:
+        """Return each matching winner on each of its problems, as a group with that one configuration.
+
+        A lone configuration is returned even if it diverged. The caller deals with the columns in `also`.
+        """
         self.pools_to_rank({}, self.chooser(score), across)  # for its warnings
-        # A lone configuration is shown even if it diverged.
-        pools = self.pools(where, ["seed"], across)
+        pools = self.pools(where, also, across)
         singles = [pool if pool.size == 1 else self.winner(pool, score) for pool in pools]
-        if not (found := [alone for single in singles if single for alone in single.apart()]):
+        if not (found := [group for single in singles if single for group in single.groups]):
             raise InputError("There is no winner to show: nothing matches, or every configuration diverged.")
         if lost := dict.fromkeys(pool.label for pool, one in zip(pools, singles, strict=True) if not one):
             warn(f"There are no rows for {', '.join(lost)} on a problem where it has no winner.")
-        return found, seeds
+        return found
 
     def _runs_frame(
         self,
         rows: Callable[[Cells], measures.Part],
         columns: list[str],
-        singles: list[Pool],
+        singles: list[Group],
         seeds: list[int],
     ) -> pd.DataFrame:
-        return self.frames.frame(
-            self._table(singles, lambda alone: rows(self.group_runs(alone.groups[0], seeds, columns)))
-        )
+        tables = (self.frames.table(each, *rows(self.group_runs(each, seeds, columns))) for each in singles)
+        return self.frames.frame(pa.concat_tables(tables))
 
     def _table(self, pools: list[Pool], part: Callable[[Pool], measures.Part]) -> pa.Table:
         return self._joined(pools, lambda pool: self.frames.table(pool, *part(pool)))
