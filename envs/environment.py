@@ -26,6 +26,7 @@ class Environment:
     reload: Callable[[], "Environment"] | None = None  # set if its file drew random numbers as it loaded
     settle: Callable[[Options], Options] = dict  # makes null the options that the others leave with no effect
     metric: str | None = None  # what a sweep that names no error measures, in place of the usual one
+    representation: tuple[str, ...] = ()  # the options that may only choose features, and so can be tuned
 
     @property
     def defaults(self) -> dict[str, Setting]:

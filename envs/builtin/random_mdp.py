@@ -46,6 +46,7 @@ def _environment(name: str, states: int, actions: int, n_features: int) -> Envir
             "gamma": Number(0.95, low=0, high=1),
         },
         built_in=True,
+        representation=("n_features",),
     )
 
 

@@ -59,4 +59,5 @@ RANDOM_WALK = Environment(
         "sampling": Choice(("trajectory", "uniform")),
     },
     built_in=True,
+    representation=("features",),
 )

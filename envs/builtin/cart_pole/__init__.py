@@ -71,4 +71,5 @@ CART_POLE = Environment(
         "action_variance": Number(0.001, low=0, high=1e6),
     },
     built_in=True,
+    representation=("features",),
 )
