@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.notices import warn
 from gtdsweep.core.values import MAX_MAGNITUDE
-from gtdsweep.envs.logged.files import is_blank, is_text
+from gtdsweep.envs.features.columns import is_text
+from gtdsweep.envs.logged.text import is_blank
 from gtdsweep.envs.sampling.sampler import Steps
 
 _KNOWN = ("reward", "terminated", "truncated", "episode", "rho", "pi", "mu")

@@ -1,70 +1,70 @@
-"""A log's file or DataFrame as an Arrow table, with a header and no blank rows."""
+"""A file, a folder of Parquet files or a DataFrame as an Arrow table, with no blank rows."""
 
-import glob
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.envs.features.columns import flattened, natural, table_of
+from gtdsweep.envs.logged.arrays import hdf5_batches, npz_batches
+from gtdsweep.envs.logged.text import text_batches, without_blank_rows
 
-_ROWS_ABOVE_HEADER = 20
+HDF5_SUFFIXES = (".hdf5", ".h5")
+
+_BATCH_ROWS = 100_000
 
 
 def read_file(path: Path) -> pa.Table:
-    return _without_blank_rows(_read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path))
+    """A folder's rows gain the column `file`, since each file may be an episode."""
+    batches = _folder_batches(path, "file") if path.is_dir() else read_batches(path)
+    tables = list(batches)
+    if all(each.schema == tables[0].schema for each in tables):
+        return pa.concat_tables(tables)
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"Its files must agree on the type of each column. {error}") from None
+
+
+def read_batches(path: Path) -> Iterator[pa.Table]:
+    """Yield at least one table. The values of a CSV file stay text."""
+    if path.is_dir():
+        return _folder_batches(path)
+    readers = {".parquet": _parquet_batches, ".npz": npz_batches} | dict.fromkeys(HDF5_SUFFIXES, hdf5_batches)
+    return readers.get(path.suffix.lower(), text_batches)(path)
 
 
 def read_frame(frame: Any) -> pa.Table:
-    """A column of Python objects may hold anything, so it is read as text. A named index is a column."""
-    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
-    columns = [
-        column.astype("string") if column.dtype.kind in "Oc" else column for _, column in frame.items()
-    ]
-    arrays = [pa.array(column, from_pandas=True) for column in columns]
-    return _without_blank_rows(pa.table(arrays, names=list(map(str, frame.columns))))
+    return without_blank_rows(table_of(frame))
 
 
-def _read_parquet(path: Path) -> pa.Table:
-    import pyarrow.parquet as pq
+def _folder_batches(folder: Path, label: str | None = None) -> Iterator[pa.Table]:
+    """Folders within it that are named as in `episode=3` give a column."""
+    inside = (each.relative_to(folder) for each in folder.rglob("*") if each.suffix.lower() == ".parquet")
+    shown = [str(each) for each in inside if not any(part.startswith((".", "_")) for part in each.parts)]
+    if not (files := [each for each in sorted(shown, key=natural) if not (folder / each).is_dir()]):
+        raise InputError("It is a folder with no .parquet files. Name one file, or a folder of those.")
+    for file in files:
+        keys = dict(unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
+        for table in _parquet_batches(folder / file):
+            for key, value in (keys | ({label: file} if label else {})).items():
+                if key not in table.column_names:
+                    codes = np.zeros(len(table), np.int32)
+                    table = table.append_column(key, pa.DictionaryArray.from_arrays(codes, [value]))
+            yield table
 
+
+def _parquet_batches(path: Path) -> Iterator[pa.Table]:
     try:
-        return pq.ParquetFile(path).read()
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            if not file.metadata.num_rows:
+                yield flattened(file.read())
+            for batch in file.iter_batches(_BATCH_ROWS):
+                yield without_blank_rows(flattened(pa.Table.from_batches([batch])))
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"It cannot be read as a Parquet file: {error}") from None
-
-
-def _read_csv(path: Path) -> pa.Table:
-    """Every value stays text, so that a fault in one can be reported with its column and its row."""
-    import duckdb
-
-    options = {"header": False, "all_varchar": True, "null_padding": True, "comment": "", "parallel": False}
-    try:
-        with duckdb.connect() as connection:
-            table = connection.read_csv(glob.escape(str(path)), **options).to_arrow_table()  # type: ignore[arg-type]
-    except duckdb.Error as error:
-        cause = " ".join(str(error).split("\n\n")[0].split("Possible")[0].split())
-        raise InputError(f"It cannot be read as a CSV file in UTF-8. {cause}") from None
-    rows = [[(cell or "").strip() for cell in row.values()] for row in table[:_ROWS_ABOVE_HEADER].to_pylist()]
-    header = next((i for i, row in enumerate(rows) if "reward" in map(str.lower, row)), 0)
-    return table[header + 1 :].rename_columns(rows[header]) if rows else table
-
-
-def is_text(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-
-
-def is_blank(column: pa.ChunkedArray) -> np.ndarray:
-    if is_text(column):
-        return pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True).to_numpy()
-    return pc.is_null(column).to_numpy()
-
-
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    blank = np.ones(len(table), dtype=bool)
-    for column in table.columns:
-        if not (blank := blank & is_blank(column)).any():
-            return table
-    return table.filter(~blank)
+        raise InputError(f"{path.name} cannot be read as a Parquet file: {error}") from None

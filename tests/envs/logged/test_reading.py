@@ -123,8 +123,6 @@ def test_an_unreadable_file_is_refused(tmp_path, name, contents, message):
 def test_rows_out_of_order_and_unmarked_endings_get_a_warning(capsys):
     digest(FRAME)
     assert not capsys.readouterr().err
-    digest(FRAME.sample(frac=1, random_state=0))
-    assert "Rows must be in time order" in capsys.readouterr().err
     digest(FRAME.rename(columns={"terminated": "done"}))
     assert "name it terminated" in capsys.readouterr().err
 

@@ -1,0 +1,193 @@
+"""The values in a table's columns, however they are typed or spelled."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.values import MAX_MAGNITUDE
+
+FAULT = b"fault"  # in a field's metadata: why its values could not be loaded
+TRUE, FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+
+_NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+_DECIMAL_COMMA = r"(?i)^[-+−]?\d+,\d+(e[-+]?\d+)?$"
+_THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
+_NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+
+
+class Columns:
+    """Names are matched in their `canonical` form. `first_row` rows came before this table."""
+
+    def __init__(self, table: pa.Table, first_row: int = 0) -> None:
+        self.table, self.count, self._first_row = table, len(table), first_row
+        self.names = [canonical(name) for name in table.column_names]
+        self._has_decimal_commas = False
+
+    def __getitem__(self, name: str) -> pa.ChunkedArray:
+        if fault := self.fault_of(name):
+            raise InputError(f"{self.spelled(name)} {fault}")
+        column = self.table.column(self._index(name))
+        return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+    def fault_of(self, name: str) -> str:
+        return (self.table.field(self._index(name)).metadata or {}).get(FAULT, b"").decode()
+
+    def spelled(self, name: str) -> str:
+        return self.table.column_names[self._index(name)]
+
+    def settle_commas(self, names: Iterable[str]) -> None:
+        """A comma is a decimal one if some value can mean nothing else, and no number has a point."""
+        texts = [self.text(name) for name in names if is_text(self[name])]
+
+        def found(pattern: str) -> int:
+            return sum(pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0 for text in texts)
+
+        if any(pc.any(pc.match_substring(text, ",")).as_py() for text in texts):
+            has_points = found(r"^[-+−]?\d*\.\d")
+            self._has_decimal_commas = found(_DECIMAL_COMMA) > found(_THOUSANDS) and not has_points
+
+    def text(self, name: str) -> pa.ChunkedArray:
+        """A blank is null."""
+        try:
+            column = self[name] if is_text(self[name]) else self[name].cast(pa.string())
+        except pa.ArrowException:
+            raise InputError(f"The column {self.spelled(name)} must hold one value in each row.") from None
+        text = pc.utf8_trim_whitespace(column)
+        return pc.if_else(pc.equal(text, ""), None, text)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """What is not a number is NaN, until `check` finds that its row is needed."""
+        return self.arrays(name, 1)[:, 0] if self.holds_arrays(name) else self._as_numbers(name, self[name])
+
+    def holds_arrays(self, name: str) -> bool:
+        if not is_text(column := self[name]):
+            return _is_list(column.type)
+        return bool(pc.any(pc.match_substring_regex(column[:1000], r"^\s*(\[|\(.*,.*\))")).as_py())
+
+    def arrays(self, name: str, size: int | None = None) -> np.ndarray:
+        """Return rows × numbers. A row of another size than `size`, or than the usual one, is NaN."""
+        column, owners = self[name], np.arange(self.count)
+        if is_text(column):
+            bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(column, r"[\[\](),]", " "))
+            column = pc.utf8_split_whitespace(bare)
+        while _is_list(column.type):
+            owners = np.repeat(owners, pc.list_value_length(column).fill_null(0).to_numpy())
+            column = pc.list_flatten(column)
+        sizes = np.bincount(owners, minlength=self.count)
+        size = size or int(np.bincount(sizes[sizes > 0], minlength=2)[1:].argmax()) + 1
+        values, fits = self._as_numbers(name, column), sizes == size
+        if fits.all():
+            return values.reshape(-1, size)
+        rows = np.full((self.count, size), np.nan)
+        rows[fits] = values[fits[owners]].reshape(-1, size)
+        return rows
+
+    def check(self, name: str, values: np.ndarray, rows: np.ndarray | None = None, wanted: str = "") -> None:
+        """Refuse values that are not all finite. `rows` says where each is from."""
+        if (fine := (np.abs(values) <= MAX_MAGNITUDE).all(axis=tuple(range(1, values.ndim)))).all():
+            return
+        at = int(fine.argmin())
+        row = at if rows is None else int(rows[at])
+        cell = self[name][row].as_py()
+        if cell is None or not str(cell).strip():
+            raise self.fault(name, row, "is blank. Fill it in, or remove the row")
+        if values[at].size == 1 and not np.isnan(values[at]):
+            raise self.fault(name, row, f"is {cell}, but it must be finite and within ±{MAX_MAGNITUDE:g}")
+        advice = ""
+        if isinstance(cell, str) and not wanted and "," in cell:
+            advice = ". Write decimals with a point, and no thousands separators"
+        raise self.fault(name, row, f"is {cell!r:.60}, which is not {wanted or 'a number'}{advice}")
+
+    def require(self, name: str, holds: np.ndarray, rule: str, rows: np.ndarray | None = None) -> None:
+        if not holds.all():
+            row = int(holds.argmin() if rows is None else rows[holds.argmin()])
+            raise self.fault(name, row, f"is {self[name][row]}, but {rule}")
+
+    def fault(self, name: str, row: int, fault: str) -> InputError:
+        place = f"row {self._first_row + row + 1} (not counting the header or blank rows)"
+        return InputError(f"The column {self.spelled(name)}, in {place}, {fault}.")
+
+    def _as_numbers(self, name: str, column: pa.ChunkedArray) -> np.ndarray:
+        if is_text(column):
+            column = self._parsed(column)
+        elif not any(test(column.type) for test in (*_NUMERIC_TYPES, pa.types.is_null)):
+            raise InputError(f"The column {self.spelled(name)} must hold numbers, not {column.type}.")
+        return column.cast(pa.float64(), safe=False).to_numpy()
+
+    def _parsed(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            tidy = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+        tidy = pc.utf8_ltrim(pc.replace_substring(tidy, "−", "-"), "+")
+        for words, digit in ((TRUE, "1"), (FALSE, "0")):
+            tidy = pc.if_else(pc.is_in(tidy, pa.array(words, tidy.type)), pa.scalar(digit, tidy.type), tidy)
+        tidy = pc.replace_substring(tidy, ",", ".") if self._has_decimal_commas else tidy
+        return pc.if_else(pc.match_substring_regex(tidy, _NUMBER), tidy, None)
+
+    def _index(self, name: str) -> int:
+        if (count := self.names.count(key := canonical(name))) > 1:
+            raise InputError(f"It has {count} columns named {name}. Keep one.")
+        if not count:
+            advice = suggest(name, filter(None, self.table.column_names[:30]))
+            raise InputError(f"It has no column named {name}. Add that column, or rename one. {advice}")
+        return self.names.index(key)
+
+
+def table_of(frame: Any) -> pa.Table:
+    """A named index is a column."""
+    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
+    arrays = [_array(column) for _, column in frame.items()]
+    return flattened(pa.table(arrays, names=list(map(str, frame.columns))))
+
+
+def _array(column: Any) -> pa.Array:
+    """Python objects that have no one type are read as text."""
+    if column.dtype == object:
+        first = next(iter(column.dropna()[:1]), None)
+        try:
+            if isinstance(first, np.ndarray):
+                return pa.array([np.ravel(each).astype(float) for each in column])
+            if isinstance(first, list | tuple | dict):
+                return pa.array(column, from_pandas=True)
+        except (ValueError, TypeError, OverflowError, pa.ArrowException):
+            pass
+    is_plain = column.dtype.kind not in "Oc"
+    return pa.array(column if is_plain else column.astype("string"), from_pandas=True)
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """The parts of a struct become columns, as in `obs.x`."""
+    for index, column in enumerate(table.columns):
+        if isinstance(column.type, pa.BaseExtensionType):  # such as a tensor
+            stored = pa.chunked_array([each.storage for each in column.chunks], column.type.storage_type)
+            table = table.set_column(index, table.column_names[index], stored)
+    if any(pa.types.is_struct(column.type) for column in table.columns):
+        return flattened(table.flatten())
+    return table
+
+
+def canonical(name: str) -> str:
+    """Letter case does not count, nor do spaces, hyphens, dots or slashes in place of underscores."""
+    name = unicodedata.normalize("NFKC", name).lower().strip()
+    return name if "[" in name else "_".join(re.sub(r"[-./]", " ", name).split())
+
+
+def natural(text: str) -> tuple[list[int | str], str]:
+    """A key for sorting that puts s2 before s10."""
+    parts = re.split(r"([0-9]{1,50})", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)

@@ -1,0 +1,89 @@
+"""A CSV file in batches. Every value stays text, so that a fault can be named by its column and row."""
+
+import csv
+import gzip
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.values import as_number
+from gtdsweep.envs.features.columns import is_text
+
+_HEAD_LINES = 50
+_BATCH_VALUES = 500_000
+_TOO_MANY = (
+    "has more values than the header has names. If a comma has split a number such as 1,500, remove the "
+    "comma. Otherwise give that column a name."
+)
+
+
+def text_batches(path: Path) -> Iterator[pa.Table]:
+    """pandas pads short rows and takes any mixture of line ends, which Arrow and DuckDB do not both do."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            delimiter, above, header = _header(list(islice(file, _HEAD_LINES)))
+            file.seek(0)
+            list(islice(file, above))
+            names = [name.strip() for name in header]
+            while names and not names[-1]:
+                names.pop()
+            batches = pd.read_csv(
+                file, sep=delimiter, names=range(len(header) + 2), index_col=False, dtype=object,
+                na_filter=False, skipinitialspace=delimiter == " " or any(n[:1] == " " for n in header[1:]),
+                chunksize=_BATCH_VALUES // (len(header) + 2) + 1, low_memory=False,
+            )  # fmt: skip
+            count = 0
+            for batch in batches:
+                texts = [pa.array(values.to_numpy(), pa.string()) for _, values in batch.items()]
+                table = without_blank_rows(pa.table(texts, names=[*names, *[""] * (len(texts) - len(names))]))
+                for spare in table.columns[len(names) :]:
+                    if not (fits := is_blank(spare)).all():
+                        raise InputError(f"Row {count + fits.argmin() + 1} {_TOO_MANY}")
+                count += len(table)
+                yield table.select(range(len(names)))
+    except (UnicodeError, csv.Error, pd.errors.ParserError, OSError, EOFError) as error:
+        if "Expected" in str(error):
+            raise InputError(f"A row {_TOO_MANY} ({str(error).partition('error: ')[2].strip()})") from None
+        cause = "A quotation mark is never closed." if "EOF inside" in str(error) else str(error)
+        raise InputError(f"It cannot be read as a CSV file in UTF-8. {cause}") from None
+
+
+def _header(lines: list[str]) -> tuple[str, int, list[str]]:
+    """Return the delimiter, the number of lines before the values, and the first row with the most words."""
+
+    def share(delimiter: str) -> int:
+        return sum(delimiter in line.strip(" ") for line in lines)
+
+    def words(row: list[str]) -> int:
+        return sum(any(map(str.isalpha, cell)) and as_number(cell) is None for cell in row)
+
+    def split_by(delimiter: str) -> tuple[str, int, list[str]]:
+        # numpy.savetxt starts its header with "# ".
+        rows = csv.reader((line.removeprefix("# ") for line in lines), delimiter=delimiter)
+        found = [(delimiter, rows.line_num, row) for row in rows]
+        return max(found, key=lambda each: words(each[2]), default=(delimiter, 0, []))
+
+    delimiters = [each for each in "\t;|," if share(each)]
+    delimiters = delimiters or [" " if lines and lines[0].startswith("# ") else ","]
+    return max(map(split_by, delimiters), key=lambda each: share(each[0]) * words(each[2]))
+
+
+def is_blank(column: pa.ChunkedArray) -> np.ndarray:
+    if is_text(column):
+        return pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True).to_numpy()
+    return pc.is_null(column).to_numpy()
+
+
+def without_blank_rows(table: pa.Table) -> pa.Table:
+    blank = np.ones(len(table), dtype=bool)
+    for column in table.columns:
+        if not (blank := blank & is_blank(column)).any():
+            return table
+    return table.filter(~blank)
