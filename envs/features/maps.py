@@ -37,7 +37,7 @@ class FeatureMap(ABC):
 
     @property
     def _ranges(self) -> list[list[float]]:
-        return (np.array([self.space.low, self.space.high]) + 0.0).tolist()
+        return (self.space.ends + 0.0).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,8 @@ class Raw(FeatureMap):
 
     @property
     def identity(self) -> object:
-        return "raw"
+        ranges = self.space.ranges
+        return "raw" if ranges is None else ("raw", (ranges + 0.0).tolist())
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         return np.column_stack([self.space.flat(observations), np.ones(len(observations))])
@@ -87,17 +88,17 @@ class OneHot(FeatureMap):
         return "one-hot", self._ranges
 
     def __call__(self, observations: np.ndarray) -> Features:
-        places = self.space.flat(observations) - self.space.low
+        places = self.space.flat(observations) - self.space.ends[0]
         if (strays := ((places < 0) | (places >= self._counts) | (places % 1 != 0)).any(axis=1)).any():
             raise InputError(
-                f"The observation {observations[strays.argmax()]} has no one-hot feature, "
-                "since it lies outside the observation space."
+                f"The observation {observations[strays.argmax()]} has no one-hot feature, since it lies "
+                "outside the observation space. Give `low` and `high` that hold it, and submit again."
             )
         return _ones(np.ravel_multi_index(tuple(places.T.astype(int)), self._counts)[:, None], self.width)
 
     @property
     def _counts(self) -> list[int]:
-        return [int(span) + 1 for span in self.space.high - self.space.low]
+        return [int(span) + 1 for span in np.diff(self.space.ends, axis=0)[0]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,12 @@ from gtdsweep.core.snapshot import Snapshot
 from gtdsweep.core.values import Count, Kind, Nullable, Setting
 from gtdsweep.envs.features.maps import FeatureMap, Fourier, OneHot, Raw, Tiles
 from gtdsweep.envs.features.own import OwnFeatures
+from gtdsweep.envs.features.ranges import ENDS, Bound, ranged
 from gtdsweep.envs.features.space import Space
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 
 _TRIED_OBSERVATIONS = 200
+_BUILT_IN = ("raw", "one-hot", "tiles", "fourier")
 _OWN_OPTIONS = {
     "tiles": {
         "tilings": Nullable(Count(8, low=1, high=1024), 8),
@@ -27,23 +29,27 @@ _OWN_OPTIONS = {
 _ADVICE = {
     "tiles": "Use fewer tiles or tilings, or give a `size` to hash them into.",
     "fourier": "Use a lower order, or tiles with a `size`.",
-    "one-hot": "Use tiles with a `size`.",
+    "one-hot": "Give `low` and `high`, or use tiles with a `size`.",
 }
 
 
 def feature_options(default: str) -> dict[str, Kind]:
-    words = tuple(dict.fromkeys([default, "raw", "one-hot", "tiles", "fourier"]))
+    words = tuple(dict.fromkeys([default, *_BUILT_IN]))
     own = {name: kind for kinds in _OWN_OPTIONS.values() for name, kind in kinds.items()}
-    return {"features": WordOrCode(words, default), **own}
+    return {"features": WordOrCode(words, default), **own, **dict.fromkeys(ENDS, Bound())}
 
 
 def without_unused(options: dict[str, Setting]) -> dict[str, Setting]:
-    """Make the options of other feature maps null, so that they do not multiply a sweep's problems."""
+    """Make the options of other feature maps null, so that they do not multiply a sweep's problems.
+
+    `low` and `high` are left out unless they are used, so that tables have no columns for them.
+    """
     for features, kinds in _OWN_OPTIONS.items():
         for name, kind in kinds.items():
             value = kind.default if options[name] is None else options[name]
             options = options | {name: value if options["features"] == features else None}
-    return options
+    unused = [end for end in ENDS if options[end] is None or options["features"] not in _BUILT_IN]
+    return {name: value for name, value in options.items() if name not in unused}
 
 
 def feature_map(
@@ -60,15 +66,16 @@ def feature_map(
             "one-hot features need observations that are whole numbers within bounds, and these are not. "
             "Use tiles, fourier or raw."
         )
+    if features not in _BUILT_IN:
+        code, seen = Snapshot.of(features, load_code(features, folder)), sample()
+        return OwnFeatures.tried_on(seen[:: -(-len(seen) // _TRIED_OBSERVATIONS)], space, code)
+    space = ranged(space, features, options, sample() if space.is_logged else None)
     built_in = {
         "raw": lambda: Raw(space),
         "one-hot": lambda: OneHot(space),
         "tiles": lambda: Tiles(space, options["tilings"], options["tiles"], options["size"]),
         "fourier": lambda: Fourier(space, options["order"]),
     }
-    if features not in built_in:
-        code, seen = Snapshot.of(features, load_code(features, folder)), sample()
-        return OwnFeatures.tried_on(seen[:: -(-len(seen) // _TRIED_OBSERVATIONS)], space, code)
     found = built_in[features]()
     if found.width > (limit := MAX_SPARSE_FEATURES if found.active else MAX_FEATURES):
         count = f"{found.width:,}" if found.width < 10**15 else "over 10¹⁵"

@@ -1,6 +1,6 @@
 """A user's own function as a feature map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,13 +25,18 @@ class OwnFeatures(FeatureMap):
     code: Snapshot
     first_rows: Features  # on some observations, which show their width and whether they are sparse
     files: tuple[str, ...]  # digests of those that it read
+    examples: np.ndarray  # a few of those observations
 
     @classmethod
     def tried_on(cls, observations: np.ndarray, space: Space, code: Snapshot) -> "OwnFeatures":
         """Every process has its own copy of the function, and batches of its own, so all must agree."""
         with files_read() as files:
             rows = _rows(code, code.load(), observations)
-        found, half = cls(space, code, rows, tuple(files)), len(observations) // 2
+        space, examples = (
+            replace(space, dtype=observations.dtype),
+            observations[:: len(observations) // 16 + 1],
+        )
+        found, half = cls(space, code, rows, tuple(files), examples.copy()), len(observations) // 2
         later, earlier = found(observations[half:][::-1])[::-1], found(observations[: max(half, 1)])
         if abs(concatenate([earlier[:half], later]) - rows).max() > _ROUNDING * abs(rows).max():
             raise InputError(

@@ -55,4 +55,13 @@ def gymnasium_environment(folder: Path) -> Environment:
 
     summary = "A Gymnasium environment with discrete actions"
     source = Source(GYMNASIUM, "", str(folder.absolute()))
-    return Environment(GYMNASIUM, summary, build, _OPTIONS, source, settle=without_unused, metric="rmsve")
+    return Environment(
+        GYMNASIUM,
+        summary,
+        build,
+        _OPTIONS,
+        source,
+        settle=without_unused,
+        metric="rmsve",
+        representation=tuple(feature_options("default")),
+    )

@@ -25,8 +25,19 @@ def space_of(env: Any, name: str) -> Space:
     """An observation with several parts is their numbers, end to end."""
     parts = list(_parts(env.observation_space, name))
     low, high = (np.concatenate([np.ravel(part[end]) for part in parts]).astype(float) for end in (0, 1))
-    shape = env.observation_space.shape
-    return Space((len(low),) if shape is None else shape, low, high, all(part[2] for part in parts))
+    shape, is_discrete = env.observation_space.shape, all(part[2] for part in parts)
+    fields = _fields(env.observation_space, name)
+    return Space((len(low),) if shape is None else shape, low, high, is_discrete, named=fields)
+
+
+def _fields(space: Any, name: str) -> tuple[Any, ...]:
+    """A `Dict` has a column for each key. Other spaces do not name their numbers."""
+    if not isinstance(inner := getattr(space, "spaces", None), dict):
+        return ()
+    from gtdsweep.envs.features.fields import Field
+
+    sizes = {str(key): sum(np.size(part[0]) for part in _parts(each, name)) for key, each in inner.items()}
+    return tuple(Field(key, size if size > 1 else None) for key, size in sizes.items())
 
 
 def as_array(observation: Any, space: Any) -> np.ndarray:

@@ -26,6 +26,7 @@ class Kind(ABC):
     """A set of allowed values, with a default."""
 
     default: Any
+    takes_list = False  # as one value, so that an axis of it is a list of lists or of mappings
 
     @property
     @abstractmethod

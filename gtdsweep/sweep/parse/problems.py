@@ -114,9 +114,12 @@ def _option_axes(environment: Environment, fields: dict[str, Node]) -> dict[str,
                 f"{environment.name} has no option {key!r}. {suggest(key, [*names, *_RUN_KEYS])}"
             )
         name, default = names[key], environment.defaults[names[key]]
-        if isinstance(kind := environment.options[name], Keywords):
+        if isinstance(kind := environment.options[name], Keywords) or kind.takes_list:
+            items = node.items(name)
+            if kind.takes_list and not any(isinstance(item.value, list | dict) for item in items):
+                items = [node]
             with node.blame():
-                values: list[object] = [kind.checked(name, item.plain(name)) for item in node.items(name)]
+                values: list[object] = [kind.checked(name, item.plain(name)) for item in items]
         else:
             items = read_axis(node, name, whole=type(default) is int, kept=["per"])
             values = [_option(item, name, default) if item.thing is None else item.thing for item in items]
