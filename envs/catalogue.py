@@ -25,7 +25,14 @@ from gtdsweep.envs.exact.truth import Truth
 from gtdsweep.envs.finite.mdp import FiniteMDP, digest_arrays
 from gtdsweep.envs.finite.npz import read_npz
 from gtdsweep.envs.finite.user import function_environment, mdp_environment
-from gtdsweep.envs.logged.environment import LOG_SUFFIXES, file_environment, is_log, log_environment
+from gtdsweep.envs.logged.environment import (
+    MINARI,
+    file_environment,
+    is_log,
+    is_log_path,
+    log_environment,
+    minari_environment,
+)
 from gtdsweep.envs.problem import Problem
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.simulated.environment import GYMNASIUM, gymnasium_environment
@@ -50,7 +57,7 @@ ENVIRONMENTS = {
 
 
 def find_environment(reference: str, folder: Path) -> Environment:
-    """Find a built-in's name, `gymnasium`, an .npz or a log's path, `./file.py:NAME` or `module:NAME`.
+    """Find a built-in's name, `gymnasium`, `minari`, a path, `./file.py:NAME` or `module:NAME`.
 
     Paths start from `folder`. A user's file is run, but the function that it names is not called.
     """
@@ -59,11 +66,12 @@ def find_environment(reference: str, folder: Path) -> Environment:
         return ENVIRONMENTS[lowered]
     if lowered == GYMNASIUM:
         return gymnasium_environment(folder)
-    if lowered.endswith(LOG_SUFFIXES):
-        return file_environment(reference, (folder / expanded(reference)).absolute(), folder)
+    if lowered == MINARI:
+        return minari_environment(folder)
+    path = (folder / expanded(reference)).absolute()  # links are kept, as a file behind one may have any name
+    if lowered and is_log_path(path):
+        return file_environment(reference, path, folder)
     if lowered.endswith(".npz"):
-        # Links are kept, as the file behind one need not end in .npz.
-        path = (folder / expanded(reference)).absolute()
         mdp = read_npz(path)
         return mdp_environment(reference, mdp, Source(str(path), digest_arrays(mdp)), editable=False)
     if is_reference(reference):
@@ -77,7 +85,7 @@ def find_environment(reference: str, folder: Path) -> Environment:
     if lowered.endswith(".py"):
         raise InputError(f"Name the function that returns the problem, as in {reference}:my_problem.")
     raise InputError(
-        f"There is no environment {reference!r}. {suggest(reference, [*ENVIRONMENTS, GYMNASIUM])} "
+        f"There is no environment {reference!r}. {suggest(reference, [*ENVIRONMENTS, GYMNASIUM, MINARI])} "
         "A problem of your own is named as ./file.npz or ./file.py:function, a log as ./file.parquet or "
         "./file.csv, and a Gymnasium environment as in {name: gymnasium, id: CartPole-v1, gamma: 0.99}."
     )

@@ -102,6 +102,8 @@ class Columns:
         advice = ""
         if isinstance(cell, str) and not wanted and "," in cell:
             advice = ". Write decimals with a point, and no thousands separators"
+        elif isinstance(cell, str) and not wanted and re.match(r"\s*\d", cell):
+            advice = ". Remove any unit, or if these are categories, start each with a letter"
         raise self.fault(name, row, f"is {cell!r:.60}, which is not {wanted or 'a number'}{advice}")
 
     def require(self, name: str, holds: np.ndarray, rule: str, rows: np.ndarray | None = None) -> None:

@@ -15,6 +15,16 @@ from gtdsweep.envs.finite.mdp import REQUIRED, FiniteMDP, stated_order
 _NAMES = [field.name for field in fields(FiniteMDP)]
 
 
+def holds_mdp(path: Path) -> bool:
+    """A log may be an .npz file too. One that cannot be opened is left for `read_npz` to refuse."""
+    try:
+        with ZipFile(path) as archive:
+            names = {member.removesuffix(".npy") for member in archive.namelist()}
+    except (BadZipFile, OSError):
+        return True
+    return "transitions" in names or {"features", "start"} <= names or names <= set(_NAMES)
+
+
 def read_npz(path: Path) -> FiniteMDP:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")

@@ -1,40 +1,74 @@
-"""A Parquet or CSV file, a DataFrame or a `Transitions` as an environment."""
+"""A file, a folder, a Minari data set, a DataFrame or a `Transitions` as an environment."""
 
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError, blame_place
+from gtdsweep.core.notices import notify_once
 from gtdsweep.core.references import Source
 from gtdsweep.core.sparse import is_sparse, most_active
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.core.values import Number, Required, Text
+from gtdsweep.core.values import Kind, Number, Required, Setting, Text
 from gtdsweep.envs.environment import Environment
+from gtdsweep.envs.evaluator import Facts
+from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.features.maps import FeatureMap, Unchanged
 from gtdsweep.envs.features.options import feature_map, feature_options, without_unused
 from gtdsweep.envs.features.space import Space
+from gtdsweep.envs.finite.npz import holds_mdp
 from gtdsweep.envs.logged.definition import Log, LoggedDefinition
+from gtdsweep.envs.logged.options import READING_OPTIONS, without_unset
 
-LOG_SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz")
+if TYPE_CHECKING:
+    from gtdsweep.envs.logged.reading import Reading
 
+MINARI = "minari"
+
+_SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".hdf5", ".h5")
 _SUMMARY = "Logged transitions"
+
+
+@dataclass(frozen=True, eq=False)
+class LogEnvironment(Environment):
+    describe: Callable[[Mapping[str, Any]], Facts] = field(kw_only=True)  # how it is read, which needs no γ
+
+
+def is_log_path(path: Path) -> bool:
+    """An .npz file may hold a finite MDP instead."""
+    if path.name.lower().endswith(".npz"):
+        return path.is_file() and not holds_mdp(path)
+    # `os.path` takes text that is too long for a path, where `Path` would raise.
+    return path.name.lower().endswith(_SUFFIXES) or os.path.isdir(path)  # noqa: PTH112
 
 
 def file_environment(name: str, path: Path, folder: Path) -> Environment:
     """The file is not read until a problem is defined."""
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"There is no file {path}.")
 
-    def read() -> Any:
+    def load(_: None) -> Any:
         from gtdsweep.envs.logged.files import read_file
 
         return read_file(path)
 
-    return _table_environment(name, read, folder, Source(str(path), "", str(folder.absolute())))
+    return _table_environment(name, load, folder, Source(str(path), "", str(folder.absolute())))
+
+
+def minari_environment(folder: Path) -> Environment:
+    def load(id_: str) -> Any:
+        from gtdsweep.envs.logged.files import read_data_set
+
+        return read_data_set(id_, folder)
+
+    source = Source(MINARI, "", str(folder.absolute()))
+    return _table_environment(MINARI, load, folder, source, id=Required(Text(""), "D4RL/door/human-v2"))
 
 
 def is_log(thing: object) -> bool:
@@ -47,7 +81,7 @@ def log_environment(name: str, log: Any, folder: Path, source: Source | None) ->
         return _transitions_environment(name, log, folder, source)
     from gtdsweep.envs.logged.files import read_frame
 
-    return _table_environment(name, lambda: read_frame(log), folder, source)
+    return _table_environment(name, lambda _: read_frame(log), folder, source)
 
 
 def _transitions_environment(
@@ -65,32 +99,56 @@ def _transitions_environment(
             return LoggedDefinition(options["gamma"], _features(log, options, folder), log)
 
     options = {"gamma": Number(data.gamma, low=0, high=1), **feature_options("default")}
-    return Environment(name, _SUMMARY, build, options, source, settle=without_unused, metric="rmsre")
+    return Environment(
+        name, _SUMMARY, build, options, source,
+        settle=without_unused, metric="rmsre", representation=tuple(feature_options("default")),
+    )  # fmt: skip
 
 
 def _table_environment(
-    name: str, read: Callable[[], Any], folder: Path, source: Source | None
-) -> Environment:
-    @cache
-    def find_log(observations: str) -> Log:
-        from gtdsweep.envs.logged.columns import read_steps
+    name: str, load: Callable[[Any], Any], folder: Path, source: Source | None, **more: Kind
+) -> LogEnvironment:
+    """`load` is given the option `id`, and returns the table."""
+    reading_options = more | READING_OPTIONS
 
-        return Log(read_steps(read(), observations))
+    @cache
+    def find_log(*settings: Setting) -> tuple[Log, "Reading"]:
+        from gtdsweep.envs.logged.reading import read_steps
+
+        given = dict(zip(reading_options, settings, strict=True))
+        steps, reading = read_steps(load(given.get("id")), given, folder)
+        for notice in reading.notices:
+            notify_once(f"{name}: {notice}")
+        return Log(steps), reading
+
+    def describe(options: Mapping[str, Any]) -> Facts:
+        with blame_place(name):
+            settings = (
+                kind.checked(key, options.get(key, kind.default)) for key, kind in reading_options.items()
+            )
+            return find_log(*settings)[1].facts
 
     def build(**options: Any) -> LoggedDefinition:
         with blame_place(name):
-            log = find_log(options["observations"])
-            return LoggedDefinition(options["gamma"], _features(log, options, folder), log)
+            log, reading = find_log(*map(options.get, reading_options))
+            for column, gamma in reading.discounts.items():
+                if abs(gamma - options["gamma"]) > 1e-6:
+                    raise InputError(
+                        f"Its column {column} gives the discount {gamma:g}, but `gamma` is "
+                        f"{options['gamma']:g}. Make them agree, or mark the terminal states in another "
+                        f"column and add `ignore: [{column}]`."
+                    )
+            return LoggedDefinition(options["gamma"], _features(log, options, folder, reading.fields), log)
 
-    options = {
-        "gamma": Required(Number(low=0, high=1), "0.95"),
-        "observations": Text("obs_*"),
-        **feature_options("raw"),
-    }
-    return Environment(name, _SUMMARY, build, options, source, settle=without_unused, metric="rmsre")
+    features = feature_options("raw")
+    options = {"gamma": Required(Number(low=0, high=1), "0.95"), **reading_options, **features}
+    return LogEnvironment(
+        name, _SUMMARY, build, options, source,
+        settle=without_unset, metric="rmsre", representation=tuple(features), describe=describe,
+    )  # fmt: skip
 
 
-def _features(log: Log, options: dict[str, Any], folder: Path) -> FeatureMap:
+def _features(log: Log, options: dict[str, Any], folder: Path, fields: Sequence[Field] = ()) -> FeatureMap:
     steps = log.episodes.steps
     rows = steps["features"]
     if options["features"] == "default":
@@ -101,5 +159,5 @@ def _features(log: Log, options: dict[str, Any], folder: Path) -> FeatureMap:
         raise InputError(
             "Its features are sparse, so they can only be used as they are. Leave out `features`."
         )
-    space = Space.around(np.concatenate([steps[name] for name in steps if name.endswith("features")]))
+    space = Space.around(np.concatenate([steps[name] for name in steps if name.endswith("features")]), fields)
     return feature_map(options, space, lambda: rows, folder)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.features.columns import flattened, natural, table_of
-from gtdsweep.envs.logged.arrays import hdf5_batches, npz_batches
+from gtdsweep.envs.logged.arrays import hdf5_batches, npz_batches, read_minari
 from gtdsweep.envs.logged.text import text_batches, without_blank_rows
 
 HDF5_SUFFIXES = (".hdf5", ".h5")
@@ -37,6 +37,11 @@ def read_batches(path: Path) -> Iterator[pa.Table]:
         return _folder_batches(path)
     readers = {".parquet": _parquet_batches, ".npz": npz_batches} | dict.fromkeys(HDF5_SUFFIXES, hdf5_batches)
     return readers.get(path.suffix.lower(), text_batches)(path)
+
+
+def read_data_set(id_: str, folder: Path) -> pa.Table:
+    """An export names its own copy of a Minari data set in place of the id."""
+    return read_file(folder / id_) if id_.endswith(".parquet") else read_minari(id_)
 
 
 def read_frame(frame: Any) -> pa.Table:

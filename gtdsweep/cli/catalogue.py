@@ -44,7 +44,10 @@ def list_(what: str, store: str | None, style: str) -> None:
         rows = [(name, _defaults(env.defaults), env.summary) for name, env in ENVIRONMENTS.items()]
     options.show(pd.DataFrame(rows, columns=columns), style)
     if what == "envs" and style == "table":
-        notify("An environment can also be `gymnasium` with an id, a log's file, or an MDP of your own.")
+        notify(
+            "An environment can also be `gymnasium` or `minari` with an id, a log's file, or an MDP of "
+            "your own."
+        )
 
 
 def _defaults(defaults: Mapping[str, Any]) -> str:
@@ -80,10 +83,11 @@ def inspect(
     style: str,
     **noise: Any,
 ) -> None:
-    """A problem's exact facts: fixed point, error floors, curvature and bounds."""
+    """A problem's exact facts: fixed point, error floors, curvature and bounds. For a log, how it is read."""
     import pandas as pd
 
     from gtdsweep.envs import find_environment
+    from gtdsweep.envs.logged.environment import LogEnvironment
     from gtdsweep.sweep.parse.document import parse_value
 
     noise["noise_sigma"] = noise["noise_sigma"] and parse_value(noise["noise_sigma"])
@@ -91,7 +95,11 @@ def inspect(
     environment = find_environment(env, Path())
     names = {canonical_name(name): name for name in environment.defaults}
     given = {names.get(canonical_name(key), canonical_name(key)): value for key, value in settings.items()}
-    facts = environment.problem(**noise | given).inspect(lambda_, eta)
+    facts = environment.describe(given) if isinstance(environment, LogEnvironment) else {}
+    if facts and given.keys() <= environment.options.keys() - {"gamma", *environment.representation}:
+        notify("For the facts about its scores too, add --set gamma=0.95, or another discount.")
+    else:
+        facts = facts | environment.problem(**noise | given).inspect(lambda_, eta)
     if style == "json":
         options.show(pd.DataFrame([facts]), style)
     else:

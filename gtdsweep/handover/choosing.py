@@ -1,13 +1,14 @@
 """Which of a user's files an export may hold: code, what the sweep names, and what `--include` names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.inspection.opened_files import Opened
 from gtdsweep.core.paths import expanded
-from gtdsweep.envs.logged.environment import LOG_SUFFIXES
+from gtdsweep.core.values import Setting
+from gtdsweep.envs.logged.environment import is_log_path
 from gtdsweep.handover.named_files import NamedFile
 from gtdsweep.sweep.model import Sweep
 
@@ -28,11 +29,11 @@ class Choice:
         self._whole = {path.resolve() for path in given}
         self._files = {each.path.resolve() for each in named} | {path.resolve() for path, _ in self.included}
         self._places = [*nearby, *(each.path for each in named if each.is_for_users_code)]
-        paths = {each.written: each.path.resolve() for each in named if not each.is_reference}
-        self._patterns: dict[Path, set[str]] = {}
+        paths = {each.written: each.path for each in named if not each.is_reference}
+        self._logs: dict[Path, list[Mapping[str, Setting]]] = {}
         for problem in sweep.problems:
-            if problem.env in paths and problem.env.lower().endswith(LOG_SUFFIXES):
-                self._patterns.setdefault(paths[problem.env], set()).add(str(problem.options["observations"]))
+            if problem.env in paths and is_log_path(paths[problem.env]):
+                self._logs.setdefault(paths[problem.env].resolve(), []).append(problem.options)
 
     def takes(self, path: Path) -> bool:
         """Whether a file that the sweep or its code reads may be packed."""
@@ -43,9 +44,9 @@ class Choice:
         """Whether `--include` names this very file, which is then copied as it is."""
         return path.resolve() in self._whole
 
-    def observations_of(self, path: Path) -> set[str]:
-        """Return the patterns by which the sweep reads a log, or none for a file to be copied whole."""
-        return set() if self.is_asked_for(path) else self._patterns.get(path.resolve(), set())
+    def readings_of(self, path: Path) -> list[Mapping[str, Setting]]:
+        """Return the options of each problem that reads a log, or none for a file to be copied whole."""
+        return [] if self.is_asked_for(path) else self._logs.get(path.resolve(), [])
 
 
 def _files_in(given: Path, store: Path) -> list[Opened]:

@@ -19,9 +19,10 @@ from gtdsweep.core.inspection.opened_files import Opened
 from gtdsweep.core.notices import warn
 from gtdsweep.core.outputs import checked_output, exporting
 from gtdsweep.core.reads import FILE, VARIABLE, Reads, differing, kind_of
+from gtdsweep.envs.logged.files import read_data_set, read_file
 from gtdsweep.handover.choosing import Choice, Paths
 from gtdsweep.handover.layout import Layout
-from gtdsweep.handover.logs import copy_used_columns
+from gtdsweep.handover.logs import PART, copy_used_columns, data_sets
 from gtdsweep.handover.manifest import README, SWEEP, TABLES, VERSIONS, Manifest
 from gtdsweep.handover.named_files import named_files, named_nearby
 from gtdsweep.handover.passwords import MASK, line_with_password, masked
@@ -55,17 +56,26 @@ def write_export(results: Analysis, output: str | PathLike[str], include: Paths 
     read_late = _files_read_in_runs(sweep, choice)
     opened += [each for each in read_late if choice.takes(each.path)]
     opened += [each for each in choice.included if each.path != path.resolve()]  # not an earlier export
-    layout = Layout(named, opened, folder, [SWEEP, VERSIONS, README, TABLES])
-    tree = _respelled(tree, layout.spellings)
+    copies = data_sets(sweep)
+    layout = Layout(
+        named, opened, folder, [SWEEP, VERSIONS, README, TABLES, *(each.parts[0] for each in copies)]
+    )
+    tree = _respelled(
+        tree, layout.spellings | {str(each[0]["id"]): f"./{place}" for place, each in copies.items()}
+    )
     with TemporaryDirectory(prefix="gtdsweep-") as scratch:
         top = Path(scratch).resolve()
         manifest = _copy_files(layout.files, top, choice, folder)
+        for place, readings in copies.items():
+            table = read_data_set(str(readings[0]["id"]), folder or Path())
+            manifest.columns[place] = copy_used_columns(table, top / place, readings, folder)
+            manifest.files.append(place)
         for late, _ in read_late:
             if late not in layout.files.values():
                 start = folder if folder and late.is_relative_to(folder) else late.parent
                 manifest.left_out[late.relative_to(start)] = late
         manifest.variables = sorted(_read_in_runs(sweep, VARIABLE))
-        if layout.files:
+        if layout.files or copies:
             _check_unpacked(sweep, tree, top, unmatched)
         if (shown := with_values(tree, masked)) != tree:
             warn(f"A password in the sweep is written as {MASK}. Whoever runs the export must fill it in.")
@@ -84,8 +94,12 @@ def _copy_files(files: Mapping[Path, Path], top: Path, choice: Choice, folder: P
     manifest = Manifest()
     for place, original in sorted(files.items()):
         (copy := top / place).parent.mkdir(parents=True, exist_ok=True)
-        if patterns := choice.observations_of(original):
-            manifest.columns[place] = copy_used_columns(original, copy, patterns)
+        if readings := choice.readings_of(original):
+            copy = copy / PART if original.is_dir() else copy
+            place = copy.relative_to(top)
+            manifest.columns[place] = copy_used_columns(read_file(original), copy, readings, folder)
+        elif original.is_dir():  # --include names it, and so its files
+            continue
         else:
             shutil.copyfile(original, copy)
         if choice.takes(original):

@@ -32,7 +32,7 @@ class Layout:
         named = [each for each in named if not (each.is_for_users_code and each in options)]
         homes = {each.path.parent for each in named} | set(filter(None, [folder]))
         importers = [each.path.parent for each in named if each.is_reference]
-        places = {each.path: each.path for each in named if each.path.is_file()}
+        places = {each.path: each.path for each in named if each.path.is_file() or each.is_folder_of_rows}
         for path, given in opened:
             if given not in by_working_folder:
                 places |= dict.fromkeys(_places_of(path, homes, importers), path)

@@ -22,6 +22,10 @@ class NamedFile:
     is_reference: bool
     is_for_users_code: bool = False  # an option that their own function opens, from the working folder
 
+    @property
+    def is_folder_of_rows(self) -> bool:
+        return self.path.is_dir() and not (self.is_reference or self.is_for_users_code)
+
     def spelled(self, path: Path) -> str:
         """Return what names it if it lies at another path, as it was written if that still does."""
         location, ending = _split(self.written) if self.is_reference else (self.written, "")

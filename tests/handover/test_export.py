@@ -13,8 +13,8 @@ from support.sweeps import assert_identical, submit
 
 import gtdsweep
 from gtdsweep.cluster.parcel import write_parcel
-from gtdsweep.envs.logged.columns import read_steps
 from gtdsweep.envs.logged.files import read_file
+from gtdsweep.envs.logged.reading import read_steps
 from gtdsweep.handover.logs import copy_used_columns
 from gtdsweep.handover.passwords import line_with_password
 from gtdsweep.run.settings import Settings
@@ -273,9 +273,15 @@ def test_a_log_has_only_the_columns_that_some_problem_uses(tmp_path, monkeypatch
 def test_a_logs_copy_is_the_same_problem_in_any_format(tmp_path, name, options):
     log, original, copy = private_log(tmp_path), tmp_path / name, tmp_path / f"copy-of-{name}"
     log.to_parquet(original) if options is None else log.to_csv(original, index=False, **options)
-    assert copy_used_columns(original, copy, ["obs_*"])[1] == ["address", "y", "next_y", "z", "next_z"]
+    assert copy_used_columns(read_file(original), copy, [{"observations": "obs_*"}], None)[1] == [
+        "address",
+        "y",
+        "next_y",
+        "z",
+        "next_z",
+    ]
     assert b"example.org" not in (gzip.decompress if "gz" in name else bytes)(copy.read_bytes())
-    steps = read_steps(read_file(copy), "obs_*")
+    steps = read_steps(read_file(copy), {"observations": "obs_*"})[0]
     assert steps["features"][:, 0].tolist() == steps["rewards"].tolist() == log["obs_x"].tolist()
     assert steps["terminated"].tolist() == log["terminated"].tolist()
 

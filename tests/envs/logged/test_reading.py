@@ -1,6 +1,9 @@
 """A log as people save it gives the clean file's problem, or a message that names the cause."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from support.logs import walk_frame
 
@@ -30,7 +33,18 @@ def spreadsheet(frame, **options):
     return "\ufeff" + "\r\n".join([*lines[:5], ";" * (frame.shape[1] - 1), "", *lines[5:], "", ""])
 
 
+def savetxt(frame, delimiter):
+    np.savetxt(
+        text := io.StringIO(), frame.to_numpy(float), delimiter=delimiter, header=delimiter.join(frame)
+    )
+    return text.getvalue()
+
+
 TEXTS = {
+    "numpy.savetxt's": lambda frame: savetxt(frame, ","),
+    "numpy.savetxt's, with spaces": lambda frame: savetxt(frame, " "),
+    "mixed line ends": lambda frame: frame.to_csv().replace("\n", "\r\n", 9).replace("\n70,", "\r70,"),
+    "short rows": lambda frame: frame.assign(note="").to_csv(index=False).replace(",\n", "\n"),
     "plain": lambda frame: frame.to_csv(index=False),
     "with an index": lambda frame: frame.to_csv(),
     "a spreadsheet's": spreadsheet,
@@ -52,7 +66,7 @@ def test_its_values_are_its_identity(tmp_path, form):
 
 
 def test_a_named_index_is_a_column_as_it_is_in_a_file():
-    frame = with_episodes(FRAME).drop(columns="terminated")
+    frame = with_episodes(FRAME).assign(episode=FRAME.index // 3)
     assert digest(frame.set_index("episode")) == digest(frame) != digest(frame.drop(columns="episode"))
 
 
@@ -84,7 +98,7 @@ def at(name, value):
     [
         (lambda frame: frame.drop(columns="next_obs_1"), "obs_1 has no partner next_obs_1"),
         (lambda frame: frame.drop(columns="mu"), "pi has no partner mu"),
-        (lambda frame: frame.rename(columns={"reward": "rewards"}), "no column named reward. Did you mean"),
+        (lambda frame: frame.rename(columns={"reward": "rewad"}), "no column named reward.* Did you mean"),
         (lambda frame: frame.assign(Reward=1), "2 columns named reward"),
         (lambda frame: frame.filter(regex="^[^o]"), "No column matches 'obs_\\*'"),
         (lambda frame: frame[:0], "no rows"),
@@ -111,8 +125,10 @@ def test_a_fault_is_named_by_column_and_row(tmp_path, change, message):
         ("log.parquet", b"obs_0,reward", "cannot be read as a Parquet file"),
         ("log.csv", FRAME.to_csv().encode("utf-16"), "UTF-8"),
         ("log.csv", b"", "No column matches"),
+        ("log.csv", b'obs_0,reward,note\n1,2,"a\n1,2,b', "never closed"),
+        ("log.h5", b"obs_0,reward", "cannot be read as an HDF5 file"),
     ],
-    ids=["not Parquet", "UTF-16", "empty"],
+    ids=["not Parquet", "UTF-16", "empty", "an open quotation", "not HDF5"],
 )
 def test_an_unreadable_file_is_refused(tmp_path, name, contents, message):
     (tmp_path / name).write_bytes(contents)
@@ -120,11 +136,11 @@ def test_an_unreadable_file_is_refused(tmp_path, name, contents, message):
         digest(tmp_path / name)
 
 
-def test_rows_out_of_order_and_unmarked_endings_get_a_warning(capsys):
-    digest(FRAME)
-    assert not capsys.readouterr().err
-    digest(FRAME.rename(columns={"terminated": "done"}))
-    assert "name it terminated" in capsys.readouterr().err
+def test_a_quotation_mark_far_down_in_a_folder_that_looks_like_a_partition(tmp_path):
+    frame = pd.concat([FRAME[:-1].assign(truncated=FRAME.index[:-1] == 398)] * 70, ignore_index=True)
+    (path := tmp_path / "reward=3/log.csv").parent.mkdir()
+    frame.assign(note=np.where(frame.index == 27_000, 'a "b",\nc', "d")).to_csv(path, index=False)
+    assert digest(path) == digest(frame)
 
 
 @pytest.mark.parametrize("end", ["\n", ",\n"])

@@ -1,0 +1,64 @@
+"""What pairs of observations show: whether they match, are a step apart, or have nothing in common."""
+
+import numpy as np
+
+_SAMPLE = 20_000
+_FEWEST_PAIRS = 100
+_MOST_STREAMS = 64
+
+
+def keys(observations: np.ndarray) -> np.ndarray:
+    """Return a number for each row, which only equal rows share."""
+    bits = (observations + 0.0).view(np.uint64)
+    found = np.zeros(len(bits), np.uint64)
+    for column in bits.T:
+        found = (found ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        found ^= found >> np.uint64(29)
+    return found
+
+
+class Stride:
+    """How far each number of an observation moves in these ordinary steps."""
+
+    def __init__(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> None:
+        rows = rows[:: len(rows) // _SAMPLE + 1]
+        moves = np.nan_to_num(abs(after[rows] - before[rows]), posinf=0) if len(rows) else before[:1] * np.inf
+        self._usual, self._long = np.quantile(moves, [0.5, 0.99], axis=0, method="higher")
+
+    def differ(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Two columns may be rounded differently."""
+        return (abs(one - other) > 1e-6 * abs(one) + 1e-3 * self._usual).any(axis=1)
+
+    def leaps(self, start: np.ndarray, end: np.ndarray) -> bool:
+        """Whether many of these moves are too long to be steps, as those of a reset are."""
+        return bool(len(start) and (abs(end - start) > 1.5 * self._long).any(axis=1).mean() >= 0.3)
+
+
+def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether these rows are no more like the following ones than chance, or far more like later ones."""
+    rows = rows[rows < len(observations) - _MOST_STREAMS]
+    rows = rows[:: len(rows) // _SAMPLE + 1]
+    before, after = observations[rows], observations[rows + 1]
+    if (
+        len(rows) < _FEWEST_PAIRS
+        or not np.isfinite([before, after]).all()
+        or not np.ptp(before, axis=0).any()
+    ):
+        return False
+    others = np.random.default_rng(0).permutation(after)
+    near, far = abs(after - before), abs(others - before)
+    spread = np.median(far, axis=0) + 0.01 * far.mean(axis=0) + 1e-300
+    near, far = np.tanh(near / spread), np.tanh(far / spread)  # so that a wild reading counts for little
+    if near.mean() > 0.6 * far.mean():
+        for lag in range(2, _MOST_STREAMS + 1):
+            later = np.tanh(abs(observations[rows[:1000] + lag] - before[:1000]) / spread).mean()
+            if 0 < later < 0.6 * near.mean():
+                return True
+    pairs, chance = (len(np.unique(keys(np.hstack([before, each])))) for each in (after, others))
+    return pairs > 0.8 * chance and not stand_apart(near, far)
+
+
+def stand_apart(some: np.ndarray, others: np.ndarray) -> bool:
+    """Whether any column's mean differs between two samples by far more than chance allows."""
+    errors = np.vstack([some, others]).std(axis=0) * np.sqrt(1 / len(some) + 1 / len(others))
+    return bool((abs(some.mean(axis=0) - others.mean(axis=0)) > 4.5 * errors + 1e-12).any())

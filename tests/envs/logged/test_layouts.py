@@ -1,0 +1,531 @@
+"""The same transitions are the same problem in every layout, and a doubtful log is refused with a remedy."""
+
+import json
+import sys
+from zipfile import ZipFile
+
+import gymnasium as gym
+import h5py
+import minari
+import numpy as np
+import pandas as pd
+import pytest
+from gymnasium.vector import AutoresetMode
+from support.commands import invoke
+from support.sweeps import submit
+
+import gtdsweep
+from gtdsweep import InputError, Transitions, make_problem
+from gtdsweep.envs import as_environment
+from gtdsweep.envs.logged.files import read_file
+from gtdsweep.handover.logs import copy_used_columns
+
+QUICK = {"executor": "inline", "engine": "numpy", "track": "none"}
+
+
+def corridor(episodes=80, limit=1000, cost=0.0, seed=0):
+    """Nine cells, entered in the middle. The right exit pays 1. The target goes right three times in four."""
+    random, steps = np.random.default_rng(seed), []
+    for episode in range(episodes):
+        cells = 4 + np.cumsum([0, *(moves := random.choice([-1, 1], limit))])
+        length = next(iter(np.flatnonzero(abs(cells - 4) > 4)), limit)
+        for t in range(length):
+            after, right = cells[t + 1], int(moves[t] > 0)
+            out = abs(after - 4) > 4
+            steps.append(
+                (episode, t, cells[t], right, (after > 8) - cost, after, out, t == limit - 1 and not out)
+            )
+    names = ["episode", "t", "obs_0", "action", "reward", "next_obs_0", "terminated", "truncated"]
+    frame = pd.DataFrame(steps, columns=names)
+    return frame.assign(pi=0.25 + 0.5 * frame["action"], mu=0.5)
+
+
+WHOLE, LIMITED = corridor(), corridor(limit=15, cost=0.5)
+LIMITED = LIMITED.iloc[: LIMITED.index[LIMITED["terminated"]][-1] + 1]  # so that no reset ends the log
+ON_POLICY = WHOLE.drop(columns=["pi", "mu"])
+
+
+def digest(log, **options):
+    return make_problem(log, **{"gamma": 0.9} | options).digest
+
+
+def expected(frame, **options):
+    """A `Transitions` is taken as it is, with no reading."""
+    before, after = (frame.filter(regex=name).to_numpy(float) for name in ("^obs_", "^next_obs_"))
+    more = {
+        name: frame[name].to_numpy()
+        for name in ("terminated", "truncated", "pi", "mu", "rho")
+        if name in frame
+    }
+    return digest(
+        Transitions(before, frame["reward"].to_numpy(), after, 0.9, **more), **{"features": "raw"} | options
+    )
+
+
+def without(frame, *names):
+    return frame.drop(columns=list(names))
+
+
+def ended(frame):
+    return frame["terminated"] | frame["truncated"]
+
+
+def without_cut_rows(frame):
+    """All that can be known if no row has the observation after a truncation."""
+    return frame.assign(truncated=frame["truncated"].shift(-1, fill_value=False))[~frame["truncated"]]
+
+
+def with_rows_after_ends(frame, **values):
+    more = frame[ended(frame)].assign(obs_0=frame["next_obs_0"][ended(frame)], t=lambda each: each["t"] + 1)
+    return pd.concat([frame, more.assign(**values)]).sort_index(kind="stable").reset_index(drop=True)
+
+
+def with_resets(frame):
+    return with_rows_after_ends(frame, next_obs_0=4, reward=0.0, terminated=False, truncated=False)[:-1]
+
+
+def rlds(frame):
+    steps = with_rows_after_ends(frame.assign(is_last=False), is_last=True, reward=0.0, pi=0.0, mu=0.0)
+    steps = steps.assign(is_first=steps["t"] == 0, is_terminal=steps["terminated"] & steps["is_last"])
+    steps["discount"] = 1.0 - (steps["terminated"] | steps["is_last"])
+    return without(steps, "episode", "t", "next_obs_0", "terminated", "truncated")
+
+
+def dm_env(frame):
+    steps = with_rows_after_ends(frame.assign(step_type="MID"), step_type="LAST")
+    steps["discount"] = 1.0 - steps["terminated"]
+    arriving = ["reward", "discount", "action", "pi", "mu"]
+    steps[arriving] = steps[arriving].shift().mask(steps["t"] == 0)
+    steps["step_type"] = steps["step_type"].mask(steps["t"] == 0, "FIRST")
+    return without(steps, "episode", "t", "next_obs_0", "terminated", "truncated")
+
+
+def rllib(frame):
+    names = {"episode": "eps_id", "reward": "rewards", "terminated": "terminateds", "truncated": "truncateds"}
+    arrays = {"obs": list(frame[["obs_0"]].to_numpy()), "new_obs": list(frame[["next_obs_0"]].to_numpy())}
+    more = {"action_logp": np.log(frame["mu"]), "action_prob": frame["mu"], "weights": 1.0, "agent_index": 0}
+    return without(frame, "obs_0", "next_obs_0", "mu").rename(columns=names).assign(**arrays, **more)
+
+
+def by_worker(frame):
+    """Each of four workers counts its own episodes, and all step together."""
+    frame = frame.assign(worker=frame["episode"] // 20, episode=frame["episode"] % 20)
+    return frame.iloc[np.argsort(frame.groupby("worker").cumcount(), kind="stable")]
+
+
+def dated(frame):
+    days = pd.Timestamp("2024-02-20") + pd.to_timedelta(frame["t"] ** 2 + frame["episode"], "D")
+    frame = frame.assign(patient=[f"p{each}" for each in frame["episode"]], seen=days)
+    return without(frame, "episode", "t").sample(frac=1, random_state=0)
+
+
+def as_words(frame):
+    return frame.assign(**{name: "cell " + (frame[name] + 5).astype(str) for name in ("obs_0", "next_obs_0")})
+
+
+def with_notes(frame):
+    random = np.random.default_rng(1)
+    return frame.assign(
+        timestamp=pd.date_range("2024-01-01", periods=len(frame), freq="7s"),
+        run_id="a1",
+        seed=3,
+        notes=random.choice(["", "ok", 'a "bump", then on'], len(frame)),
+        info=[{"lives": 3}] * len(frame),
+        battery=random.random(len(frame)),
+        bumped=random.random(len(frame)) < 0.1,
+        epsilon=0.1,
+        success=frame["reward"] > 0,
+        last_action=frame["action"].shift(),
+        worker=random.integers(3, size=len(frame)),
+    )
+
+
+LAYOUTS = {
+    "plain": (lambda f: f, {}),
+    "notes": (with_notes, {}),
+    "usual names": (
+        lambda f: f.rename(columns={"pi": "target_prob", "mu": "behavior_prob", "reward": "Rewards"}),
+        {},
+    ),
+    "other names": (
+        lambda f: f.rename(
+            columns={"pi": "p_new", "reward": "r", "terminated": "over", "obs_0": "s", "next_obs_0": "s2"}
+        ),
+        {"columns": {"pi": "p_new", "reward": "r", "terminated": "over", "obs_0": "s", "next_obs_0": "s2"}},
+    ),
+    "states": (lambda f: f.rename(columns={"obs_0": "state", "next_obs_0": "state_next"}), {}),
+    "done and truncated": (lambda f: without(f, "terminated").assign(done=ended(f)), {}),
+    "done and terminated": (lambda f: without(f, "truncated", "episode").assign(done=ended(f)), {}),
+    "discount": (lambda f: without(f, "terminated", "truncated").assign(discount=1.0 - f["terminated"]), {}),
+    "gamma": (lambda f: without(f, "terminated").assign(gamma=0.9 * ~f["terminated"]), {}),
+    "only t": (lambda f: without(f, "episode"), {}),
+    "blanks": (lambda f: f.assign(next_obs_0=f["next_obs_0"].mask(f["terminated"])), {}),
+    "interleaved": (lambda f: f.sort_values("t"), {}),
+    "shuffled, with t": (lambda f: f.sample(frac=1, random_state=0), {}),
+    "episodes named again": (lambda f: f.assign(episode=f["episode"] % 7), {}),
+    "workers": (by_worker, {}),
+    "dated": (dated, {"columns": {"episode": "patient", "step": "seen"}}),
+    "resets": (lambda f: without(with_resets(f), "episode", "t"), {}),
+    "resets, and no next": (lambda f: without(with_resets(f), "episode", "t", "next_obs_0"), {}),
+    "resets in the episode": (with_resets, {}),
+    "a final row": (lambda f: without(with_rows_after_ends(f, reward=np.nan), "next_obs_0"), {}),
+    "RLDS": (rlds, {}),
+    "dm_env": (dm_env, {}),
+    "RLlib": (rllib, {}),
+    "functions": (
+        lambda f: without(f, "pi", "mu"),
+        {"target": lambda _: [0.25, 0.75], "behaviour": "uniform"},
+    ),
+    "a target's function": (lambda f: f.assign(pi=0.1), {"target": lambda _: [0.25, 0.75]}),
+    "another signal": (lambda f: f.assign(cost=f["reward"], reward=7), {"reward": "cost"}),
+    "ignored": (lambda f: f.assign(weight=70.5 + f["t"]), {"ignore": ["Weight"]}),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_holds_the_same_steps(tmp_path, layout):
+    change, options = LAYOUTS[layout]
+    for frame in (WHOLE, LIMITED):
+        change(frame).to_csv(tmp_path / "log.csv", index=False)
+        assert digest(change(frame), **options) == digest(tmp_path / "log.csv", **options) == expected(frame)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda f: without(f, "next_obs_0"),
+        lambda f: without(f, "next_obs_0", "truncated", "episode"),
+        lambda f: without(f, "next_obs_0", "truncated").sample(frac=1, random_state=0),
+        lambda f: without(f.sort_values("t"), "next_obs_0", "t"),
+        lambda f: without(by_worker(f), "next_obs_0", "episode", "t"),
+        lambda f: f.assign(next_obs_0=f.groupby("episode")["obs_0"].shift(-1)),
+        lambda f: f.assign(next_obs_0=f["next_obs_0"].mask(ended(f), 4)),
+    ],
+    ids=["no next", "t alone", "shuffled", "interleaved", "workers", "shifted", "reset in the same step"],
+)
+def test_an_unfinished_episodes_last_row_gives_only_its_observation(change):
+    assert digest(change(LIMITED)) == expected(without_cut_rows(LIMITED))
+    assert digest(change(WHOLE)) == expected(WHOLE)
+
+
+def test_a_lost_row_truncates_its_episode():
+    lost = WHOLE.index.isin(WHOLE.index[(WHOLE["t"] == 2)][::4])
+    cut = WHOLE.assign(truncated=np.roll(lost, -1))[~lost]
+    assert digest(WHOLE[~lost]) == digest(without(WHOLE[~lost], "t")) == expected(cut)
+    assert digest(without(WHOLE[~lost], "next_obs_0")) == expected(without_cut_rows(cut))
+
+
+def test_done_is_terminated_unless_it_looks_like_a_time_limit():
+    whole, limited = (without(f, "terminated", "truncated").assign(done=ended(f)) for f in (WHOLE, LIMITED))
+    assert digest(whole) == expected(WHOLE)
+    with pytest.raises(InputError, match=r"exactly 15 steps.*time limit.*`ends: truncated`"):
+        digest(limited)
+    at_limit = LIMITED["t"] == 14
+    assert digest(limited, ends="truncated") == expected(
+        LIMITED.assign(truncated=at_limit, terminated=LIMITED["terminated"] & ~at_limit)
+    )
+    all_terminal = expected(LIMITED.assign(terminated=ended(LIMITED)))
+    assert (
+        digest(limited, ends="terminated") == digest(limited, columns={"terminated": "done"}) == all_terminal
+    )
+
+
+def test_episodes_with_no_flags_end_as_they_are_said_to():
+    bare = without(WHOLE, "terminated", "truncated")
+    assert (
+        digest(bare, ends="terminated")
+        == digest(without(bare, "next_obs_0"), ends="terminated")
+        == expected(WHOLE)
+    )
+    assert digest(bare, ends="truncated") == expected(WHOLE.assign(truncated=ended(WHOLE), terminated=False))
+
+
+def test_one_stream_is_read_with_or_without_its_next_observations():
+    places = np.cumsum(np.random.default_rng(0).normal(size=2001)) % 20
+    frame = pd.DataFrame({"obs_0": places[:-1], "next_obs_0": places[1:], "reward": places[1:] > 10})
+    assert digest(frame) == expected(frame)
+    assert digest(without(frame, "next_obs_0")) == expected(frame[:-1])
+    chunks = frame.assign(truncated=frame.index % 50 == 49)
+    assert digest(chunks) == digest(frame.assign(episode=frame.index // 50)) == expected(chunks)
+
+
+def test_a_ratio_alone_or_as_logarithms_of_densities():
+    ratios = ON_POLICY.assign(rho=2.0 ** (2 * WHOLE["action"] - 1))
+    assert digest(ratios.rename(columns={"rho": "importance_weight"})) == expected(ratios)
+    logs = make_problem(
+        ON_POLICY.assign(target_logp=np.log(ratios["rho"]) + 3, action_logp=3.0), gamma=0.9
+    ).sample(99)
+    assert logs.pi is None
+    assert logs.rho == pytest.approx(make_problem(ratios, gamma=0.9).sample(99).rho)
+    assert digest(ON_POLICY.assign(action_logp=-0.7)) == expected(ON_POLICY)
+
+
+def test_categories_are_numbered_by_their_names_alone():
+    for frame in (as_words(WHOLE), rlds(as_words(WHOLE)), as_words(WHOLE).sample(frac=1, random_state=1)):
+        assert digest(frame) == digest(frame.astype({"obs_0": "category"})) == expected(WHOLE)
+    problem = make_problem(as_words(WHOLE), gamma=0.9)
+    assert problem.features(pd.DataFrame({"obs_0": ["cell 13", "cell 5"]}))[:, 0].tolist() == [8, 0]
+
+
+def at(frame, name, value, row=6):
+    return frame.assign(**{name: frame[name].astype(object).mask(frame.index == row, value)})
+
+
+UNFLAGGED = without(ON_POLICY, "terminated", "truncated")
+BARE = without(ON_POLICY, "episode", "t")
+DOUBTS = {
+    "shuffled": (BARE.sample(frac=1, random_state=0), "not in time order"),
+    "shuffled episodes": (without(ON_POLICY, "t").sample(frac=1, random_state=0), "not in time order"),
+    "shuffled, no next": (without(BARE, "next_obs_0").sample(frac=1, random_state=0), "be in time order"),
+    "reversed, no next": (without(ON_POLICY, "t", "next_obs_0")[::-1], "be in time order"),
+    "mixed workers": (without(by_worker(WHOLE), "worker", "episode", "t"), "stream: robot"),
+    "mixed workers, no next": (
+        without(by_worker(WHOLE), "worker", "episode", "t", "next_obs_0"),
+        "stream: robot",
+    ),
+    "unmarked endings": (without(UNFLAGGED, "episode", "t"), "no episode ends there.*`ends: terminated`"),
+    "episodes alone": (UNFLAGGED, "no column says whether they terminate"),
+    "a row twice": (pd.concat([WHOLE[:3], WHOLE[2:]]), "t, in row 4 .* repeats"),
+    "an ending by name": (
+        UNFLAGGED.assign(gameOver=WHOLE["terminated"]),
+        r"gameOver .* `ignore: \[gameOver\]`",
+    ),
+    "an ending by values": (
+        UNFLAGGED.assign(z=~WHOLE["terminated"]),
+        "z is not read, but it looks like an ending",
+    ),
+    "an ending in words": (
+        UNFLAGGED.assign(status=np.where(WHOLE["terminated"], "out", "on")),
+        "status .* an ending",
+    ),
+    "an ending, no next": (without(BARE, "next_obs_0").rename(columns={"terminated": "z"}), "z .* an ending"),
+    "an episode, no next": (
+        without(UNFLAGGED, "t", "next_obs_0").rename(columns={"episode": "z"}),
+        "z .* the episode",
+    ),
+    "done a row late": (
+        without(UNFLAGGED, "episode", "t", "next_obs_0").assign(done=WHOLE["t"] == 0),
+        "is_first: done",
+    ),
+    "probabilities by name": (
+        WHOLE.rename(columns={"pi": "p_new", "mu": "p_old"}),
+        r"ignore: \[p_new, p_old\]",
+    ),
+    "probabilities by values": (WHOLE.rename(columns={"pi": "y", "mu": "z"}), "y .* a probability"),
+    "a weight by values": (ON_POLICY.assign(z=WHOLE["pi"] / WHOLE["mu"]), "z .* a weight"),
+    "a weight by name": (WHOLE.assign(sample_weight=WHOLE["t"]), "sample_weight .* a weight"),
+    "a discount by name": (WHOLE.assign(discount_factor=0.5), "discount_factor .* a discount"),
+    "another gamma": (WHOLE.assign(gamma=0.5), "gives the discount 0.5, but `gamma` is 0.9"),
+    "a varying discount": (at(WHOLE.assign(discount=0.9), "discount", 0.5), "discount, in row 7"),
+    "rewards on RLDS's last rows": (
+        rlds(WHOLE).assign(reward=lambda f: f["reward"].shift(fill_value=0)),
+        "RLDS",
+    ),
+    "a blank next": (at(WHOLE, "next_obs_0", None, 1), "next_obs_0, in row 2 .* is blank"),
+    "a word among numbers": (at(WHOLE, "obs_0", "n/a"), "obs_0, in row 7 .* not a number"),
+    "two spellings": (at(as_words(WHOLE), "obs_0", "Cell 9"), "both 'Cell 9' and 'cell 9'"),
+    "a short array": (at(rllib(WHOLE), "obs", "[1, 2]"), "obs, in row 7 .* an array of 1"),
+    "a blank episode": (at(WHOLE, "episode", None), "episode, in row 7 .* blank"),
+}
+
+
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_a_doubtful_log_is_refused(doubt):
+    with pytest.raises(InputError, match=DOUBTS[doubt][1]):
+        digest(DOUBTS[doubt][0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": {"terminated": "over"}}, "no column named over"),
+        ({"columns": {"terminatd": "truncated"}}, "Did you mean 'terminated'"),
+        ({"columns": ["reward"]}, "must be a mapping"),
+        ({"target": "uniform"}, "pi has no partner mu.*`behaviour`"),
+        ({"target": "uniform", "behaviour": lambda _: 1}, "behaviour never takes it"),
+        ({"target": lambda _: [0.5, 0.6], "behaviour": "uniform"}, "must sum to 1"),
+        ({"target": lambda _: np.random.default_rng().integers(2), "behaviour": "uniform"}, "asked again"),
+    ],
+)
+def test_a_wrong_option_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        digest(ON_POLICY, **options)
+
+
+def test_a_first_step_that_only_looks_like_a_reset_is_kept():
+    """From state 0, a free first step leads to state 1 or 20."""
+    starts = np.random.default_rng(0).choice([1, 20], 60)
+    states = np.column_stack([0 * starts, starts, starts + 1, starts + 2, starts + 3])
+    frame = pd.DataFrame({"obs_0": states[:, :-1].ravel(), "next_obs_0": states[:, 1:].ravel()})
+    frame = frame.assign(reward=frame.index % 4, terminated=frame.index % 4 == 3)
+    assert digest(frame) == digest(without(frame, "next_obs_0")) == expected(frame)
+
+
+def test_what_a_policy_reads_is_part_of_the_problem(tmp_path):
+    code = (
+        "from pathlib import Path\ndef lean(obs):\n    p = float(Path(__file__).with_name('p').read_text())\n"
+    )
+    (tmp_path / "policy.py").write_text(code + "    return [1 - p, p] if obs[0] >= 0 else None")
+    for right in (0.75, 0.5):
+        (tmp_path / "p").write_text(str(right))
+        wanted = WHOLE.assign(pi=np.where(WHOLE["action"], right, 1 - right))
+        assert digest(ON_POLICY, target=f"{tmp_path}/policy.py:lean", behaviour="uniform") == expected(wanted)
+
+
+def d4rl(frame):
+    arrays = {"observations": frame[["obs_0"]], "actions": frame[["action"]], "rewards": frame["reward"]}
+    arrays |= {
+        "terminals": frame["terminated"],
+        "timeouts": frame["truncated"],
+        "infos/qpos": frame[["t", "t"]],
+    }
+    return {name: each.to_numpy() for name, each in arrays.items()} | {
+        "infos/action_log_probs": np.ones(len(frame))
+    }
+
+
+def save_hdf5(path, arrays):
+    with h5py.File(path, "w") as file:
+        file.update(arrays | {"metadata/algorithm": "secret", "metadata/policy/weight": np.ones((3, 3))})
+
+
+def save_folder(path, frame):
+    """Part 10 comes after part 9, and episodes cross from one part to the next."""
+    path.mkdir()
+    (path / "_SUCCESS").touch()
+    for part, start in enumerate(range(0, len(frame), 70)):
+        frame[start : start + 70].assign(address="secret").to_parquet(path / f"part-{part}.parquet")
+
+
+def save_files(path, frame):
+    path.mkdir()
+    for episode, steps in frame.groupby("episode"):
+        without(steps, "episode", "truncated", "t").to_parquet(path / f"{episode}.parquet")
+
+
+CUT = without(LIMITED, "pi", "mu")
+FILES = {
+    "log.npz": (lambda path: np.savez(path, **d4rl(CUT), notes=np.array([{"secret": 1}])), {}),
+    "log.hdf5": (lambda path: save_hdf5(path, d4rl(CUT)), {}),
+    "parts": (lambda path: save_folder(path, without(CUT, "next_obs_0")), {}),
+    "hive.parquet": (
+        lambda path: without(CUT[:], "next_obs_0").to_parquet(path, partition_cols=["episode"]),
+        {},
+    ),
+    "files": (lambda path: save_files(path, without(CUT, "next_obs_0")), {"columns": {"episode": "file"}}),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_of_any_kind_and_its_copy_for_an_export(tmp_path, name):
+    save, options = FILES[name]
+    save(path := tmp_path / name)
+    copy = tmp_path / "copy" / name / "rows.parquet" if path.is_dir() else tmp_path / "copy" / name
+    reading = as_environment(path).resolve({"gamma": 0.9} | options)
+    kept, _ = copy_used_columns(read_file(path), copy, [reading], None)
+    assert not {"action", "actions", "address", "notes", "infos/qpos"}.intersection(kept)
+    assert b"secret" not in copy.read_bytes()
+    assert (
+        digest(path, **options)
+        == digest(tmp_path / "copy" / name, **options)
+        == expected(without_cut_rows(CUT))
+    )
+
+
+def test_an_array_of_another_length_is_refused(tmp_path):
+    np.savez(tmp_path / "log.npz", **d4rl(CUT) | {"timeouts": np.zeros(len(CUT) - 1)})
+    with pytest.raises(InputError, match=f"timeouts has {len(CUT) - 1:,} rows"):
+        digest(tmp_path / "log.npz")
+
+
+@pytest.mark.parametrize(
+    ("package", "log", "options"), [("h5py", "a.h5", {}), ("minari", "minari", {"id": "a-v0"})]
+)
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, package, log, options):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, package, None)
+    (tmp_path / "a.h5").touch()
+    with pytest.raises(InputError, match=rf"needs {package}. Run: pip install 'gtdsweep\["):
+        digest(log, **options)
+
+
+def drive(env, seed, steps):
+    """Return what one environment does under actions that depend only on the seed and its own clock."""
+    observation, found = env.reset(seed=seed)[0], []
+    for action in np.random.default_rng(seed).integers(2, size=steps):
+        after, reward, terminated, truncated, _ = env.step(action)
+        found.append([*observation, *after, reward, terminated, truncated])
+        observation = env.reset()[0] if terminated or truncated else after
+    names = [f"{prefix}obs_{index}" for prefix in ("", "next_") for index in range(len(after))]
+    return pd.DataFrame(found, columns=[*names, "reward", "terminated", "truncated"])
+
+
+@pytest.mark.parametrize("id_", ["CartPole-v1", "MountainCar-v0"])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_vector_environments_log(mode, id_):
+    make, count, found = lambda: gym.make(id_, max_episode_steps=20), 300, []
+    envs = gym.vector.SyncVectorEnv([make] * 3, autoreset_mode=mode)
+    actions = [np.random.default_rng(seed).integers(2, size=2 * count) for seed in range(3)]
+    observations, clocks, resetting = envs.reset(seed=[0, 1, 2])[0], np.zeros(3, int), np.zeros(3, bool)
+    while clocks.min() < count:
+        after, rewards, terminated, truncated, info = envs.step([actions[i][clocks[i]] for i in range(3)])
+        for i in np.flatnonzero(clocks < count):
+            final = (
+                {"final_obs": info.get("final_obs", [None] * 3)[i]} if mode == AutoresetMode.SAME_STEP else {}
+            )
+            step = {"env_id": i, "obs": observations[i], "next_obs": after[i], "reward": rewards[i]}
+            found.append(step | {"terminated": terminated[i], "truncated": truncated[i]} | final)
+        clocks += ~resetting
+        resetting = (terminated | truncated) & (mode == AutoresetMode.NEXT_STEP)
+        if mode == AutoresetMode.DISABLED and (terminated | truncated).any():
+            after = envs.reset(options={"reset_mask": terminated | truncated})[0]
+        observations = after
+    singles = [drive(make(), seed, count) for seed in range(3)]
+    clean = pd.concat(
+        [each.assign(truncated=each["truncated"] | (each.index == count - 1)) for each in singles]
+    )
+    assert digest(pd.DataFrame(found)) == expected(clean)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_minaris_own_data_set_a_folder_and_their_export(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "data sets"))
+    collector = minari.DataCollector(gym.make("CartPole-v1", max_episode_steps=20))
+    reset, collector.reset = (
+        collector.reset,
+        lambda seed=None: reset(seed=seed, options={"minari_autoseed": False}),
+    )
+    clean = drive(collector, 0, 600)
+    collector.create_dataset("pole/random-v0")
+    assert digest("minari", id="pole/random-v0") == expected(clean)
+    with pytest.raises(InputError, match="minari download pole/other-v0"):
+        digest("minari", id="pole/other-v0")
+
+    save_folder(tmp_path / "parts", clean.rename(columns={"reward": "r"}).assign(weight=2, cost=3))
+    reading = {"columns": {"reward": "r"}, "ignore": ["weight", "x"], "reward": ["r", "cost"]}
+    envs = [{"name": "minari", "id": "pole/random-v0"}, {"name": str(tmp_path / "parts"), **reading}]
+    sweep = {"envs": [each | {"gamma": 0.9} for each in envs], "learners": "td", "grid": {"alpha": 0.1}}
+    results = submit(tmp_path / "store", QUICK, **sweep, noise=None)
+    assert len(best := results.best()) == 3
+    assert best["score"][best["env"] == "minari"].item() == best["score"][best["reward"] == "r"].item()
+    results.export(tmp_path / "out.zip")
+    with ZipFile(tmp_path / "out.zip") as archive:
+        assert not any(b"secret" in archive.read(name) for name in archive.namelist())
+        archive.extractall(tmp_path / "elsewhere")
+    monkeypatch.setitem(sys.modules, "minari", None)
+    again = gtdsweep.submit(tmp_path / "elsewhere/sweep.yaml", tmp_path / "other", **QUICK)
+    assert again.best()["score"].tolist() == best["score"].tolist()
+
+
+def test_inspect_shows_how_a_raw_file_is_read(tmp_path):
+    frame = LIMITED.rename(columns={"pi": "Target Prob", "terminated": "over"}).assign(weight=2)
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    assert "ignore: [over, weight]" in invoke("inspect", "log.csv", cwd=tmp_path, code=2).stderr
+    words = ["inspect", "log.csv", "--set", "columns={terminated: over}", "--set", "ignore=[weight]"]
+    for more in ([], ["--set", "gamma=0.9"]):
+        facts = json.loads(invoke(*words, *more, "--format", "json", cwd=tmp_path).stdout)[0]
+        shown = [facts[f"column {name}"] for name in ("Target Prob", "over", "weight", "action", "obs_0")]
+        assert shown == ["pi", "terminated", "ignored, as asked", "ignored", "observation"]
+        assert (facts["episodes"], facts["longest_episode"]) == (LIMITED["episode"].nunique(), 15)
+        assert facts["truncated_episodes"] == LIMITED["truncated"].sum()
+        assert ("learning_rows" in facts) == bool(more)
