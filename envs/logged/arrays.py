@@ -29,7 +29,7 @@ def npz_batches(path: Path) -> Iterator[pa.Table]:
             return None
 
     try:
-        with np.lib.npyio.NpzFile(path) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = {name: loaded(name) for name in archive}
     except (BadZipFile, OSError, EOFError, zlib.error) as error:
         raise InputError(f"It cannot be read as an .npz file ({error}). Save it with numpy.savez.") from None

@@ -17,7 +17,6 @@ from gtdsweep.core.sparse import is_sparse, most_active
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.core.values import Kind, Number, Required, Setting, Text
 from gtdsweep.envs.environment import Environment
-from gtdsweep.envs.evaluator import Facts
 from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.features.maps import FeatureMap, Unchanged
 from gtdsweep.envs.features.options import feature_map, feature_options, without_unused
@@ -37,7 +36,9 @@ _SUMMARY = "Logged transitions"
 
 @dataclass(frozen=True, eq=False)
 class LogEnvironment(Environment):
-    describe: Callable[[Mapping[str, Any]], Facts] = field(kw_only=True)  # how it is read, which needs no γ
+    describe: Callable[[Mapping[str, Any]], dict[str, Any]] = field(
+        kw_only=True
+    )  # how it is read, which needs no γ
 
 
 def is_log_path(path: Path) -> bool:
@@ -121,7 +122,7 @@ def _table_environment(
             notify_once(f"{name}: {notice}")
         return Log(steps), reading
 
-    def describe(options: Mapping[str, Any]) -> Facts:
+    def describe(options: Mapping[str, Any]) -> dict[str, Any]:
         with blame_place(name):
             settings = (
                 kind.checked(key, options.get(key, kind.default)) for key, kind in reading_options.items()

@@ -102,7 +102,7 @@ def _is_stream(roles: Roles, name: str, jumps: np.ndarray | None, ended: np.ndar
     with suppress(InputError):
         codes = _codes(roles, name)
         changes = (np.diff(codes) != 0) & ~ended[:-1]
-        return codes.any() and (jumps is None or changes.sum() < 10 or jumps[changes].mean() > 0.1)
+        return bool(codes.any()) and (jumps is None or changes.sum() < 10 or jumps[changes].mean() > 0.1)
     return False
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.envs.evaluator import Facts
 from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.logged import endings
 from gtdsweep.envs.logged.endings import DISCOUNTS, FLAGS, Rows
@@ -30,7 +29,7 @@ class Reading:
     used: list[int]  # the positions of the columns that were read
     discounts: dict[str, float]  # what each column of discounts says that γ is
     notices: list[str]
-    facts: Facts
+    facts: dict[str, Any]
 
 
 def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path()) -> tuple[Steps, Reading]:
@@ -146,8 +145,8 @@ def _discount(roles: Roles, role: str, rows: Rows) -> float:
     return float(usual)
 
 
-def _facts(roles: Roles, rows: Rows, order: Order) -> Facts:
-    facts: Facts = {}
+def _facts(roles: Roles, rows: Rows, order: Order) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
     for name, spelled in zip(roles.columns.names, roles.columns.table.column_names, strict=True):
         if name:
             unused = "ignored, as asked" if name in roles.ignored else "ignored"
