@@ -77,6 +77,11 @@ class Definition(ABC):
         return {}
 
     @property
+    def prediction(self) -> str:
+        """A digest of what is predicted and how it is scored, where any option might change that."""
+        return ""
+
+    @property
     def has_second_sample(self) -> bool:
         """Whether it can draw a second successor of each state."""
         return True

@@ -46,6 +46,10 @@ class FiniteDefinition(Definition):
         states = self._chain.visited
         return policy_constants(self.mdp.target[states], self.mdp.behaviour[states])
 
+    @property
+    def prediction(self) -> str:
+        return digest_arrays(self.mdp, leaving=("features", "theta0"))
+
     def digest_values(self) -> str:
         arrays = digest_arrays(self.mdp)
         return digest_of(arrays, "uniform") if self.uniform else arrays

@@ -81,13 +81,14 @@ def checked_copy(mdp: FiniteMDP) -> FiniteMDP:
     return copy
 
 
-def digest_arrays(mdp: FiniteMDP) -> str:
+def digest_arrays(mdp: FiniteMDP, leaving: tuple[str, ...] = ()) -> str:
     """Return a digest that is the same for equal arrays, whatever their type or order in memory.
 
     Stores hold this digest, so a new field may enter it only where it differs from its default.
     """
-    contents = hashlib.sha256(b"sparse" * is_sparse(mdp.features))  # the sparse loops round differently
-    for name in ARRAYS:
+    are_sparse = "features" not in leaving and is_sparse(mdp.features)  # the sparse loops round differently
+    contents = hashlib.sha256(b"sparse" if are_sparse else b"")
+    for name in (name for name in ARRAYS if name not in leaving):
         if not {"region": mdp.region.all(), "time_limit": mdp.time_limit is None}.get(name):
             array = filled(getattr(mdp, name)).astype(float) + 0.0  # adding zero turns -0.0 into 0.0
             contents.update(f"{name}{array.shape}".encode())

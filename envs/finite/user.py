@@ -60,7 +60,9 @@ def function_environment(
         return definition
 
     summary = (inspect.getdoc(function) or "A finite MDP from a function").splitlines()[0]
-    return Environment(name, summary, build, _options(name, function), source)
+    options = _options(name, function)
+    # Any argument may only choose features. A sweep that tunes one compares its problems' `prediction`.
+    return Environment(name, summary, build, options, source, representation=tuple(options))
 
 
 @dataclass(frozen=True)

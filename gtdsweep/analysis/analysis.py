@@ -141,7 +141,7 @@ class Analysis(Reading):
         """Return a row for each parameter that varies: its good range, and how much it matters."""
         score = self.criterion(metric, by)
         check_is_error(score.metric)
-        has_names = any(each.choices for group in self.sweep.groups for each in group.learner.parameters)
+        has_names = any(each.choices for pool in pools_of(self.sweep) for each in pool.parameters)
 
         def table(pool: Pool) -> pa.Table:
             rows = sensitivities(self.ranking(pool, score), self.start_score(pool, score.metric))
@@ -205,17 +205,17 @@ class Analysis(Reading):
         wanted = Filter(where, [*self.frames.columns, *also])
         seeds = np.array([wanted.accepts("seed", seed) for seed in self.sweep.seeds])
 
-        def rows(alone: Pool) -> measures.Part:
-            cells = self.group_cells(alone.groups[0])
+        def table(group: Group) -> pa.Table:
+            cells = self.group_cells(group)
             outcomes = np.where(
                 cells.diverged, wanted.accepts("diverged", True), wanted.accepts("diverged", False)
             )
-            return measures.cell_columns(cells, cells.done & outcomes & seeds)
+            return self.frames.table(group, *measures.cell_columns(cells, cells.done & outcomes & seeds))
 
-        pools = self.pools(where, also, across=())
+        groups = self.groups(where, also)
         if replays:
-            self.areas.find_if_quick(self, [alone.groups[0] for alone in pools])
-        return self._table(pools, rows)
+            self.areas.find_if_quick(self, groups)
+        return pa.concat_tables(map(table, groups)) if groups else table(self.sweep.groups[0]).slice(0, 0)
 
     def _config_table(self, pools: list[Pool], score: Score) -> pa.Table:
         columns = list(dict.fromkeys([*self.sweep.score_columns, score.column]))

@@ -41,10 +41,10 @@ class Filter:
         return self.narrow_axes(kept) if kept.groups else None
 
     def narrow_axes(self, pool: Pool) -> Pool | None:
-        if self._wanted.keys().isdisjoint(pool.learner.defaults):
+        if self._wanted.keys().isdisjoint(each.name for each in pool.parameters):
             return pool
         configurations = pool.configurations.where(
-            lambda name, value: self.accepts(name, pool.learner.parameter(name).shown(value))
+            lambda name, value: self.accepts(name, pool.parameter(name).shown(value))
         )
         return pool.having(configurations) if configurations.size else None
 

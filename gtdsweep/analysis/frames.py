@@ -26,7 +26,8 @@ class Frames:
         names = dict.fromkeys(
             ["env", *(name for problem in problems for name in problem.options), *settings[0]]
         )
-        self.problem_columns = list(names)
+        self.problem_columns = [name for name in names if name not in sweep.tune]
+        self._tuned = list(sweep.tune)
         self._is_outdated = any(group.faults for group in sweep.groups)
         self._types = {name: _common_type(each.get(name) for each in settings) for name in names}
         self._types |= {"learner": str, "label": str}
@@ -47,6 +48,10 @@ class Frames:
         )
         if isinstance(owner, Pool):
             varied = {name: column for name, column in varied.items() if name not in owner.unlike_parameters}
+            for option in (each for each in owner.tuned if each.name in varied):
+                values, places = np.unique(varied[option.name], return_inverse=True)
+                shown = [self.scalar(option.name, option.shown(value)) for value in values]
+                columns[option.name] = pa.array(shown, columns[option.name].type).take(places)
         for name, kind in self._parameters.items():
             columns[name] = (
                 shown_column(owner.learner.parameter(name), varied[name])
@@ -57,11 +62,12 @@ class Frames:
 
     def table_without_parameters(self, pool: Pool, values: Mapping[str, Any]) -> pa.Table:
         count = len(next(iter(values.values())))
-        return _joined(self._fixed(pool, count), {**values, **self._outdated(pool, count)})
+        fixed = {name: column for name, column in self._fixed(pool, count).items() if name not in self._tuned}
+        return _joined(fixed, {**values, **self._outdated(pool, count)})
 
     def frame(self, table: pa.Table) -> pd.DataFrame:
         """Convert one of these tables, and note the role of each column for whatever displays it."""
-        return with_roles(to_frame(table), self.problem_columns, self._parameters)
+        return with_roles(to_frame(table), self.problem_columns, [*self._tuned, *self._parameters])
 
     def scalar(self, name: str, value: Setting) -> pa.Scalar:
         kind = self._types[name]

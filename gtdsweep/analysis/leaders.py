@@ -41,7 +41,7 @@ def ranked_columns(
     if SPARSITY.metric in sweep.metrics:
         counts = {SPARSITY.column: reading.ranking(pool, SPARSITY).mean[configs]}
         columns = {name: columns[name] for name in ("score", "stderr")} | counts | columns
-    return shown, columns | ({"problems": np.full(len(configs), len(pool.groups))} if pool.across else {})
+    return shown, columns | ({"problems": np.full(len(configs), len(pool.problems))} if pool.across else {})
 
 
 def _stored_held_out(reading: Reading, pool: Pool, configs: np.ndarray, score: Score) -> list[Estimate]:

@@ -12,6 +12,7 @@ class ProblemNames:
 
     def __init__(self, sweep: Sweep) -> None:
         self._problems = [group.problem for group in sweep.groups if group.label == sweep.groups[0].label]
+        self._tuned = sweep.tune
         self._varied: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def of(self, pool: Pool) -> str:
@@ -20,13 +21,14 @@ class ProblemNames:
         if envs not in self._varied:
             peers = [each for each in self._problems if each.env in envs or not are_named]
             self._varied[envs] = differing(peers)
-        pooled = {"env", *differing(pool.problems)}
+        pooled = {"env", *self._tuned, *differing(pool.problems)}
         words = [
             f"{name}={_written(value)}"
             for name, value in pool.problems[0].columns.items()
             if name in self._varied[envs] and name not in pooled
         ]
-        words += [f"mean of {len(pool.groups)}"] * (len(pool.groups) > 1)
+        if len(pool.problems) > 1:
+            words.append(f"mean of {len(pool.problems)}")
         return ", ".join([" + ".join(envs) if are_named else f"{len(envs)} environments", *words])
 
 

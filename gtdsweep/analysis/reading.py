@@ -12,11 +12,11 @@ from gtdsweep.analysis.replay import replay
 from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.core.scores import AREA, SUMMARIES, Score, curve_column, is_error
+from gtdsweep.core.scores import AREA, SUMMARIES, Score, check_compares_features, curve_column, is_error
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
-from gtdsweep.sweep.pools import Pool, make_pools, pooled_columns, pools_of
+from gtdsweep.sweep.pools import Pool, pooled_columns, pools_of
 from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.ranking import Ranking
 from gtdsweep.tuning.tuner import Tuner
@@ -88,23 +88,28 @@ class Reading:
         if columns is None:
             return self.sweep.across
         problems = [group.problem for group in self.sweep.groups]
-        return pooled_columns([columns] if isinstance(columns, str) else list(map(str, columns)), problems)
+        return pooled_columns(
+            [columns] if isinstance(columns, str) else list(map(str, columns)), problems, self.sweep.tune
+        )
 
     def pools(
         self, where: Mapping[str, Any], also: Sequence[str] = (), across: str | Sequence[str] | None = None
     ) -> list[Pool]:
         """Return the matching pools, narrowed by the filter. The caller deals with the columns in `also`."""
+        return self._matching(pools_of(self.sweep, self.across(across)), where, also)
+
+    def groups(self, where: Mapping[str, Any], also: Sequence[str] = ()) -> list[Group]:
+        """Return the matching groups, narrowed by the filter, whatever the sweep pools or tunes."""
+        apart = pools_of(self.sweep.model_copy(update={"across": (), "tune": {}}))
+        return [pool.groups[0] for pool in self._matching(apart, where, also)]
+
+    def _matching(self, everything: list[Pool], where: Mapping[str, Any], also: Sequence[str]) -> list[Pool]:
         self.warn_if_outdated()
         wanted = Filter(where, [*self.frames.columns, *also])
-        everything = make_pools(self.sweep.groups, self.across(across), self.sweep.is_scaled)
         pools = [narrowed for pool in everything if (narrowed := wanted.narrow(pool))]
         if not pools:
             notify(f"Nothing in {self.sweep.name} has {', '.join(f'{k}={v}' for k, v in where.items())}.")
         return pools
-
-    def groups(self, where: Mapping[str, Any], also: Sequence[str] = ()) -> list[Group]:
-        """Return the matching groups, narrowed by the filter, whether or not the sweep pools them."""
-        return [pool.groups[0] for pool in self.pools(where, also, across=())]
 
     def group_cells(self, group: Group, columns: Sequence[str] | None = None) -> Cells:
         """Return these scores of a group's tuning cells, or every score, neither pooled nor scaled."""
@@ -115,6 +120,8 @@ class Reading:
         return PooledCells(pool, (self.group_cells(group, columns) for group in pool.groups))
 
     def ranking(self, pool: Pool, score: Score) -> Ranking:
+        if len(pool.candidates) > 1:
+            check_compares_features(score.metric)
         ranking = Ranking(self.pooled_cells(pool, [score.column]), score.column)
         if ranking.lacks_scores and score.by == AREA:
             self.areas.find(self, pool.groups)
@@ -143,7 +150,7 @@ class Reading:
             prepared = self.materials.problem(problem)
             return prepared.scores(prepared.problem.theta0, seed=0)[metric]
 
-        return 1.0 if pool.is_scaled else fmean(map(start, pool.problems))
+        return 1.0 if pool.is_scaled else fmean(start(group.problem) for group in pool.groups)
 
     def runs(self, single: Pool, seeds: Sequence[int], score: Score) -> PooledCells:
         """Return one configuration's pooled scores, and its mean curves if its problems share checkpoints."""

@@ -39,7 +39,7 @@ def status(record: Record) -> dict[str, Any]:
     if sweep.halving:
         row["skipped"] = sweep.cell_count - done - left
     if sweep.widen:
-        configs = sum(len(pool.groups) * (pool.size - pool.before_widening().size) for pool in pools)
+        configs = sum(len(pool.problems) * (pool.size - pool.before_widening().size) for pool in pools)
         row["added"] = configs * len(sweep.seeds)
     if remark := remark_on(name for group in sweep.groups for name in group.faults):
         row["outdated"] = remark

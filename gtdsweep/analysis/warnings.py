@@ -29,7 +29,7 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
     if edges := int((winners["at_edge"] != "").sum()):
         messages.append(
             f"Winners at an edge of their grid: {edges} of {len(winners)}. A wider one may do better. "
-            "`search: {widen: true}` extends listed axes."
+            "`search: {widen: true}` extends the listed axes of a learner."
         )
     return messages
 

@@ -86,7 +86,8 @@ def by_problem(pools: Iterable[Pool]) -> dict[str, list[Pool]]:
 
 def baseline_for(rival: Pool, baseline: Pool, wanted: Filter) -> Pool:
     """A filter on parameters applies to those that the baseline has, unless it would leave no value."""
-    return (wanted.narrow_axes(baseline) or baseline).keeping(lambda group: group.problem in rival.problems)
+    problems = [group.problem for group in rival.groups]
+    return (wanted.narrow_axes(baseline) or baseline).keeping(lambda group: group.problem in problems)
 
 
 def final_ranking(reading: Reading, pool: Pool, score: Score) -> Ranking:
@@ -123,18 +124,23 @@ def transfer_table(reading: Reading, score: Score, where: Mapping[str, Any]) -> 
     pairs = [(sweep.groups[each.group].columns, each.problem.columns) for each in sweep.transfers]
     changed = [name for name in frames.problem_columns if any(a.get(name) != b.get(name) for a, b in pairs)]
     wanted, pools, tables = Filter(where, frames.columns), pools_of(sweep), []
-    for tuned, targets in zip(pools, transfer_targets(sweep, pools), strict=True):
-        winner = _final_winner(reading, tuned, sweep.select)
+    winners = [_final_winner(reading, pool, sweep.select) for pool in pools]
+    origins = [winner or _first_candidate(pool) for winner, pool in zip(winners, pools, strict=True)]
+    for winner, tuned, targets in zip(winners, origins, transfer_targets(sweep, origins), strict=True):
         origin = {
             tuned_column(name): pa.repeat(frames.scalar(name, tuned.columns.get(name)), 1) for name in changed
         }
         for problems in targets:
-            if moved := wanted.narrow((winner or tuned).moved_to(problems)):
+            if moved := wanted.narrow(tuned.moved_to(problems)):
                 values = origin | _transferred(reading, moved, score, has_winner=bool(winner))
                 tables.append(frames.table(moved, _ONLY_CONFIG if winner else None, values))
     if not tables:
         raise InputError("No transfer matches the filter.")
     return pa.concat_tables(tables)
+
+
+def _first_candidate(pool: Pool) -> Pool:
+    return pool.keeping(lambda group: group.problem in pool.problems)
 
 
 def _transferred(reading: Reading, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
@@ -147,5 +153,5 @@ def _transferred(reading: Reading, moved: Pool, score: Score, has_winner: bool) 
     return values | {
         "zero_score": [zero_score],
         "note": ["; ".join(filter(None, notes)) if has_winner else ALL_DIVERGED],
-        **({"problems": [len(moved.groups)]} if sweep.across else {}),
+        **({"problems": [len(moved.problems)]} if sweep.across else {}),
     }

@@ -84,6 +84,20 @@ def check_is_error(metric: str) -> None:
         )
 
 
+def is_projected(metric: str) -> bool:
+    """Whether it measures only the error that the features can express."""
+    return metric.endswith(("mspbe", "neu"))
+
+
+def check_compares_features(metric: str) -> None:
+    if is_projected(metric):
+        raise InputError(
+            f"{metric} cannot choose among the features that `tune` names: it measures only the error that "
+            "they can express, so the poorest would win. Rank by rmsve, or by rmsre on a log, as in "
+            "`select: {metric: rmsve}`."
+        )
+
+
 def metric_title(metric: str) -> str:
     return metric.upper() if is_error(metric) else "count of non-zero weights"
 

@@ -83,7 +83,7 @@ def make_chart(kind: str, view: View) -> Chart:
             raise InputError(f"A {kind} figure takes no --{option}. --{option} is for {listed(takers)}.")
     chart = KINDS[kind](view)
     caption = chart.caption
-    if view.hue and any(view.hue in group.axes for group in view.results.sweep.groups):
+    if view.hue and any(view.hue in pool.axes for pool in view.all_pools):
         caption += f" Each value of {symbol(view.hue)} is tuned by itself."
     if view.is_count:
         caption += f" Configurations are chosen by {view.results.sweep.select.column}."

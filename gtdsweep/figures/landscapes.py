@@ -122,8 +122,9 @@ def _names(pools: list[Pool], parameter: str) -> dict[float, str]:
     owners = [pool for pool in pools if parameter in pool.axes]
     values = sorted({value for pool in owners for value in pool.axes[parameter]})
     if math.inf in values:
-        return {value: "no limit" if value == math.inf else f"{value:g}" for value in values}
-    choices = owners[0].learner.parameter(parameter).choices if owners else ()
+        infinite = "none" if parameter in owners[0].tuned_names else "no limit"
+        return {value: infinite if value == math.inf else f"{value:g}" for value in values}
+    choices = owners[0].parameter(parameter).choices if owners else ()
     return {value: choices[int(value)] for value in values if choices}
 
 
@@ -131,7 +132,7 @@ def _is_scattered(pool: Pool, name: str) -> bool:
     """A long list of combinations is drawn as a sample is."""
     grid = pool.configurations
     axis, most = grid.axes.get(name, ()), 1 if name in grid.drawn else _MOST_LISTED_VALUES
-    return name not in grid.free_axes and len(axis) > most and math.inf not in axis
+    return name not in (*grid.free_axes, *grid.tuned) and len(axis) > most and math.inf not in axis
 
 
 def _parameter(name: str | None, pools: list[Pool]) -> str | None:

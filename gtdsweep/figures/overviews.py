@@ -104,7 +104,7 @@ def _fall(view: View, name: str, pool: Pool) -> Fall:
     shown = view.results.ranking(pool, view.score) if view.is_count else ranking
     configs, diverged = ranking.order, ranking.diverged[ranking.order] > 0
     parameters = {
-        key: [*map(pool.learner.parameter(key).shown, values)]
+        key: [*map(pool.parameter(key).shown, values)]
         for key, values in pool.configurations.values(configs).items()
     }
     scores = np.where(diverged, np.inf, shown.mean[configs])

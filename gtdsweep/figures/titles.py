@@ -8,7 +8,7 @@ from typing import Any
 from gtdsweep.core.columns import tuned_column
 from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.sweep.model import PER_SEED, Sweep
-from gtdsweep.sweep.pools import Pool
+from gtdsweep.sweep.pools import Pool, unpooled
 
 Columns = Mapping[str, Any]
 
@@ -54,8 +54,8 @@ class Titles:
 
 def shown_columns(pool: Pool) -> Columns:
     """Return the columns that describe a pool's problems, with its environments named even if pooled."""
-    if len(pool.groups) == 1:
-        return pool.problems[0].columns
+    if len(pool.problems) == 1:
+        return unpooled(pool.problems[0], pool.tuned_names)
     envs = list(dict.fromkeys(problem.env for problem in pool.problems))
     named = " and ".join(envs) if len(envs) <= 2 else f"{len(envs)} environments"
     return {"env": named} | pool.problem_columns

@@ -12,7 +12,7 @@ from gtdsweep.core.scores import Score, is_error, metric_title
 from gtdsweep.figures.arrangement import Item, Rivals, Subject, arrange, hue_column, split
 from gtdsweep.figures.titles import Columns, Titles, shown_columns
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED
-from gtdsweep.sweep.pools import Pool, make_pools
+from gtdsweep.sweep.pools import Pool, pools_of
 
 MAX_PANELS = 24
 
@@ -67,8 +67,7 @@ class View:
 
     @cached_property
     def all_pools(self) -> list[Pool]:
-        sweep = self.results.sweep
-        return make_pools(sweep.groups, self.results.across(self.across), sweep.is_scaled)
+        return pools_of(self.results.sweep, self.results.across(self.across))
 
     def filter(self, also: Sequence[str] = ()) -> Filter:
         return Filter(self.where, [*self.results.frames.columns, *also])
@@ -83,13 +82,9 @@ class View:
         return [part for pool in pools for part in split(pool, self.hue)]
 
     def subject(self, pool: Pool) -> Subject:
-        peers = self._problems if len(pool.groups) == 1 else self._pooled_problems
-        values = [
-            pool.learner.parameter(name).shown(axis[0])
-            for name, axis in pool.axes.items()
-            if name == self.hue
-        ]
-        return Subject(pool.label, shown_columns(pool), peers, len(pool.groups), *values)
+        peers = self._problems if len(pool.problems) == 1 else self._pooled_problems
+        values = [pool.parameter(name).shown(axis[0]) for name, axis in pool.axes.items() if name == self.hue]
+        return Subject(pool.label, shown_columns(pool), peers, len(pool.problems), *values)
 
     def panels(self, pools: list[Pool]) -> list[Rivals[Pool]]:
         return self.bounded(self.arranged((self.subject(pool), pool) for pool in pools))
@@ -136,5 +131,5 @@ def averaging(seeds: Sequence[int]) -> str:
 
 
 def whose_winners(pools: list[Pool]) -> str:
-    is_part = any(len(pool.groups) < len(pool.all_groups) for pool in pools)
+    is_part = any(len(pool.groups) < len(pool.with_every_problem().groups) for pool in pools)
     return " The winners are those of the whole pool." * is_part

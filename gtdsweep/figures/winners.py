@@ -36,18 +36,22 @@ def weights(view: View) -> Chart:
     seeds, panels = _seeds(view), []
     pools = [each for pool in view.pools(["seed"]) for each in pool.apart()]
     for rivals in view.panels(pools):
-        real, *others = {pool.problems[0].real_width for pool in rivals.lines.values()}
-        if others:
-            raise InputError(f"The number of real features changes with {view.hue}, so it cannot be the hue.")
-        panel = rivals.panel(Lines, real_features=real)
-        for name, pool in rivals.lines.items():
-            if single := _shown(view, name, pool, panel):
+        panel = rivals.panel(Lines)
+        shown = {name: _shown(view, name, pool, panel) for name, pool in rivals.lines.items()}
+        # Every line's noise weights start after the most real features that any has.
+        panel.real_features = most = max(
+            (shown[name] or pool).problems[0].real_width for name, pool in rivals.lines.items()
+        )
+        for name, single in shown.items():
+            if single:
                 runs = view.results.group_runs(single.groups[0], seeds, ["weights"])
                 _note_divergence(panel, name, runs.diverged)
                 if not runs.diverged.any():
-                    ranks = np.concatenate([_drawn_ranks(real), np.arange(real, pool.problems[0].width) + 1])
+                    real, width = runs.group.problem.real_width, runs.group.problem.width
+                    ranks = np.concatenate([_drawn_ranks(real), np.arange(real, width) + 1])
                     sizes = np.array([_sorted_sizes(each, real)[ranks - 1] for each in runs["weights"][0]])
-                    panel.series.append(Series(name, ranks, *interval(sizes.T)))
+                    places = np.where(ranks > real, ranks + most - real, ranks)
+                    panel.series.append(Series(name, places, *interval(sizes.T)))
         panels.append(panel)
     caption = f"Each winner's final weights, sorted by size in every run: {averaging(seeds)}."
     caption += whose_winners(pools)

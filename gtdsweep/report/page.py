@@ -20,6 +20,7 @@ from gtdsweep.report.commands import command, submit_command
 from gtdsweep.report.document import SUFFIXES, Content, Listing, Picture, Section, Table, Warnings, write_page
 from gtdsweep.report.summary import all_warnings, progress, tuning_notes
 from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.pools import pools_of
 
 MARK = "The first ran the sweep, and the others give the parts above."  # in every report
 
@@ -40,7 +41,7 @@ def sweep_section(results: Analysis) -> Section:
     sweep, status, best = results.sweep, results.status(), results.best()
     score, winner = (
         View(results, *sweep.select).score_name,
-        f"each {'pool' if sweep.across else 'group'}'s winner",
+        f"each {'pool' if sweep.across or sweep.tune else 'group'}'s winner",
     )
     parts = [Section("Tuning", [progress(status), *tuning_notes(results)])]
     parts.append(Section("Winners", [Table(f"{score}, for {winner}.", best, with_legend=True)]))
@@ -92,7 +93,7 @@ def _telling_tables(sweep: Sweep) -> list[tuple[str, str, str]]:
         )
     if sweep.transfers:
         tables.append(("transfer", "Transfer", "The winners, run unchanged on other problems."))
-    if any(group.size > 1 for group in sweep.groups):
+    if any(pool.size > 1 for pool in pools_of(sweep)):
         caption = "How much each parameter matters, and the range of it that scores near the winner."
         caption += " Configurations that halving stopped count with the seeds that they have." * sweep.halving
         tables.append(("sensitivity", "Sensitivity", caption))
@@ -105,7 +106,7 @@ def _table(caption: str, make: Callable[[], pd.DataFrame]) -> list[Content]:
 
 def _telling_figures(sweep: Sweep) -> list[tuple[Score, str, list[str]]]:
     """Return the scores and kinds that have something to show, with the parameters for their axes."""
-    varied = [[name for name, axis in group.axes.items() if len(axis) > 1] for group in sweep.groups]
+    varied = [[name for name, axis in pool.axes.items() if len(axis) > 1] for pool in pools_of(sweep)]
     figures: list[tuple[str, list[str]]] = [("curves", [])]
     if len({group.label for group in sweep.groups}) > 1:
         figures.insert(0, ("bars", []))

@@ -8,6 +8,7 @@ import pandas as pd
 from gtdsweep.analysis.analysis import Analysis
 from gtdsweep.analysis.warnings import best_warnings, outdated_warnings, problem_warnings
 from gtdsweep.core.scores import SUMMARIES
+from gtdsweep.core.spelling import listed
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pool_checks import pool_warnings
 from gtdsweep.sweep.pools import pools_of
@@ -21,15 +22,17 @@ def progress(status: Mapping[str, Any]) -> str:
 
 
 def tuning_notes(results: Analysis) -> list[str]:
-    """Say what was pooled, scaled, sampled, skipped or added. A plain grid needs no note."""
+    """Say what was pooled, tuned, scaled, sampled, skipped or added. A plain grid needs no note."""
     sweep, notes = results.sweep, []
-    sizes = sorted({len(pool.groups) for pool in pools_of(sweep)})
+    sizes = sorted({len(pool.problems) for pool in pools_of(sweep)})
     if sizes[-1] > 1:
         count = f"{sizes[0]} to " * (len(sizes) > 1) + str(sizes[-1])
         notes.append(
             f"Problems that differ only in {', '.join(sweep.across)} are pooled, with {count} in a pool. "
             "Each learner has one winner for a pool, and its scores are means over the pool's problems."
         )
+    if sweep.tune:
+        notes.append(f"Each winner is the best over {listed([*sweep.tune])} too, by the tuning seeds alone.")
     if sweep.is_scaled:
         notes.append("Each problem's errors are divided by its error at θ₀, so a run starts at 1.")
     if options := dict.fromkeys(name for problem in sweep.problems for name in problem.per_seed):

@@ -64,12 +64,12 @@ def _ran_to_its_end(sweep: Sweep, planner: Planner, record: Record, runner: Runn
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
     try:
         _tune(sweep, tuners, record, runner, tracker)
-        winners = {tuner.pool: tuner.winner() for tuner in tuners}
+        winners = [winner for tuner in tuners if (winner := tuner.winner())]
         if reruns := missing_runs(record, sweep, _winner_runs(sweep, winners)):
             runner.run("Winners' reruns", reruns, as_cells=False)
     except NewSources:
         return False
-    for winner in filter(None, winners.values()):
+    for winner in winners:
         for group in winner.groups:
             if error := disagreement(record, sweep, group):
                 runner.collector.add_failure(group, len(sweep.seeds), error)
@@ -112,10 +112,9 @@ def _opening(sweep: Sweep, missing: int) -> str:
     return f"{sweep.name}: all {sweep.cell_count:,} cells are already stored."
 
 
-def _winner_runs(sweep: Sweep, winners: dict[Pool, Pool | None]) -> Iterator[tuple[Group, Sequence[int]]]:
+def _winner_runs(sweep: Sweep, winners: list[Pool]) -> Iterator[tuple[Group, Sequence[int]]]:
     """Yield each winner on the tuning and held-out seeds, and on the problems that it transfers to."""
     every_seed, transfer_seeds = sweep.seeds + sweep.holdout_seeds, sweep.transfer_seeds
-    for winner, targets in zip(winners.values(), transfer_targets(sweep, list(winners)), strict=True):
-        if winner:
-            yield from ((group, every_seed) for group in winner.groups)
-            yield from ((group, transfer_seeds) for each in targets for group in winner.moved_to(each).groups)
+    for winner, targets in zip(winners, transfer_targets(sweep, winners), strict=True):
+        yield from ((group, every_seed) for group in winner.groups)
+        yield from ((group, transfer_seeds) for each in targets for group in winner.moved_to(each).groups)

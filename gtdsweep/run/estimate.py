@@ -54,11 +54,14 @@ def estimate(
     reached = [tuner.pool for tuner in tuners]
     # What widening has added so far counts as if the file listed it.
     sweep = with_pools(sweep, map(Pool.having, pools_of(sweep), (pool.configurations for pool in reached)))
+    winning = {repr(group.columns) for pool in reached for group in pool.only(pool.size // 2).groups}
     for part, gaps in {"whole sweep": _whole(sweep, record), "still to run": lacking}.items():
         groups = {id(gap.group): gap.group for gap in gaps}.values()
         cells, configs = sum(gap.cells for gap in gaps), sum(group.size for group in groups)
         reruns = [
-            Gap(group, np.array([group.size // 2]), sweep.seeds + sweep.holdout_seeds) for group in groups
+            Gap(group, np.array([group.size // 2]), sweep.seeds + sweep.holdout_seeds)
+            for group in groups
+            if repr(group.columns) in winning
         ]
         seconds = clock.seconds(gaps) + clock.seconds(reruns)
         simulated = [
@@ -112,7 +115,8 @@ def _whole(sweep: Sweep, record: Record) -> list[Gap]:
     gaps: list[Gap] = []
     for pool in pools_of(sweep):
         marks = Tuner(sweep, pool, record).forecast()
-        gaps += [gap for group in pool.groups for gap in gaps_in(Missing(group, sweep.seeds, marks))]
+        for group, span in zip(pool.groups, pool.spans, strict=True):
+            gaps += gaps_in(Missing(group, sweep.seeds, marks[span]))
     return gaps
 
 

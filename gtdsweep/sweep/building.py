@@ -59,10 +59,13 @@ def _single_specs(
             definition = first.environment.define(dict(first.options))
             _check_needs(first.env, definition, request)
             definition.footprint(request.metrics).check_sweep(cores)
-            constants = own_constants(first.env, definition, request)
+            shared = {
+                "constants": own_constants(first.env, definition, request),
+                "prediction": definition.prediction if request.tune else "",
+            }
         for problem in (first, *others):
             with blame_place(problem.place):
-                spec = _described(problem, definition).model_copy(update={"constants": constants})
+                spec = _described(problem, definition).model_copy(update=shared)
                 _check_run_size(spec, request)
                 if spec.width not in widths:
                     _check_memory(spec.width, request, cores)
@@ -135,6 +138,7 @@ def _joined(problem: ProblemRequest, by_seed: dict[int, ProblemSpec], request: S
             name: fmean(each.start_scores[name] for each in tuning) for name in first.zero_scores
         },
         "per_seed": problem.per_seed,
+        "prediction": first.prediction and make_key([each.prediction for each in by_seed.values()]),
         "constants": common_constants(problem.env, [each.constants for each in by_seed.values()], request),
         "instances": {
             seed: Instance(**{name: getattr(each, name) for name in Instance.model_fields})

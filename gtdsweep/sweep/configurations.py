@@ -25,6 +25,8 @@ class Configurations(Frozen):
     drawn: tuple[str, ...] = ()  # the parameters whose values come from a distribution
     # Those whose one value is the problem's own, each with its `idle_until`.
     from_problem: dict[str, tuple[str, float]] = Field(default_factory=dict)
+    # A pool's tuned options. They come first, so the numbers that share their values are consecutive.
+    tuned: tuple[str, ...] = Field((), exclude=True)
 
     @classmethod
     def grid(cls, axes: Mapping[str, tuple[float, ...]]) -> "Configurations":
@@ -39,7 +41,7 @@ class Configurations(Frozen):
     def free_axes(self) -> dict[str, tuple[float, ...]]:
         """The listed axes that are crossed with all the rest, and so can take more values."""
         alone = (item for factor in self.factors if len(factor) == 1 for item in factor.items())
-        return {name: axis for name, axis in alone if name not in self.drawn}
+        return {name: axis for name, axis in alone if name not in (*self.drawn, *self.tuned)}
 
     @property
     def size(self) -> int:
@@ -78,7 +80,7 @@ class Configurations(Frozen):
     def at(self, point: Mapping[str, float]) -> "Configurations":
         """Return one configuration of the same parameters, which need not be among these."""
         factors: tuple[Factor, ...] = tuple({name: (value,)} for name, value in point.items())
-        return Configurations(factors=factors, from_problem=self.from_problem)
+        return Configurations(factors=factors, from_problem=self.from_problem, tuned=self.tuned)
 
     def among(self, numbers: np.ndarray) -> "Configurations":
         """Return just the numbered configurations, listed outright and numbered afresh."""
@@ -87,7 +89,7 @@ class Configurations(Frozen):
         }
         own = (factor for factor in self.factors if factor.keys() <= self.from_problem.keys())
         listed = joint_factor(list(values), zip(*values.values(), strict=True))
-        return Configurations(factors=(listed, *own), from_problem=self.from_problem)
+        return Configurations(factors=(listed, *own), from_problem=self.from_problem, tuned=self.tuned)
 
     def on(self, constants: Constants) -> "Configurations":
         """Return these configurations for a problem with these constants. Their numbers do not change."""
@@ -114,18 +116,29 @@ class Configurations(Frozen):
 
     def where(self, accepts: Callable[[str, float], bool]) -> "Configurations":
         """Keep the configurations all of whose values are accepted. There may be none."""
-        factors = []
-        for factor in self.factors:
-            rows = [row for row in zip(*factor.values(), strict=True) if all(map(accepts, factor, row))]
-            factors.append({name: tuple(row[index] for row in rows) for index, name in enumerate(factor)})
-        return self._with(factors)
+        return self._with(_where(factor, accepts) for factor in self.factors)
 
     def through(self, point: Mapping[str, float], varied: Collection[str]) -> "Configurations":
         """Keep the configurations that differ from a point only in some parameters."""
         return self.where(lambda name, value: name in varied or value == point[name])
 
+    def tuning(self, options: Factor) -> "Configurations":
+        """Cross these configurations with some combinations of a problem's options."""
+        return self.model_copy(update={"factors": (options, *self.factors), "tuned": tuple(options)})
+
+    def given(self, options: Mapping[str, float]) -> "Configurations | None":
+        """Return the learner's configurations that have these values of the tuned options, if any do."""
+        factors = []
+        for factor in self.factors:
+            if not factor.keys().isdisjoint(options):
+                factor = _where(factor, lambda name, value: options.get(name, value) == value)
+                if not _length(factor):
+                    return None
+            factors.append({name: column for name, column in factor.items() if name not in options})
+        return self.model_copy(update={"factors": tuple(filter(None, factors)), "tuned": ()})
+
     def _with(self, factors: Iterable[Factor]) -> "Configurations":
-        return Configurations(factors=tuple(factors), drawn=self.drawn, from_problem=self.from_problem)
+        return Configurations(**dict(self) | {"factors": tuple(factors)})
 
 
 def joint_factor(names: Sequence[str], rows: Iterable[Sequence[float]]) -> Factor:
@@ -137,6 +150,11 @@ def locate(rising: Any, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rising = np.asarray(rising)
     places = np.minimum(np.searchsorted(rising, values), len(rising) - 1)
     return places, rising[places] == values
+
+
+def _where(factor: Factor, accepts: Callable[[str, float], bool]) -> Factor:
+    rows = [row for row in zip(*factor.values(), strict=True) if all(map(accepts, factor, row))]
+    return {name: tuple(row[index] for row in rows) for index, name in enumerate(factor)}
 
 
 def _length(factor: Factor) -> int:

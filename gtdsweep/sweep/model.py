@@ -71,6 +71,7 @@ class ProblemSpec(Frozen):
     caveats: tuple[str, ...] = ()  # on how far its scores can be trusted
     reads: StoredReads = ()  # the variables and files that its code has read as it ran
     constants: dict[str, float] = Field(default_factory=dict)  # only if a learner takes some from the problem
+    prediction: str = ""  # its definition's, only if the sweep tunes options
 
     def references_on(self, seed: int) -> "ReferenceScores | ProblemSpec":
         """Return what holds the errors of θ = 0 and of θ₀ as this seed is scored."""
@@ -197,6 +198,8 @@ class Sweep(Frozen):
     metrics: tuple[str, ...]
     select: Score
     across: tuple[str, ...] = ()  # the problem columns that are pooled
+    # The problem options that are tuned, each with the ends of its range.
+    tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
     is_scaled: bool = False  # whether each problem's errors are divided by its error at θ₀
     halving: bool = False
     widen: bool = False

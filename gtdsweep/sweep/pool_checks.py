@@ -6,8 +6,10 @@ from itertools import combinations
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.scores import is_error
-from gtdsweep.sweep.model import ProblemSpec
-from gtdsweep.sweep.pools import Pool
+from gtdsweep.core.spelling import listed
+from gtdsweep.sweep.limits import MAX_GROUP_SCORES
+from gtdsweep.sweep.model import ProblemSpec, Sweep
+from gtdsweep.sweep.pools import Pool, pools_of
 
 _WIDEST_RATIO = 10
 
@@ -20,7 +22,7 @@ def check_pools(pools: Sequence[Pool], metric: str) -> None:
 def pool_warnings(pools: Sequence[Pool], metric: str) -> list[str]:
     if not pools or not pools[0].across:
         return []
-    if all(len(pool.groups) == 1 for pool in pools):
+    if all(len(pool.problems) == 1 for pool in pools):
         columns = [pool.problem_columns for pool in pools]
         others = [name for name in columns[0] if len({each.get(name) for each in columns}) > 1]
         cause = f"the problems also differ in {', '.join(others)}" if others else "there is only one problem"
@@ -65,6 +67,24 @@ def _unlike_sizes(pools: Sequence[Pool], metric: str) -> list[str]:
                 "add `scale: start` to `select`."
             ]
     return []
+
+
+def check_tuned(sweep: Sweep) -> None:
+    names = listed([*sweep.tune])
+    pools = [pool for pool in pools_of(sweep) if len(pool.candidates) > 1]
+    if not pools:
+        warn(f"`tune` has nothing to choose, because no two problems differ only in {names}.")
+    for pool in pools:
+        if pool.is_scaled and any(problem.theta0 != "zeros" for problem in pool.problems):
+            raise InputError(
+                f"`scale: start` divides by the error at θ₀, which changes with {names} unless θ₀ is 0, so "
+                "the worst start would win. Give the problems `theta0: zeros`, or remove `scale`."
+            )
+        if (scores := pool.size * len(sweep.seeds) * len(sweep.score_columns)) > MAX_GROUP_SCORES:
+            raise InputError(
+                f"With {names} tuned, {pool.label} has {scores:,} scores, more than the limit of "
+                f"{MAX_GROUP_SCORES:,}. Use fewer configurations or metrics."
+            )
 
 
 def check_scalable(problems: Sequence[ProblemSpec]) -> None:

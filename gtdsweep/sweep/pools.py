@@ -1,25 +1,35 @@
-"""A pool is what has one winner: a label's groups on problems that differ only in the pooled columns."""
+"""A pool is what has one winner: a label's groups on problems that differ only in the pooled columns.
 
-from collections.abc import Callable, Iterable, Sequence
+They may also differ in tuned options. Each combination of those is a candidate, and part of a configuration.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.scores import is_error
-from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.spelling import canonical_name, listed
 from gtdsweep.core.values import Setting
-from gtdsweep.sweep.configurations import Configurations
+from gtdsweep.sweep.configurations import Configurations, joint_factor
 from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec, ReferenceScores, Sweep
+from gtdsweep.sweep.tuned_options import TunedOption
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Its groups have the same learner and configurations. Where nothing is pooled, there is one group."""
+    """Its groups have the same learner and configurations, and come one candidate after another.
+
+    Where nothing is pooled or tuned, there is one group.
+    """
 
     groups: tuple[Group, ...]
     whole: Configurations  # those that were tuned, before any filter narrowed them
     across: tuple[str, ...] = ()
     is_scaled: bool = False
+    tuned: tuple[TunedOption, ...] = ()
     all_groups: tuple[Group, ...] = ()  # if it has been narrowed to some of its problems
 
     @property
@@ -31,8 +41,36 @@ class Pool:
         return self.groups[0].learner
 
     @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (*self.tuned, *self.learner.parameters)
+
+    def parameter(self, name: str) -> Parameter:
+        return next(each for each in self.parameters if each.name == name)
+
+    @property
+    def tuned_names(self) -> tuple[str, ...]:
+        return tuple(option.name for option in self.tuned)
+
+    @cached_property
+    def candidates(self) -> dict[tuple[float, ...], list[Group]]:
+        """The groups that have each combination of the tuned options. There is one for each problem."""
+        candidates: dict[tuple[float, ...], list[Group]] = {}
+        for group in self.groups:
+            candidates.setdefault(_candidate(group, self.tuned), []).append(group)
+        return candidates
+
+    @property
+    def spans(self) -> list[slice]:
+        """For each group, where its configurations lie among the pool's."""
+        spans, start = [], 0
+        for alike in self.candidates.values():
+            spans += [slice(start, start := start + alike[0].size)] * len(alike)
+        return spans
+
+    @cached_property
     def configurations(self) -> Configurations:
-        return self.groups[0].configurations
+        own = self.groups[0].configurations
+        return own.tuning(joint_factor(self.tuned_names, self.candidates)) if self.tuned else own
 
     @property
     def axes(self) -> dict[str, tuple[float, ...]]:
@@ -50,12 +88,13 @@ class Pool:
 
     @property
     def problems(self) -> list[ProblemSpec]:
-        return [group.problem for group in self.groups]
+        """Those that a score is a mean over, as the first candidate has them."""
+        return [group.problem for group in next(iter(self.candidates.values()))]
 
     @property
     def problem_columns(self) -> dict[str, Setting]:
-        """The columns that describe its problems, without the pooled ones."""
-        return unpooled(self.groups[0].problem, self.across)
+        """The columns that describe its problems, without the pooled and the tuned ones."""
+        return unpooled(self.groups[0].problem, self.across + self.tuned_names)
 
     @property
     def columns(self) -> dict[str, Setting]:
@@ -82,10 +121,14 @@ class Pool:
         )
 
     def having(self, configurations: Configurations) -> "Pool":
-        return replace(self, groups=tuple(group.having(configurations) for group in self.groups))
+        groups: list[Group] = []
+        for values, alike in self.candidates.items():
+            if (own := configurations.given(dict(zip(self.tuned_names, values, strict=True)))) is not None:
+                groups += [group.having(own) for group in alike]
+        return replace(self, groups=tuple(groups))
 
     def keeping(self, is_kept: Callable[[Group], bool]) -> "Pool":
-        """Return this pool on only some of its problems. There may be none."""
+        """Return this pool on only some of its problems or candidates. There may be none."""
         return self._part(filter(is_kept, self.groups), self.across)
 
     def _part(self, groups: Iterable[Group], across: tuple[str, ...]) -> "Pool":
@@ -112,7 +155,7 @@ class Pool:
         return self._with_grid(self.configurations.where(lambda name, v: v not in added.get(name, ())), {})
 
     def _with_grid(self, grid: Configurations, added: dict[str, tuple[float, ...]]) -> "Pool":
-        groups = (group.having(grid).model_copy(update={"added": added}) for group in self.groups)
+        groups = (group.model_copy(update={"added": added}) for group in self.having(grid).groups)
         return replace(self, groups=tuple(groups), whole=grid)
 
     def apart(self) -> list["Pool"]:
@@ -123,33 +166,33 @@ class Pool:
         across = tuple(name for name in self.across if name not in columns)
         parts: dict[str, list[Group]] = {}
         for group in self.groups:
-            parts.setdefault(repr(unpooled(group.problem, across)), []).append(group)
+            parts.setdefault(repr(unpooled(group.problem, across + self.tuned_names)), []).append(group)
         return [self._part(part, across) for part in parts.values()]
 
     def moved_to(self, problems: Sequence[ProblemSpec]) -> "Pool":
         """Return the same learner and configurations on other problems, pooled where they differ."""
-        groups = tuple(self.groups[0].model_copy(update={"problem": problem}) for problem in problems)
-        return replace(self, groups=groups, across=differing(problems), all_groups=()).having(
-            self.configurations
-        )
+        first = self.groups[0]
+        groups = [first.model_copy(update={"problem": problem}) for problem in problems]
+        tuned = _tuned_options({each.name: (each.low, each.high) for each in self.tuned}, problems)
+        return _pool(groups, first.configurations, differing(problems), self.is_scaled, tuned)
 
 
-def make_pools(groups: Iterable[Group], across: tuple[str, ...], is_scaled: bool) -> list[Pool]:
+def pools_of(sweep: Sweep, across: tuple[str, ...] | None = None) -> list[Pool]:
+    across = sweep.across if across is None else across
     members: dict[object, list[Group]] = {}
-    for index, group in enumerate(groups):
-        # An option that is None is no different from one that a problem lacks.
-        settings = frozenset(item for item in unpooled(group.problem, across).items() if item[1] is not None)
-        key = (group.label, settings) if across else index
+    for index, group in enumerate(sweep.groups):
+        key = (
+            (group.label, _settings(group.problem, (*across, *sweep.tune))) if across or sweep.tune else index
+        )
         members.setdefault(key, []).append(group)
-    pools = []
-    for alike in members.values():
-        shared = _shared_configurations(alike)
-        pools.append(Pool(tuple(alike), shared, across, is_scaled).having(shared))
-    return pools
+    tuned = tuned_options(sweep)
+    return [
+        _pool(each, _shared_configurations(each), across, sweep.is_scaled, tuned) for each in members.values()
+    ]
 
 
-def pools_of(sweep: Sweep) -> list[Pool]:
-    return make_pools(sweep.groups, sweep.across, sweep.is_scaled)
+def tuned_options(sweep: Sweep) -> list[TunedOption]:
+    return _tuned_options(sweep.tune, [group.problem for group in sweep.groups])
 
 
 def with_pools(sweep: Sweep, pools: Iterable[Pool]) -> Sweep:
@@ -158,8 +201,8 @@ def with_pools(sweep: Sweep, pools: Iterable[Pool]) -> Sweep:
     return sweep.model_copy(update={"groups": tuple(groups[_name(group)] for group in sweep.groups)})
 
 
-def transfer_targets(sweep: Sweep, pools: Sequence[Pool]) -> list[list[list[ProblemSpec]]]:
-    """For each of the sweep's pools, list the sets of problems that its winner is run on.
+def transfer_targets(sweep: Sweep, winners: Sequence[Pool]) -> list[list[list[ProblemSpec]]]:
+    """For each of the sweep's winners, list the sets of problems that it is run on.
 
     Transfers to other noise give each problem of a pool its own target, and those are pooled in turn.
     """
@@ -173,11 +216,13 @@ def transfer_targets(sweep: Sweep, pools: Sequence[Pool]) -> list[list[list[Prob
         ]
         if targets
         else []
-        for pool in pools
+        for pool in winners
     ]
 
 
-def pooled_columns(wanted: Sequence[str], problems: Sequence[ProblemSpec]) -> tuple[str, ...]:
+def pooled_columns(
+    wanted: Sequence[str], problems: Sequence[ProblemSpec], tune: Collection[str]
+) -> tuple[str, ...]:
     """Return the columns that `across` stands for, in the spelling and order of the tables."""
     columns = {canonical_name(name): name for problem in problems for name in problem.columns}
     keys = {canonical_name(name) for name in wanted}
@@ -185,11 +230,15 @@ def pooled_columns(wanted: Sequence[str], problems: Sequence[ProblemSpec]) -> tu
         raise InputError(
             f"There is no problem column {key!r} to pool across. {suggest(key, [*columns.values(), 'all'])}"
         )
+    for name in (name for name in tune if canonical_name(name) in keys):
+        raise InputError(
+            f"{name} is tuned, so it cannot be pooled too. Leave it out of `across` or of `tune`."
+        )
     if "all" in keys - columns.keys():
-        return differing(problems) or ("env",)
+        return tuple(name for name in differing(problems) if name not in tune) or ("env",)
     if "env" in keys:
         keys |= {key for key, name in columns.items() if any(name not in each.columns for each in problems)}
-    return tuple(name for key, name in columns.items() if key in keys)
+    return tuple(name for key, name in columns.items() if key in keys and name not in tune)
 
 
 def unpooled(problem: ProblemSpec, across: tuple[str, ...]) -> dict[str, Setting]:
@@ -201,6 +250,67 @@ def differing(problems: Sequence[ProblemSpec]) -> tuple[str, ...]:
     columns = [problem.columns for problem in problems]
     names = dict.fromkeys(name for each in columns for name in each)
     return tuple(name for name in names if len({each.get(name) for each in columns}) > 1)
+
+
+def _pool(
+    groups: list[Group],
+    grid: Configurations,
+    across: tuple[str, ...],
+    is_scaled: bool,
+    options: list[TunedOption],
+) -> Pool:
+    tuned = tuple(
+        each for each in options if any(g.problem.options.get(each.name) is not None for g in groups)
+    )
+    groups = sorted((group.having(grid) for group in groups), key=lambda group: _candidate(group, tuned))
+    pool = Pool(tuple(groups), grid, across, is_scaled, tuned)
+    if tuned:
+        _check_rivalry(pool)
+    return replace(pool, whole=pool.configurations)
+
+
+def _check_rivalry(pool: Pool) -> None:
+    """Candidates' scores can be compared only if they are means over the same predictions."""
+
+    def tasks(groups: list[Group]) -> dict[object, ProblemSpec]:
+        return {_settings(group.problem, pool.tuned_names): group.problem for group in groups}
+
+    every, names = tasks([*pool.groups]), listed(pool.tuned_names)
+    for groups in pool.candidates.values():
+        own, options = tasks(groups), groups[0].problem.options
+        setting = ", ".join(f"{name}={options.get(name)}" for name in pool.tuned_names)
+        for task, other in every.items():
+            if task not in own:
+                place = ", ".join(f"{name}={other.columns.get(name)}" for name in pool.across)
+                raise InputError(
+                    f"There is no problem with {setting} and {place}, so that choice would have a mean over "
+                    f"other problems than the rest. Give every pooled problem the same values of {names}."
+                )
+            if own[task].checkpoints != other.checkpoints:
+                raise InputError(f"To tune {names}, give {other.env} the same checkpoints in every entry.")
+            if own[task].prediction != other.prediction:
+                raise InputError(
+                    f"{names} cannot be tuned on {other.env}. More than the features changes with that, so "
+                    "the easiest problem would win. Name only arguments that choose features in `tune`."
+                )
+
+
+def _tuned_options(
+    tune: dict[str, tuple[float, float]], problems: Sequence[ProblemSpec]
+) -> list[TunedOption]:
+    return [
+        TunedOption.of(name, *ends, (each.options.get(name) for each in problems))
+        for name, ends in tune.items()
+    ]
+
+
+def _candidate(group: Group, tuned: Sequence[TunedOption]) -> tuple[float, ...]:
+    return tuple(option.stored(group.problem.options.get(option.name)) for option in tuned)
+
+
+def _settings(problem: ProblemSpec, without: tuple[str, ...]) -> frozenset[tuple[str, Setting]]:
+    """An option that is None is no different from one that a problem lacks."""
+    return frozenset(item for item in unpooled(problem, without).items() if item[1] is not None)
 
 
 def _shared_configurations(groups: Sequence[Group]) -> Configurations:

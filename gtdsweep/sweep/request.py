@@ -52,6 +52,7 @@ class SweepRequest:
     metrics: tuple[str, ...]
     select: Score
     across: tuple[str, ...]  # as written, so it may be ("all",)
+    tune: dict[str, tuple[float, float]]
     is_scaled: bool
     halving: bool
     widen: bool

@@ -10,7 +10,7 @@ from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.sweep.building import build_problems
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, LearnerSpec, Sweep, Transfer
-from gtdsweep.sweep.pool_checks import check_pools, check_scalable
+from gtdsweep.sweep.pool_checks import check_pools, check_scalable, check_tuned
 from gtdsweep.sweep.pools import pooled_columns, pools_of
 from gtdsweep.sweep.request import LearnerRequest, ProblemRequest, SweepRequest
 
@@ -48,7 +48,10 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
             holdout_count=request.holdout_count,
             metrics=request.metrics,
             select=request.select,
-            across=pooled_columns(request.across, [specs[problem] for problem in request.problems]),
+            across=pooled_columns(
+                request.across, [specs[problem] for problem in request.problems], request.tune
+            ),
+            tune=request.tune,
             is_scaled=request.is_scaled,
             halving=request.halving,
             widen=request.widen,
@@ -57,8 +60,10 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
         )
         if sweep.is_scaled:
             check_scalable(list(specs.values()))
-    if sweep.across:
-        check_pools(pools_of(sweep), sweep.select.metric)
+        if sweep.across or sweep.tune:
+            check_pools(pools_of(sweep), sweep.select.metric)
+        if sweep.tune:
+            check_tuned(sweep)
     return sweep, materials
 
 

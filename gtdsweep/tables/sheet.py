@@ -86,6 +86,7 @@ def make_sheet(frame: pd.DataFrame | pd.Series) -> Sheet:
         name: written_column(values, roles.get(name), is_compact=True) for name, values in frame.items()
     }
     columns = [column for column in with_intervals(written, frame) if _is_telling(column, written)]
+    columns = _with_label_first(columns)
     constants = {column.name: text for column in columns if (text := _constant(column))}
     return Sheet(
         [f"{name}={text}" for name, text in constants.items()],
@@ -93,6 +94,12 @@ def make_sheet(frame: pd.DataFrame | pd.Series) -> Sheet:
         one_section,
         _legend(columns),
     )
+
+
+def _with_label_first(columns: list[SheetColumn]) -> list[SheetColumn]:
+    """Tuned options stand among the problem's columns, but are read with the learner's parameters."""
+    end = max((index for index, column in enumerate(columns) if column.role == Role.LABEL), default=-1) + 1
+    return sorted(columns[:end], key=lambda column: column.role == Role.PARAMETER) + columns[end:]
 
 
 def _is_telling(column: SheetColumn, columns: dict[str, SheetColumn]) -> bool:

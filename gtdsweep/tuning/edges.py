@@ -20,6 +20,7 @@ def edge_parameters(grid: Configurations, parameters: Sequence[Parameter], rows:
     parameter that has no effect in the row.
     """
     axes, edges = grid.free_axes | {name: grid.axes[name] for name in grid.drawn}, {}
+    axes |= {name: tuple(filter(math.isfinite, grid.axes[name])) for name in grid.tuned}  # null is no end
     for parameter in parameters:
         axis, values = axes.get(parameter.name, ()), rows[parameter.name]
         if len(axis) > 1 and parameter.is_number:

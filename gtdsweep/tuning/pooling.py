@@ -17,22 +17,25 @@ class PooledCells:
         """`parts` has the cells of each of the pool's groups, and only one is held at a time."""
         self.pool = pool
         self.done_by_group: list[np.ndarray] = []
-        self._totals: dict[str, np.ndarray] = {}
-        diverged: np.ndarray | bool = False
-        for cells in parts:
-            self.seeds = cells.seeds
-            self.done_by_group.append(cells.done)
-            diverged = diverged | cells.diverged
+        self._totals: dict[str, dict[int, np.ndarray]] = {}  # for each candidate, by its first configuration
+        size = (spans := pool.spans)[-1].stop
+        for cells, span in zip(parts, spans, strict=True):
+            if not self.done_by_group:
+                self.seeds, shape = cells.seeds, (size, len(cells.seeds))
+                self.done, self.diverged = np.ones(shape, dtype=bool), np.zeros(shape, dtype=bool)
+            self.done_by_group.append(done := cells.done)
+            self.done[span] &= done
+            self.diverged[span] |= cells.diverged
             for column in cells.kept:
-                is_scaled = pool.scales(metric_of(column))
+                is_scaled, totals = pool.scales(metric_of(column)), self._totals.setdefault(column, {})
                 values = cells[column] / start_scores(cells, column) if is_scaled else cells[column]
-                self._totals[column] = self._totals[column] + values if column in self._totals else values
-        self.done: np.ndarray = np.logical_and.reduce(self.done_by_group)
-        self.diverged: np.ndarray = diverged & self.done
+                totals[span.start] = totals[span.start] + values if span.start in totals else values
+        self.diverged &= self.done
 
     def __getitem__(self, column: str) -> np.ndarray:
-        count = len(self.done_by_group)
-        return self._totals[column] / count if count > 1 else self._totals[column]
+        first, *others = self._totals[column].values()
+        total, count = np.concatenate([first, *others]) if others else first, len(self.pool.problems)
+        return total / count if count > 1 else total
 
 
 def read_pool(

@@ -51,7 +51,7 @@ class Ranking:
 
     def edges(self, configs: np.ndarray, only_gaining: bool) -> list[list[str]]:
         """For each configuration, list the parameters at which it is at an end of the grid that was tuned."""
-        grid, parameters = self.pool.configurations, self.pool.learner.parameters
+        grid, parameters = self.pool.configurations, self.pool.parameters
         edges = edge_parameters(self.pool.whole, parameters, grid.values(configs))
         means = np.where(self.has_every_seed, self.mean, np.nan)
         for config, names in zip(configs, edges, strict=True):

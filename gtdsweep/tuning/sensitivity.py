@@ -37,11 +37,12 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
         drawn = _drawn_near(grid, grid.point(ranking.winner), values, scores, limit)
     is_near, capped = scores <= limit, np.minimum(scores, start_score)
     rows = []
-    for parameter in ranking.pool.learner.parameters:
+    for parameter in ranking.pool.parameters:
         name, column = parameter.name, values[parameter.name]
         if len(np.unique(column)) > 1:
             near = np.union1d(column[is_near], drawn.get(name, []))
-            low, high = near[[0, -1]] if len(near) and not parameter.choices else (math.nan, math.nan)
+            ends = near[np.isfinite(near)] if name in grid.tuned else near  # null is no end
+            low, high = ends[[0, -1]] if len(ends) and not parameter.choices else (math.nan, math.nan)
             importance = _explained_share(capped, _bins(column, is_drawn=name in grid.drawn))
             choices = ", ".join(str(parameter.shown(each)) for each in near) if parameter.choices else None
             rows.append(Sensitivity(name, low, high, importance, float(is_near.mean()), choices))

@@ -55,17 +55,17 @@ class Tuner:
 
     def missing(self) -> list[Missing]:
         """Return the cells that the search is waiting for. There are none once it has ended."""
-        column, cells = self._sweep.select.column, None
+        column, cells, grid = self._sweep.select.column, None, None
         while wanted := self.wanted:
             if not wanted.is_probe:
                 self.pool = self.pool.widened_to(wanted.configurations)
-            if cells is None or wanted.configurations != cells.pool.configurations:
-                cells = self._read([column], self.pool.having(wanted.configurations))
+            if cells is None or wanted.configurations != grid:
+                cells = self._read([column], self.pool.having(grid := wanted.configurations))
             place = wanted.numbers, slice(wanted.seeds)
             if not cells.done[place].all():
                 return self._lacking(cells, self._marked(wanted, np.zeros_like(cells.done)))
             self._answer(cells[column][place])
-        if cells and cells.pool.configurations == self.pool.configurations:
+        if cells and grid == self.pool.configurations:
             self._best = self._files(), Ranking(cells, column).winner
         return []
 
@@ -109,7 +109,8 @@ class Tuner:
         return read_pool(self._record, "cells", pool, sweep.seeds, sweep.required_columns, kept)
 
     def _lacking(self, cells: PooledCells, marks: np.ndarray) -> list[Missing]:
-        masks = zip(cells.pool.groups, (marks & ~done for done in cells.done_by_group), strict=True)
+        parts = zip(cells.pool.groups, cells.pool.spans, cells.done_by_group, strict=True)
+        masks = ((group, marks[span] & ~done) for group, span, done in parts)
         return [Missing(group, self._sweep.seeds, mask) for group, mask in masks if mask.any()]
 
     def _answer(self, scores: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D
 
+from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.figures.chart import Chart, Lines, Series
 from gtdsweep.figures.drawing.legend import Entry
 from gtdsweep.figures.drawing.looks import DIVERGED, GREY, ZERO, Look, chart_looks, plain_axes
@@ -235,7 +236,7 @@ def _has_noise_weights(panel: Lines) -> bool:
 
 
 def _skips_ranks(panel: Lines) -> bool:
-    return panel.series[0].x[-1] > len(panel.series[0].x)
+    return (panel.real_features or 0) > MAX_FEATURES
 
 
 def _scale_x(axes: Axes, panel: Lines, chart: Chart) -> None:

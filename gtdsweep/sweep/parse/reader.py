@@ -8,7 +8,16 @@ from typing import Any
 
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.paths import expanded
-from gtdsweep.core.scores import AREA, NONZEROS, SUMMARIES, Score, check_is_error, is_error
+from gtdsweep.core.scores import (
+    AREA,
+    NONZEROS,
+    SUMMARIES,
+    Score,
+    check_compares_features,
+    check_is_error,
+    is_error,
+    is_projected,
+)
 from gtdsweep.envs import METRICS, Noise
 from gtdsweep.sweep.limits import MAX_CELLS, MAX_GROUP_SCORES, MAX_GROUPS, MAX_INSTANCES, MAX_SEEDS
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Submission
@@ -22,6 +31,7 @@ from gtdsweep.sweep.parse.overrides import read_overrides
 from gtdsweep.sweep.parse.problems import ProblemReader
 from gtdsweep.sweep.parse.search import read_search
 from gtdsweep.sweep.parse.transfer import read_targets
+from gtdsweep.sweep.parse.tune import read_tune
 from gtdsweep.sweep.parse.writing import dump
 from gtdsweep.sweep.request import ProblemRequest, SweepRequest
 
@@ -62,7 +72,7 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     fields = dict.fromkeys(_SECTIONS, Node(None, root.place)) | fields
     name = fields.get("name", Node(Path(submission.file or "sweep").stem, root.place)).title("name")
     seeds, holdout = _seeds(fields["seeds"]), fields.get("holdout_seeds")
-    select = fields["select"].fields("select", ("metric", "by", "across", "scale"))
+    select = fields["select"].fields("select", ("metric", "by", "across", "tune", "scale"))
     search, names = read_search(fields["search"]), NamesInUse()
 
     learners = read_learners(fields["learners"], fields["grid"].mapping("grid"), search, folder, names)
@@ -70,9 +80,13 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     by = select["by"].choice("`by`", SUMMARIES) if "by" in select else "final"
     reader = ProblemReader(fields, folder, names, by_area=by == AREA)
     tuned = _tuned_problems(fields, len(learners), reader)
-    problems = read_targets(fields["transfer"], tuned, len(learners), reader)
+    tune = read_tune(select.get("tune"), tuned)
+    problems = read_targets(fields["transfer"], tuned, len(learners), reader, tune)
     usual = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
     metrics, score = _scores(fields.get("metrics"), select, by, min(filter(None, usual), default="rmspbe"))
+    if tune:
+        with select["tune"].blame():
+            check_compares_features(score.metric)
     across = select["across"].items("`across`") if "across" in select and select["across"].value != [] else []
     request = SweepRequest(
         name=name,
@@ -83,6 +97,7 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
         metrics=metrics,
         select=score,
         across=tuple(node.text("`across`", "a problem column") for node in across),
+        tune=tune,
         is_scaled="scale" in select and select["scale"].choice("`scale`", ("none", "start")) == "start",
         halving=search.halving,
         widen=search.widen,
@@ -92,7 +107,7 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     )
     _check_size(request, grid, fields["envs"])
     varies_lambda = any(len(each.configurations.axes.get("lambda", ())) > 1 for each in learners)
-    if score.metric.endswith(("mspbe", "neu")) and varies_lambda:
+    if is_projected(score.metric) and varies_lambda:
         notify(f"{score.metric} is measured at λ = 0, which favours it. To choose λ, select by rmsve.")
     return request
 

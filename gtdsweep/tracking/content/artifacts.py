@@ -130,7 +130,7 @@ def restore(record: Record, run_ids: Mapping[int, str], download: Callable[[str,
     sweep = record.sweep()
     for index, pool in enumerate(pools_of(sweep)):
         with pq.ParquetFile(download(run_ids[index], names.CELLS_FILE)) as file:
-            table = file.read([*pool.axes, *sweep.score_columns, "seed", "diverged_at"])
+            table = file.read([*pool.groups[0].axes, *sweep.score_columns, "seed", "diverged_at"])
             counts = json.loads((file.metadata.metadata or {}).get(_COUNTS, f"[{len(table)}]"))
         for group, count, end in zip(pool.groups, counts, np.cumsum(counts), strict=True):
             if count:

@@ -10,11 +10,12 @@ import numpy as np
 from gtdsweep.analysis.leaders import leaders
 from gtdsweep.analysis.measures import config_columns
 from gtdsweep.core.scores import curve_column
+from gtdsweep.core.values import Setting
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 from gtdsweep.results import Results
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.outdated import remark_on
-from gtdsweep.sweep.model import Group, LearnerSpec
+from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.artifacts import Artifacts
@@ -42,10 +43,9 @@ def summary(results: Results, level: str) -> dict[str, Any]:
         "select": list(sweep.select),
         "summaries": sweep.required_summaries,
         "across": sweep.across,
+        "tune": list(sweep.tune),
         "columns": {column.name: str(column.type) for column in schema},
-        "choices": {
-            p.name: p.choices for group in sweep.groups for p in group.learner.parameters if p.choices
-        },
+        "choices": {p.name: p.choices for pool in pools_of(sweep) for p in pool.parameters if p.choices},
     }
 
 
@@ -76,11 +76,15 @@ class _PoolRuns:
         self._shared, self._title = self._telling(self._columns)
 
     def _texts_of(self, owner: Pool | Group) -> dict[str, str]:
-        return {
-            name: str(self._results.frames.scalar(name, value).as_py())[:_LONGEST_PARAMETER]
-            for name, value in owner.columns.items()
-            if value is not None
-        }
+        return {name: self._text(name, value) for name, value in owner.columns.items() if value is not None}
+
+    def _text(self, column: str, value: Setting) -> str:
+        return str(self._results.frames.scalar(column, value).as_py())[:_LONGEST_PARAMETER]
+
+    def _parameter_text(self, name: str, stored: float) -> str:
+        """It is empty for a tuned option that is null."""
+        value = self._pool.parameter(name).shown(stored)
+        return "" if value is None else self._text(name, value) if name in self._sweep.tune else str(value)
 
     def _telling(self, columns: dict[str, str]) -> tuple[dict[str, str], str]:
         """Return the columns that tell groups apart, and a title made of them."""
@@ -92,11 +96,13 @@ class _PoolRuns:
     def at(self, level: str, index: int) -> Iterator[ShownRun]:
         order, best = self._ranking.order[: LEADERS if level == "best" else None], self._best()
         yield self._pool_run(index, best)
-        every_cell = [self._results.group_cells(group) for group in self._pool.groups if level == "cells"]
+        parts = zip(self._pool.groups, self._pool.spans, strict=True)
+        every_cell = [(self._results.group_cells(group), span) for group, span in parts if level == "cells"]
         for run, config in zip(self._config_runs(order), order.tolist(), strict=True):
             # Cells come first, as they copy the configuration's run before it gains a winner's extras.
-            for cells in every_cell:
-                yield from self._cell_runs(run, cells, config)
+            for cells, span in every_cell:
+                if span.start <= config < span.stop:
+                    yield from self._cell_runs(run, cells, config - span.start)
             yield self._crowned(run, config, best) if config == self._ranking.winner else run
 
     def _best(self) -> dict[str, Any]:
@@ -109,7 +115,7 @@ class _PoolRuns:
         cells = sum(done.sum() for done in self._cells.done_by_group)
         metrics = {"cells": cells, "diverged": self._ranking.diverged.sum()}
         metrics |= {name: best.get(column) for name, column in names.GROUP_METRICS.items()}
-        metrics |= {"problems": len(self._pool.groups)} if self._pool.across else {}
+        metrics |= {"problems": len(self._pool.problems)} if self._pool.across else {}
         return ShownRun(
             self._key(),
             0,
@@ -127,14 +133,14 @@ class _PoolRuns:
         rows = np.searchsorted(np.asarray(configs), order)
         measured = {name: summary[name][rows] for name in ("score", "stderr", "seeds", "diverged", *columns)}
         axes, chosen = self._pool.axes, self._pool.configurations.values(order)
-        learner, unlike = self._pool.learner, self._pool.unlike_parameters
-        texts = [[str(learner.parameter(name).shown(v)) for v in axis] for name, axis in axes.items()]
+        pool, unlike = self._pool, self._pool.unlike_parameters
+        texts = [[self._parameter_text(name, v) for v in axis] for name, axis in axes.items()]
         keys = [
-            [_key_part(learner, name, v, text) for v, text in zip(axis, each, strict=True)]
+            [_key_part(pool, name, v, text) for v, text in zip(axis, each, strict=True)]
             for (name, axis), each in zip(axes.items(), texts, strict=True)
         ]
         words = [
-            [name_part(name, text) * (len(axis) > 1) for text in axis]
+            [name_part(name, text) if text and len(axis) > 1 else "" for text in axis]
             for name, axis in zip(axes, texts, strict=True)
         ]
         places = np.column_stack([np.searchsorted(axis, chosen[name]) for name, axis in axes.items()])
@@ -148,7 +154,8 @@ class _PoolRuns:
                 self._key(*filter(None, (axis[index] for axis, index in zip(keys, indices, strict=True)))),
                 rank,
                 self._tags("config", title),
-                self._shared | {name: x for name, x in zip(axes, values, strict=True) if name not in unlike},
+                self._shared
+                | {name: x for name, x in zip(axes, values, strict=True) if x and name not in unlike},
                 _finite(zip(measured, scores.tolist(), strict=True)),
             )
 
@@ -208,10 +215,12 @@ class _PoolRuns:
         return own | self._outdated
 
 
-def _key_part(learner: LearnerSpec, name: str, value: float, text: str) -> str:
+def _key_part(pool: Pool, name: str, value: float, text: str) -> str:
     """Return what a value adds to its run's key. A learner may gain a parameter, and keep its runs."""
-    parameter = learner.parameter(name)
-    if name in _ALWAYS_IN_KEY or not (learner.built_in or parameter in SCHEME_PARAMETERS.values()):
+    parameter = pool.parameter(name)
+    if name in pool.tuned_names:
+        return f"{name}={text}"
+    if name in _ALWAYS_IN_KEY or not (pool.learner.built_in or parameter in SCHEME_PARAMETERS.values()):
         return text
     return "" if value == parameter.stored_default else f"{name}={text}"
 

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.pools import pools_of
 from gtdsweep.tracking.content import names
 
 _FIRST = "gtdsweep"  # the key of the view that a link opens
@@ -19,7 +20,7 @@ def view_tags(sweep: Sweep) -> dict[str, str]:
     Configurations that diverged have a view of their own, since a comparison draws the score that they lack
     just past the worst one.
     """
-    axes = [[name for name, axis in group.axes.items() if len(axis) > 1] for group in sweep.groups]
+    axes = [[name for name, axis in pool.axes.items() if len(axis) > 1] for pool in pools_of(sweep)]
     varied = list(dict.fromkeys(chain(*axes)))
     held_out = ["holdout", "holdout_low", "holdout_high"] * bool(sweep.holdout_count)
     chart: dict[str, Any] = {

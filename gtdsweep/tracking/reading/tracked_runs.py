@@ -10,7 +10,14 @@ import pyarrow as pa
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import to_frame, with_roles
 from gtdsweep.core.exceptions import InputError, RunError
-from gtdsweep.core.scores import BASIC_SUMMARIES, SPARSITY, Score, check_is_error, score_columns
+from gtdsweep.core.scores import (
+    BASIC_SUMMARIES,
+    SPARSITY,
+    Score,
+    check_compares_features,
+    check_is_error,
+    score_columns,
+)
 from gtdsweep.results import Results
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.levels import LEADERS
@@ -34,7 +41,8 @@ class TrackedRuns:
             f"{self.level}. Missing: {_LACKS[self.level]}curves, weights, figures, comparisons and SQL."
         )
         self._metrics, self._select, self._types = found["metrics"], Score(*found["select"]), found["columns"]
-        self._parameters = list(self._types)[list(self._types).index("label") + 1 :]
+        self._tuned = found.get("tune", [])
+        self._parameters = [*self._tuned, *list(self._types)[list(self._types).index("label") + 1 :]]
         self._scores = score_columns(self._metrics, found.get("summaries", BASIC_SUMMARIES))
         self._across = found.get("across", ())
         self._runs, self._choices = found["runs"], found.get("choices", {})
@@ -65,6 +73,8 @@ class TrackedRuns:
             raise InputError(f"top must be at least 1, not {top}.")
         check_is_error((metric or self._select.metric).lower())
         table = self._configs(metric, by, where)
+        if table[["group", *self._tuned]].drop_duplicates()["group"].duplicated().any():
+            check_compares_features((metric or self._select.metric).lower())
         order = best_first(*(table[name].to_numpy(float) for name in ("score", "seeds", "diverged")))
         table = table.iloc[order].sort_values("group", kind="stable")
         rank = "rank_" if "rank" in self._types else "rank"  # it gives way to a parameter, such as atd's
@@ -143,5 +153,6 @@ class TrackedRuns:
             values = table[name].dropna().unique().tolist()
             matches = table[name].isin([value for value in values if wanted.accepts(name, value)])
             table = table[matches | (table[name].isna() & wanted.accepts(name, None))]
-        problem_columns = list(self._types)[: list(self._types).index("learner")]
+        before = list(self._types)[: list(self._types).index("learner")]
+        problem_columns = [name for name in before if name not in self._tuned]
         return with_roles(table.reset_index(drop=True), problem_columns, self._parameters)
