@@ -36,8 +36,10 @@ def ranked_columns(
     """`held_out` has an estimate for each of these first configurations."""
     pool, sweep = ranking.pool, reading.sweep
     edges = [", ".join(names) for names in ranking.edges(configs, only_gaining=sweep.widen)]
-    zero_scores = (pool.zero_score(score.metric, seeds) for seeds in (sweep.seeds, sweep.transfer_seeds))
+    zero_scores = [pool.zero_score(score.metric, seeds) for seeds in (sweep.seeds, sweep.transfer_seeds)]
     shown, columns = best_columns(ranking, configs, held_out, edges, *zero_scores)
+    if any(problem.held_out for problem in pool.problems):  # it is read beside `holdout`, so has its data
+        columns["zero_score"] = np.full(len(configs), zero_scores[1])
     if SPARSITY.metric in sweep.metrics:
         counts = {SPARSITY.column: reading.ranking(pool, SPARSITY).mean[configs]}
         columns = {name: columns[name] for name in ("score", "stderr")} | counts | columns

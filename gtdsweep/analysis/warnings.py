@@ -34,11 +34,6 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
     return messages
 
 
-def problem_warnings(sweep: Sweep) -> list[str]:
-    """Return what its problems say about how far their scores can be trusted."""
-    return list(dict.fromkeys(f"{each.env}: {caveat}" for each in sweep.problems for caveat in each.caveats))
-
-
 def outdated_warnings(sweep: Sweep) -> list[str]:
     """Return a sentence for each fault that an earlier version left in the sweep's results."""
     return [

@@ -15,8 +15,6 @@ from gtdsweep.core.scores import score_columns
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gtdsweep.analysis.analysis import Analysis
-
 Where = dict[str, Any]
 
 _HOLDOUT = "holdout holdout_low holdout_high"
@@ -30,15 +28,6 @@ def show_best(table: "pd.DataFrame", style: str) -> None:
         warn(message)
     if table[["score", "holdout"]].eq(math.inf).any(axis=None):
         notify("`gtdsweep diagnose` shows the step at which a cell diverged, and what led there.")
-
-
-def _open_with_caveats(name: str, store: str | None, where: Where) -> "Analysis":
-    from gtdsweep.analysis.warnings import problem_warnings
-
-    results = options.open_results(name, store, where)
-    for message in problem_warnings(results.sweep):
-        warn(message)
-    return results
 
 
 @click.command()
@@ -76,7 +65,7 @@ def status(name: str | None, store: str | None, style: str) -> None:
 @options.table_format
 def best(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
     """The best configuration of each group, with its held-out score."""
-    show_best(_open_with_caveats(name, store, where).best(**choices, **where), style)
+    show_best(options.open_results(name, store, where).best(**choices, **where), style)
 
 
 @click.command(cls=TableCommand, measures=f"seed diverged diverged_at {' '.join(score_columns(['METRIC']))}")
@@ -112,7 +101,7 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
 @options.table_format
 def compare(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
     """Each learner's winner against a baseline's, paired by held-out seed."""
-    options.show(_open_with_caveats(name, store, where).compare(**choices, **where), style)
+    options.show(options.open_results(name, store, where).compare(**choices, **where), style)
 
 
 @click.command(
@@ -136,7 +125,7 @@ def leaderboard(
     """Learners against problems: held-out errors, each problem's leader, and who is within noise of it."""
     from gtdsweep.analysis.warnings import winner_warnings
 
-    table = _open_with_caveats(name, store, where).leaderboard(**choices, **where)
+    table = options.open_results(name, store, where).leaderboard(**choices, **where)
     options.deliver(table, style, output)
     for message in winner_warnings(table):
         warn(message)
@@ -170,7 +159,7 @@ def transfer(
     name: str, metric: str | None, by: str | None, where: Where, store: str | None, style: str
 ) -> None:
     """The winners, run unchanged on the sweep's transfer problems."""
-    options.show(_open_with_caveats(name, store, where).transfer(metric, by, **where), style)
+    options.show(options.open_results(name, store, where).transfer(metric, by, **where), style)
 
 
 @click.command(cls=TableCommand, measures="parameter low high choices importance near_best")

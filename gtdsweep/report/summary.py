@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gtdsweep.analysis.analysis import Analysis
-from gtdsweep.analysis.warnings import best_warnings, outdated_warnings, problem_warnings
+from gtdsweep.analysis.warnings import best_warnings, outdated_warnings
 from gtdsweep.core.scores import SUMMARIES
 from gtdsweep.core.spelling import listed
 from gtdsweep.sweep.model import Sweep
@@ -52,7 +52,6 @@ def all_warnings(sweep: Sweep, status: Mapping[str, Any], best: pd.DataFrame) ->
         *[unfinished] * (status["state"] != "done"),
         *outdated_warnings(sweep),
         *pool_warnings(pools_of(sweep), sweep.select.metric),
-        *problem_warnings(sweep),
         *best_warnings(best),
     ]
 

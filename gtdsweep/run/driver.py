@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import count
 
-from gtdsweep.analysis.warnings import problem_warnings
 from gtdsweep.core.exceptions import RunError
-from gtdsweep.core.notices import notice_scope, notify, warn
+from gtdsweep.core.notices import notice_scope, notify
 from gtdsweep.results import Results
 from gtdsweep.run.last_guard import disagreement
 from gtdsweep.run.ledger import Ledger, NewSources
@@ -34,8 +33,6 @@ def run_sweep(sweep: Sweep, materials: Materials, record: Record, settings: Sett
     with record.writing(), closing(tracker), notice_scope():
         record.save_outcome([], finished=False)
         record.save_sweep(sweep)
-        for message in problem_warnings(sweep):
-            warn(message)
         with ExitStack() as stack:
             runner = Runner(record, ledger, settings, stack)
             while not _ran_to_its_end(sweep, planner, record, runner, tracker):

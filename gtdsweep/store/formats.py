@@ -45,6 +45,8 @@ def current_sweep(description: Json) -> Json:
     if stored_as <= 2:
         for group, faults in zip(sweep["groups"], faults_of(sweep), strict=True):
             group |= {"format": stored_as, "faults": faults}
+    for each in (*sweep["groups"], *sweep["transfers"]):
+        each["problem"].pop("caveats", None)
     return sweep
 
 

@@ -113,7 +113,6 @@ def _solved(spec: ProblemSpec, definition: Definition, materials: Materials) -> 
         "held_out": ReferenceScores(**held_out) if prepared.held_out_measures else None,
         "reads": tuple(sorted(reads_of(prepared.problem).items())),
         "units": prepared.units,
-        "caveats": tuple(prepared.problem.evaluator.caveats(tuple(prepared.measures))),
     }
     return spec.model_copy(update=tuning | others)
 

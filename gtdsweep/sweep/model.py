@@ -68,7 +68,6 @@ class ProblemSpec(Frozen):
     held_out: ReferenceScores | None = None  # only if other data scores the held-out seeds
     simulator: SimulatorSpec | None = None
     units: int = 0  # of the data from which its errors are estimated; 0 if they cannot be resampled
-    caveats: tuple[str, ...] = ()  # on how far its scores can be trusted
     reads: StoredReads = ()  # the variables and files that its code has read as it ran
     constants: dict[str, float] = Field(default_factory=dict)  # only if a learner takes some from the problem
     prediction: str = ""  # its definition's, only if the sweep tunes options
