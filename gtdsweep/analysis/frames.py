@@ -49,8 +49,8 @@ class Frames:
         if isinstance(owner, Pool):
             varied = {name: column for name, column in varied.items() if name not in owner.unlike_parameters}
             for option in (each for each in owner.tuned if each.name in varied):
-                values, places = np.unique(varied[option.name], return_inverse=True)
-                shown = [self.scalar(option.name, option.shown(value)) for value in values]
+                axis, places = np.unique(varied[option.name], return_inverse=True)
+                shown = [self.scalar(option.name, option.shown(value)) for value in axis]
                 columns[option.name] = pa.array(shown, columns[option.name].type).take(places)
         for name, kind in self._parameters.items():
             columns[name] = (

@@ -96,3 +96,25 @@ def test_the_runs_of_a_pool_say_which_problem_each_cell_is_of(lone_sweep, stored
     assert_frame_equal(loaded.cells(), as_tracked(results.cells()))
     assert_frame_equal(loaded.best(), results.best())
     assert render(loaded.best(), "table") == render(results.best(), "table")
+
+
+@pytest.mark.usefixtures("in_this_process")
+def test_tuned_options_are_parameters_of_the_runs(sweep, stored, track, tmp_path):
+    lake = {"name": "gymnasium", "id": "FrozenLake-v1", "gamma": 0.9}
+    changes = {"envs": lake | {"features": ["tiles", "one-hot"], "tilings": [1, 2]}, "learners": "td"}
+    results = stored(sweep | changes | {"noise": None, "select": {"metric": "rmsve", "tune": "features"}})
+    client = track(results, "cells")
+    (winner,) = runs_of(client, sweep["name"], "tags.`gtdsweep.winner` = 'true'")
+    best = results.best().iloc[0]
+    assert (winner.data.params["features"], winner.data.metrics["holdout"]) == (best.features, best.holdout)
+    uri = f"sqlite:///{tmp_path}/store/mlflow.db"
+    assert_frame_equal(gtdsweep.load(sweep["name"], tracking_uri=uri).best(), results.best())
+    shutil.rmtree(tmp_path / "store" / "mlflow-artifacts")
+    loaded = gtdsweep.load(sweep["name"], tracking_uri=uri)
+    assert_frame_equal(
+        loaded.best(top=4), results.best(top=4).assign(**loaded.best(top=4)[["p_best", "at_edge"]])
+    )
+    assert render(loaded.best(), "table") == render(results.best(), "table")
+    assert_frame_equal(loaded.cells(tilings=2), as_tracked(results.cells(tilings=2)))
+    with pytest.raises(gtdsweep.InputError, match="cannot choose among the features"):
+        loaded.best(metric="rmspbe")
