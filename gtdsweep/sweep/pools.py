@@ -15,7 +15,7 @@ from gtdsweep.core.spelling import canonical_name, listed
 from gtdsweep.core.values import Setting
 from gtdsweep.sweep.configurations import Configurations, joint_factor
 from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec, ReferenceScores, Sweep
-from gtdsweep.sweep.tuned_options import TunedOption
+from gtdsweep.sweep.tuned_options import TunedOption, tuned_options
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,7 @@ class Pool:
         """Return the same learner and configurations on other problems, pooled where they differ."""
         first = self.groups[0]
         groups = [first.model_copy(update={"problem": problem}) for problem in problems]
-        tuned = _tuned_options({each.name: (each.low, each.high) for each in self.tuned}, problems)
+        tuned = tuned_options({each.name: (each.low, each.high) for each in self.tuned}, problems)
         return _pool(groups, first.configurations, differing(problems), self.is_scaled, tuned)
 
 
@@ -185,14 +185,10 @@ def pools_of(sweep: Sweep, across: tuple[str, ...] | None = None) -> list[Pool]:
             (group.label, _settings(group.problem, (*across, *sweep.tune))) if across or sweep.tune else index
         )
         members.setdefault(key, []).append(group)
-    tuned = tuned_options(sweep)
+    tuned = tuned_options(sweep.tune, [group.problem for group in sweep.groups])
     return [
         _pool(each, _shared_configurations(each), across, sweep.is_scaled, tuned) for each in members.values()
     ]
-
-
-def tuned_options(sweep: Sweep) -> list[TunedOption]:
-    return _tuned_options(sweep.tune, [group.problem for group in sweep.groups])
 
 
 def with_pools(sweep: Sweep, pools: Iterable[Pool]) -> Sweep:
@@ -272,36 +268,27 @@ def _pool(
 def _check_rivalry(pool: Pool) -> None:
     """Candidates' scores can be compared only if they are means over the same predictions."""
 
-    def tasks(groups: list[Group]) -> dict[object, ProblemSpec]:
+    def by_setting(groups: list[Group]) -> dict[object, ProblemSpec]:
         return {_settings(group.problem, pool.tuned_names): group.problem for group in groups}
 
-    every, names = tasks([*pool.groups]), listed(pool.tuned_names)
+    every, names = by_setting([*pool.groups]), listed(pool.tuned_names)
     for groups in pool.candidates.values():
-        own, options = tasks(groups), groups[0].problem.options
-        setting = ", ".join(f"{name}={options.get(name)}" for name in pool.tuned_names)
-        for task, other in every.items():
-            if task not in own:
+        own, options = by_setting(groups), groups[0].problem.options
+        choice = ", ".join(f"{name}={options.get(name)}" for name in pool.tuned_names)
+        for setting, other in every.items():
+            if setting not in own:
                 place = ", ".join(f"{name}={other.columns.get(name)}" for name in pool.across)
                 raise InputError(
-                    f"There is no problem with {setting} and {place}, so that choice would have a mean over "
+                    f"There is no problem with {choice} and {place}, so that choice would have a mean over "
                     f"other problems than the rest. Give every pooled problem the same values of {names}."
                 )
-            if own[task].checkpoints != other.checkpoints:
+            if own[setting].checkpoints != other.checkpoints:
                 raise InputError(f"To tune {names}, give {other.env} the same checkpoints in every entry.")
-            if own[task].prediction != other.prediction:
+            if own[setting].prediction != other.prediction:
                 raise InputError(
                     f"{names} cannot be tuned on {other.env}. More than the features changes with that, so "
                     "the easiest problem would win. Name only arguments that choose features in `tune`."
                 )
-
-
-def _tuned_options(
-    tune: dict[str, tuple[float, float]], problems: Sequence[ProblemSpec]
-) -> list[TunedOption]:
-    return [
-        TunedOption.of(name, *ends, (each.options.get(name) for each in problems))
-        for name, ends in tune.items()
-    ]
 
 
 def _candidate(group: Group, tuned: Sequence[TunedOption]) -> tuple[float, ...]:

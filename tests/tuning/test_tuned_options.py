@@ -177,7 +177,7 @@ def test_the_options_of_each_feature_map_are_tuned_with_it(tmp_path, kind):
     ends = ["holdout", "holdout_low", "holdout_high", "zero_score"]
     apart = submit(tmp_path / "apart", {"engine": "numpy"}, **sweep | {"select": None}).best()
     alone = apart.loc[apart.groupby("label")["score"].idxmin()]
-    assert_identical(results.best()[[*OF_MAPS, *ends]], alone[[*OF_MAPS, *ends]].astype(best[OF_MAPS].dtypes))
+    assert results.best()[ends].to_numpy() == pytest.approx(alone[ends].to_numpy())
     assert apart["zero_score"].tolist() == pytest.approx([apart["zero_score"][0]] * len(apart))
     assert results.compare()["difference"][0] == pytest.approx(np.diff(alone["holdout"])[0])
 

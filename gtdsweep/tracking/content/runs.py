@@ -43,7 +43,7 @@ def summary(results: Results, level: str) -> dict[str, Any]:
         "select": list(sweep.select),
         "summaries": sweep.required_summaries,
         "across": sweep.across,
-        "tune": list(sweep.tune),
+        "tune": [name for name in schema.names if name in sweep.tune],
         "columns": {column.name: str(column.type) for column in schema},
         "choices": {p.name: p.choices for pool in pools_of(sweep) for p in pool.parameters if p.choices},
     }
