@@ -111,10 +111,8 @@ def test_tuned_options_are_parameters_of_the_runs(sweep, stored, track, tmp_path
     assert_frame_equal(gtdsweep.load(sweep["name"], tracking_uri=uri).best(), results.best())
     shutil.rmtree(tmp_path / "store" / "mlflow-artifacts")
     loaded = gtdsweep.load(sweep["name"], tracking_uri=uri)
-    assert_frame_equal(
-        loaded.best(top=4), results.best(top=4).assign(**loaded.best(top=4)[["p_best", "at_edge"]])
-    )
+    assert_frame_equal(loaded.best(top=9).loc[:, :"score"], results.best(top=9).loc[:, :"score"])
     assert render(loaded.best(), "table") == render(results.best(), "table")
-    assert_frame_equal(loaded.cells(tilings=2), as_tracked(results.cells(tilings=2)))
+    assert_frame_equal(loaded.cells(seed=1), as_tracked(results.cells(seed=1)))
     with pytest.raises(gtdsweep.InputError, match="cannot choose among the features"):
         loaded.best(metric="rmspbe")
