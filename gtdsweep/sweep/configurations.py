@@ -26,7 +26,7 @@ class Configurations(Frozen):
     # Those whose one value is the problem's own, each with its `idle_until`.
     from_problem: dict[str, tuple[str, float]] = Field(default_factory=dict)
     # A pool's tuned options. They come first, so the numbers that share their values are consecutive.
-    tuned: tuple[str, ...] = Field((), exclude=True)
+    tuned: tuple[str, ...] = Field(default=(), exclude=True)
 
     @classmethod
     def grid(cls, axes: Mapping[str, tuple[float, ...]]) -> "Configurations":
@@ -138,7 +138,7 @@ class Configurations(Frozen):
         return self.model_copy(update={"factors": tuple(filter(None, factors)), "tuned": ()})
 
     def _with(self, factors: Iterable[Factor]) -> "Configurations":
-        return Configurations(**dict(self) | {"factors": tuple(factors)})
+        return self.model_validate(dict(self) | {"factors": tuple(factors)})
 
 
 def joint_factor(names: Sequence[str], rows: Iterable[Sequence[float]]) -> Factor:
