@@ -11,6 +11,7 @@ from benchmarks import (
     kernels,
     observed,
     overheads,
+    predictions,
     rules,
     schemes,
     shares,
@@ -25,6 +26,7 @@ PARTS = {
     for part in (
         commands.memory,
         observed.logs,
+        predictions.predict,
         observed.million_features,
         observed.mountain_car,
         commands.small,

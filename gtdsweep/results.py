@@ -5,11 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gtdsweep.analysis.analysis import Analysis
+from gtdsweep.analysis.analysis import Across, Analysis
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+    from gtdsweep.prediction.function import ValueFunction
 
 __all__ = ["Results"]
 
@@ -49,6 +51,14 @@ class Results(Analysis):
         from gtdsweep.handover.export import write_export
 
         write_export(self, output, include)
+
+    def value_function(
+        self, metric: str | None = None, by: str | None = None, *, across: Across = None, **where: Any
+    ) -> "ValueFunction":
+        """Return the one matching winner as a function of observations. A log's is fitted on all its rows."""
+        from gtdsweep.prediction.fitting import fit_winner
+
+        return fit_winner(self, self.criterion(metric, by), across, where)
 
     def plot(self, kind: str, **options: Any) -> "Figure":
         """Draw a `curves`, `sensitivity`, `heatmap`, `noise`, `weights`, `bars` or `waterfall` figure.

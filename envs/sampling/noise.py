@@ -63,11 +63,11 @@ def fixed_columns(states: int, sigma: np.ndarray) -> np.ndarray:
 
 def with_fresh_noise(sampler: Sampler, sigma: np.ndarray, normalize: bool = False) -> Sampler:
     """Return a sampler that adds noise features, drawn at every visit, to the steps of any other."""
-    return _NoisySampler(sampler, sigma, normalize) if sigma.size else sampler
+    return NoisySampler(sampler, sigma, normalize) if sigma.size else sampler
 
 
 @dataclass(frozen=True, eq=False)
-class _NoisySampler:
+class NoisySampler:
     inner: Sampler
     sigma: np.ndarray
     normalize: bool

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gtdsweep.cli import catalogue, check, cluster, handover, queries, submit, tracking, views
+from gtdsweep.cli import catalogue, check, cluster, handover, predict, queries, submit, tracking, views
 from gtdsweep.core.exceptions import InputError, RunError, out_of_memory
 from gtdsweep.core.interrupts import Interruptible
 from gtdsweep.core.machine import refuse_windows
@@ -49,6 +49,6 @@ def main() -> None:
     """Sweep gradient-TD learners over grids of hyperparameters, and query the results."""
 
 
-for _module in (submit, queries, views, handover, catalogue, check, tracking, cluster):
+for _module in (submit, queries, views, predict, handover, catalogue, check, tracking, cluster):
     for _command in _module.COMMANDS:
         main.add_command(_command)

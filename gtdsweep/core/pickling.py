@@ -20,7 +20,7 @@ _CACHED = type(lru_cache(len))
 def pickle_by_value(value: object) -> bytes:
     """Return a pickle that names installed packages, and holds the code of every other module it needs."""
     with ExitStack() as registrations:
-        _ByValue(file := io.BytesIO(), registrations).dump(value)
+        ByValue(file := io.BytesIO(), registrations).dump(value)
         return file.getvalue()
 
 
@@ -52,7 +52,7 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
-class _ByValue(cloudpickle.Pickler):
+class ByValue(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, registrations: ExitStack) -> None:
         super().__init__(file)
         self._registrations = registrations

@@ -28,11 +28,11 @@ def csv_lines(frame: pd.DataFrame, header: bool) -> str:
 
 def _csv_field(value: Any) -> str:
     """`csv.writer` would leave a carriage return unquoted, and what follows it would start a new row."""
-    text = _csv_text(value)
+    text = csv_text(value)
     return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
 
 
-def _csv_text(value: Any) -> str:
+def csv_text(value: Any) -> str:
     if isinstance(value, str):  # an apostrophe keeps a spreadsheet from running the text
         return f"'{value}" if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value) else value
     if isinstance(value, bool | list | dict):

@@ -36,7 +36,7 @@ class CartPoleSampler:
         for length in lengths:
             deviations, shocks = self._shocks(first, length)
             path = walk_linear(read_only(self._system.loop), state, shocks)
-            states, state, features = path[:-1], path[-1], self._features_of(path)
+            states, state, features = path[:-1], path[-1], self.features_of(path)
             steps = {
                 "features": features[:-1],
                 "next_features": features[1:].copy(),
@@ -46,7 +46,7 @@ class CartPoleSampler:
             }
             if second_sample:
                 deviations, other_shocks = self._shocks(second, length)
-                steps["second_next_features"] = self._features_of(path[1:] - shocks + other_shocks)
+                steps["second_next_features"] = self.features_of(path[1:] - shocks + other_shocks)
                 steps["second_rho"] = self._rho(deviations)
             yield steps
 
@@ -62,7 +62,7 @@ class CartPoleSampler:
         target, behaviour = self._system.target_variance, self._system.behaviour_variance
         return math.sqrt(behaviour / target) * np.exp(deviations**2 * (1 / behaviour - 1 / target) / 2)
 
-    def _features_of(self, states: np.ndarray) -> np.ndarray:
+    def features_of(self, states: np.ndarray) -> np.ndarray:
         products = self._system.products
         features = np.ones((len(states), 1 + len(products)))
         features[:, 1:] = states[:, ROWS[products]] * states[:, COLUMNS[products]] * self._system.scales
