@@ -271,13 +271,16 @@ def _check_rivalry(pool: Pool) -> None:
     def by_setting(groups: list[Group]) -> dict[object, ProblemSpec]:
         return {_settings(group.problem, pool.tuned_names): group.problem for group in groups}
 
+    def written(problem: ProblemSpec, names: tuple[str, ...]) -> str:
+        settings = (f"{k}={v}" for k, v in problem.columns.items() if k in names and v is not None)
+        return ", ".join(settings) or f"no {listed(names)}"
+
     every, names = by_setting([*pool.groups]), listed(pool.tuned_names)
     for groups in pool.candidates.values():
-        own, options = by_setting(groups), groups[0].problem.options
-        choice = ", ".join(f"{name}={options.get(name)}" for name in pool.tuned_names)
+        own = by_setting(groups)
         for setting, other in every.items():
             if setting not in own:
-                place = ", ".join(f"{name}={other.columns.get(name)}" for name in pool.across)
+                choice, place = written(groups[0].problem, pool.tuned_names), written(other, pool.across)
                 raise InputError(
                     f"There is no problem with {choice} and {place}, so that choice would have a mean over "
                     f"other problems than the rest. Give every pooled problem the same values of {names}."

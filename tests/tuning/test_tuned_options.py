@@ -182,6 +182,25 @@ def test_the_options_of_each_feature_map_are_tuned_with_it(tmp_path, kind):
     assert results.compare()["difference"][0] == pytest.approx(np.diff(alone["holdout"])[0])
 
 
+def test_the_value_function_has_the_winners_ranges(tmp_path):
+    log = frame_of(gtdsweep.make_problem("random-walk", features="dependent").sample(3000))
+    envs = {
+        "name": log,
+        "gamma": 0.95,
+        "features": "fourier",
+        "order": 1,
+        "low": 0,
+        "high": [[99] * 3, [1] * 3],
+    }
+    sweep = OBSERVED | {"envs": envs, "learners": "td", "select": {"tune": "high"}}
+    results = submit(tmp_path, {"engine": "numpy"}, **sweep)
+    assert_ranked_as(results.best(top=4), results.cells(), ["label"], ["high", "alpha"], "rmsre_final", top=4)
+    alone = submit(
+        tmp_path, {"engine": "numpy"}, **sweep | {"envs": envs | {"high": [1] * 3}, "select": None}
+    )
+    assert results.value_function()(log[:9]).tolist() == alone.value_function()(log[:9]).tolist()
+
+
 def test_searches_span_the_candidates_and_resume(tmp_path, monkeypatch):
     """The best step size of the widest features lies far under the grid, where only they score best."""
     attempt, budget = inline.attempt, iter(range(7))
