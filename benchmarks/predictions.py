@@ -10,12 +10,11 @@ from benchmarks.measuring import Row, command
 
 # It runs in a process of its own, since a child's peak memory starts at that of its parent.
 _WRITE = """
-import sys, duckdb
-table = duckdb.sql(f'''
-    from range({sys.argv[2]}) select lpad(range::text, 9, '0') as id, random() as obs_0, random() as obs_1,
-    obs_0 as next_obs_0, obs_1 as next_obs_1, obs_0 as reward, true as terminated
-''')
-getattr(table, f"write_{sys.argv[1].rpartition('.')[2]}")(sys.argv[1])
+import sys, numpy as np, pandas as pd
+x, y = np.random.default_rng(0).random((2, count := int(sys.argv[2])))
+log = pd.DataFrame({"id": pd.Series(range(count)).astype(str).str.zfill(9), "obs_0": x, "obs_1": y})
+log = log.assign(next_obs_0=x, next_obs_1=y, reward=x, terminated=True)
+getattr(log, f"to_{sys.argv[1].rpartition('.')[2]}")(sys.argv[1], index=False)
 """
 
 

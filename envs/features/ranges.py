@@ -74,13 +74,19 @@ def _spread(name: str, value: Any, space: Space) -> np.ndarray:
     """Return an end for each number of an observation, with NaN where none is given."""
     if not isinstance(value, str):
         return _repeated(name, np.nan if value is None else value, space.size, "an observation")
-    given, known = json.loads(value), [field.name for field in space.fields]
+    from gtdsweep.envs.features.columns import canonical
+
+    known = [canonical(field.name) for field in space.fields]
+    given = {canonical(column): each for column, each in json.loads(value).items()}
     for column in sorted(given.keys() - known):
         raise InputError(
             f"`{name}` names {column!r}, which is no column of an observation. {suggest(column, known)}"
         )
     return np.concatenate(
-        [_repeated(name, given.get(each.name, np.nan), each.size or 1, each.name) for each in space.fields]
+        [
+            _repeated(name, given.get(canonical(each.name), np.nan), each.size or 1, each.name)
+            for each in space.fields
+        ]
     )
 
 

@@ -27,7 +27,7 @@ def ends(log, **options):
         ({}, [[0, 1], [0, 4]]),
         ({"low": -1, "high": 5.5}, [[-1, 5.5], [-1, 5.5]]),
         ({"low": [-1, -2], "high": np.array([2, 3])}, [[-1, 2], [-2, 3]]),
-        ({"low": {"obs_y": 1}, "high": {"obs_x": 0.5}}, [[0, 0.5], [1, 4]]),
+        ({"low": {"Obs_Y": 1}, "high": {"obs_x": 0.5}}, [[0, 0.5], [1, 4]]),
     ],
 )
 def test_cosines_are_laid_over_the_ranges_that_are_given(options, expected):
