@@ -1,10 +1,17 @@
-# Which learner best predicts a robot's time to its dock? `python sweeps/logged/record.py` writes the log.
-name: logged
+# Which tiles best predict a robot's time to its dock? `python record.py` writes the log.
+name: robot
 steps: 20000
-seeds: 10
+seeds: 5
 envs:
-  - {name: ./robot.parquet, gamma: 0.95, features: tiles, tiles: [2, 8]}
+  - name: ./robot.csv
+    gamma: 0.95
+    observations: position, speed
+    columns: {episode: trip, step: tick, reward: points, terminated: docked}
+    features: tiles
+    tilings: [4, 16]
+    tiles: [2, 4, 8]
 learners: [td, tdc]
 grid:
-  alpha: {base: 2, from: -12, to: -4}
-  kappa: [0.01, 0.1]
+  alpha: {base: 2, from: -10, to: -4}
+  kappa: 0.01
+select: {tune: [tilings, tiles]}
