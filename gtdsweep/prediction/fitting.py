@@ -1,7 +1,7 @@
 """Finding the one winner that is asked for, and its weights."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +29,7 @@ _SMALLER = "Choose another configuration with a filter, such as a smaller alpha.
 
 def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[str, Any]) -> ValueFunction:
     """θ is a mean over seeds. Errors are convex in θ, so it is no worse than the seeds are on average."""
-    group = _only(results.winning_groups(where, score, across, ["seed"]))
+    group = _only(results.winning_groups(where, score, across, ["seed"]), results.sweep.tune)
     wanted = Filter(where, [*results.frames.columns, "seed"])
     seeds = [seed for seed in results.sweep.seeds if wanted.accepts("seed", seed)]
     if not seeds or (group.problem.per_seed and seeds[1:]):
@@ -55,12 +55,9 @@ def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[s
     return ValueFunction(features, theta[: features.width])
 
 
-def _only(groups: Sequence[Group]) -> Group:
-    columns = [
-        {name: value for name, value in group.columns.items() if name != "learner"} for group in groups
-    ]
-    names = dict.fromkeys(name for each in columns for name in each)
-    values = {name: list(dict.fromkeys(each.get(name) for each in columns)) for name in names}
+def _only(groups: Sequence[Group], tuned: Collection[str]) -> Group:
+    names = dict.fromkeys(name for each in groups for name in each.columns if name not in ("learner", *tuned))
+    values = {name: list(dict.fromkeys(each.columns.get(name) for each in groups)) for name in names}
     if groups[1:]:
         choices = [f"{name} ({_listed(each)})" for name, each in values.items() if each[1:]]
         raise InputError(

@@ -8,10 +8,9 @@ envs:
     observations: position, speed
     columns: {episode: trip, step: tick, reward: points, terminated: docked}
     features: tiles
-    tilings: [4, 16]
-    tiles: [2, 4, 8]
+    tiles: [1, 2, 4, 8, 16]
 learners: [td, tdc]
 grid:
-  alpha: {base: 2, from: -10, to: -4}
+  alpha: {base: 2, from: -10, to: -3}
   kappa: 0.01
-select: {tune: [tilings, tiles]}
+select: {tune: [tiles]}

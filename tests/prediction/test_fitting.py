@@ -105,6 +105,15 @@ def test_filters_must_leave_one_winner_that_did_not_diverge(tmp_path):
         results.value_function(gamma=0.5, alpha=1e4)
 
 
+def test_tuned_features_and_ranges_give_one_winner(tmp_path):
+    """A range that ends at 0.5 cannot tell the last two states apart."""
+    env = {"name": chain_log(), "gamma": 0.5, "features": "tiles", "tiles": [1, 4], "high": [[0.5], [2]]}
+    results = swept(tmp_path, env, [LSTD, {"name": "td", "alpha": 1e-4}], select={"tune": ["tiles", "high"]})
+    with pytest.raises(InputError, match=r"Filter by label \(lstd, td\), with"):
+        results.value_function()
+    np.testing.assert_allclose(results.value_function(learner="lstd")([0, 1, 2]), [1.75, 1.5, 1], atol=1e-3)
+
+
 def test_seeds_with_problems_of_their_own_are_not_averaged(tmp_path):
     results = swept(tmp_path, {"name": "random-mdp-small", "instance": {"per": "seed"}}, LSTD)
     with pytest.raises(InputError, match="seed=0"):
