@@ -48,7 +48,7 @@ def _batches(path: Path) -> Iterator[pa.Table]:
         yield from read_batches(path)
         return
     try:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
             yield file.schema_arrow.empty_table()
             yield from (pa.Table.from_batches([batch]) for batch in file.iter_batches())
     except (pa.ArrowException, OSError) as error:
@@ -76,7 +76,9 @@ def _write_text(tables: Iterator[pa.Table], file: BinaryIO, path: Path, is_copy:
     separator, first = "\t" if path.name.lower().endswith((".tsv", ".tsv.gz")) else ",", next(tables)
     header = pa.table([[name] for name in first.column_names], names=first.column_names)
     with ExitStack() as stack:
-        stream = stack.enter_context(gzip.open(file, "wb", 1)) if path.suffix.lower() == ".gz" else file
+        stream = (
+            stack.enter_context(gzip.GzipFile("", "wb", 1, file)) if path.suffix.lower() == ".gz" else file
+        )
         for table in chain([header, first], tables):
             cells = [_quoted(_as_text(column, is_copy), separator) for column in table.columns]
             lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")

@@ -1,5 +1,6 @@
 """The winner as a function, against values that are known."""
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,6 +93,32 @@ def test_a_table_a_simulator_and_the_cart_pole_take_their_observations(tmp_path)
     np.testing.assert_allclose(value(np.eye(4)), theta[:4] + theta[4])
     value, theta = winner(env="cart-pole")
     np.testing.assert_allclose(value(pd.DataFrame(0, [0], value.columns)), theta[0])
+
+
+class Dial(gym.Env):
+    """Pays the second of its marks, twice over if it is on, and ends."""
+
+    action_space = gym.spaces.Discrete(1)
+    observation_space = gym.spaces.Dict(marks=gym.spaces.MultiDiscrete([3, 3]), on=gym.spaces.Discrete(2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = {"marks": self.np_random.integers(3, size=2), "on": self.np_random.integers(2)}
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(self.seen["marks"][1] * (1 + self.seen["on"])), True, False, {}
+
+
+def test_a_dict_space_names_the_columns_and_a_users_function_gets_its_whole_numbers(tmp_path):
+    def features(batch):
+        return np.eye(6)[2 * batch[:, 1] + batch[:, 2]]
+
+    env = {"name": "gymnasium", "id": Dial, "gamma": 0.5, "features": features, "test_states": 5}
+    value = swept(tmp_path, env, LSTD).value_function()
+    np.testing.assert_allclose(value(pd.DataFrame({"on": [1.0, 0.0], "marks": [[0, 2], [2, 1]]})), [4, 1])
+    with pytest.raises(InputError, match="whole numbers"):
+        value([[0, 0.5, 1]])
 
 
 def test_filters_must_leave_one_winner_that_did_not_diverge(tmp_path):
