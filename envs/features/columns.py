@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ FAULT = b"fault"  # in a field's metadata: why its values could not be loaded
 TRUE, FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 
 _NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
-_DECIMAL_COMMA = r"(?i)^[-+−]?\d+,\d+(e[-+]?\d+)?$"
-_THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
+_DECIMAL_COMMA = r"(?i)^\s*[-+−]?\d+,\d+(e[-+]?\d+)?\s*$"
+_THOUSANDS = r"^\s*[-+−]?[1-9]\d{0,2},\d{3}\s*$"
 _NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
 
@@ -43,13 +44,14 @@ class Columns:
 
     def settle_commas(self, names: Iterable[str]) -> None:
         """A comma is a decimal one if some value can mean nothing else, and no number has a point."""
-        texts = [self.text(name) for name in names if is_text(self[name])]
+        texts = [self[name] for name in names if is_text(self[name])]
 
         def found(pattern: str) -> int:
             return sum(pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0 for text in texts)
 
-        if any(pc.any(pc.match_substring(text, ",")).as_py() for text in texts):
-            has_points = found(r"^[-+−]?\d*\.\d")
+        # Arrow's own search is many times slower.
+        if any(b"," in bytes(part.buffers()[2] or b"") for text in texts for part in text.chunks):
+            has_points = found(r"^\s*[-+−]?\d*\.\d")
             self._has_decimal_commas = found(_DECIMAL_COMMA) > found(_THOUSANDS) and not has_points
 
     def text(self, name: str) -> pa.ChunkedArray:
@@ -123,10 +125,11 @@ class Columns:
         return column.cast(pa.float64(), safe=False).to_numpy()
 
     def _parsed(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
-        try:
-            return text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            tidy = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+        for kind in (pa.float64(), pa.bool_()):
+            with suppress(pa.ArrowInvalid):
+                text[:100].cast(kind)  # a cast goes on to the end after a failure, and slowly
+                return text.cast(kind)
+        tidy = pc.utf8_lower(pc.utf8_trim_whitespace(text))
         tidy = pc.utf8_ltrim(pc.replace_substring(tidy, "−", "-"), "+")
         for words, digit in ((TRUE, "1"), (FALSE, "0")):
             tidy = pc.if_else(pc.is_in(tidy, pa.array(words, tidy.type)), pa.scalar(digit, tidy.type), tidy)

@@ -17,8 +17,8 @@ DISCOUNTS = ("discount", "gamma")
 _MOST_JUMPS = 0.2  # of the rows; with more, they are out of order
 _FEW_JUMPS = 3  # as a wild reading or a lost row makes
 _ORDERING = (
-    "Name the columns that order them, as in `columns: {episode: trial, step: time}`, or the one that tells "
-    "parallel environments apart, as in `columns: {stream: robot}`."
+    "Name the columns that order them, as in `columns: {episode: trial, step: time}`, with dates as in "
+    "2024-01-31, or the one that tells parallel environments apart, as in `columns: {stream: robot}`."
 )
 _ENDS = "Say how those episodes end, with `ends: terminated` or `ends: truncated`"
 
@@ -178,8 +178,10 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> Non
                 "row on its own, with no traces, add `ends: truncated`."
             )
         return
-    is_early = (rows.flagged & ~rows.last).sum() > rows.flagged.sum() / 2
-    is_misplaced = "episode" in roles and is_early and _FEW_JUMPS < rows.flagged.sum() <= rows.last.sum()
+    early, longer = (rows.flagged & ~rows.last).sum(), (rows.last & ~np.roll(rows.last, 1)).sum()
+    is_misplaced = (
+        "episode" in roles and early > max(_FEW_JUMPS, longer / 4) and rows.flagged.sum() <= rows.last.sum()
+    )
     is_stepped = any("step" in uses for uses in roles.uses.values())
     is_broken = is_stepped and "episode" not in roles and (rows.last & ~rows.flagged).mean() > 0.4
     is_known = is_stepped and ("episode" in roles or "stream" in roles or "step" in roles.given)

@@ -114,10 +114,13 @@ def _table_environment(
 
     @cache
     def find_log(*settings: Setting) -> tuple[Log, "Reading"]:
+        import pyarrow as pa
+
         from gtdsweep.envs.logged.reading import read_steps
 
         given = dict(zip(reading_options, settings, strict=True))
         steps, reading = read_steps(load(given.get("id")), given, folder)
+        pa.default_memory_pool().release_unused()  # or Arrow keeps the table's memory
         for notice in reading.notices:
             notify_once(f"{name}: {notice}")
         return Log(steps), reading

@@ -25,13 +25,26 @@ class Stride:
         moves = np.nan_to_num(abs(after[rows] - before[rows]), posinf=0) if len(rows) else before[:1] * np.inf
         self._usual, self._long = np.quantile(moves, [0.5, 0.99], axis=0, method="higher")
 
-    def differ(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Two columns may be rounded differently."""
-        return (abs(one - other) > 1e-6 * abs(one) + 1e-3 * self._usual).any(axis=1)
+    def jumps(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Mark the rows that do not lead to the following one. Columns may be rounded differently."""
+        found = np.zeros(len(rows) - 1, bool)
+        for start in range(0, len(found), _SAMPLE):
+            part = rows[start : start + _SAMPLE + 1]
+            one, other = before[part[1:]], after[part[:-1]]
+            found[start : start + _SAMPLE] = (abs(one - other) > 1e-6 * abs(one) + 1e-3 * self._usual).any(
+                axis=1
+            )
+        return found
 
     def leaps(self, start: np.ndarray, end: np.ndarray) -> bool:
         """Whether many of these moves are too long to be steps, as those of a reset are."""
         return bool(len(start) and (abs(end - start) > 1.5 * self._long).any(axis=1).mean() >= 0.3)
+
+    def restarts(self, start: np.ndarray, end: np.ndarray) -> bool:
+        """Whether these moves leap, or gather from all over into one small region."""
+        wide, narrow = (abs(each - np.median(each, axis=0)) for each in (start, end))
+        gathers = (narrow.mean(axis=0) <= wide.mean(axis=0) / 2).mean() > 0.9 and stand_apart(wide, narrow)
+        return gathers or self.leaps(start, end)
 
 
 def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:

@@ -78,7 +78,8 @@ def _field(columns: Columns, names: tuple[str, ...]) -> Field:
         )
     spellings: dict[str, str] = {}
     for word in words:
-        if len(word) > 1 and (other := spellings.setdefault(word.casefold(), word)) != word:
+        plain = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
+        if len(word) > 1 and (other := spellings.setdefault(plain, word)) != word:
             raise InputError(
                 f"The column {name} holds both {other!r} and {word!r}. Spell each category one way."
             )

@@ -36,11 +36,7 @@ def find_order(roles: Roles, before: np.ndarray, after: np.ndarray | None, ended
     stride = Stride(before, before if after is None else after, everything)
 
     def jumps_in(rows: np.ndarray) -> np.ndarray:
-        return (
-            np.zeros(len(rows) - 1, bool)
-            if after is None
-            else stride.differ(before[rows[1:]], after[rows[:-1]])
-        )
+        return np.zeros(len(rows) - 1, bool) if after is None else stride.jumps(before, after, rows)
 
     jumps = jumps_in(everything)
     episode = _ranks(roles, "episode", roles.given.get("episode") or roles.all("episode")[:1])

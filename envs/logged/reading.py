@@ -34,6 +34,8 @@ class Reading:
 
 def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path()) -> tuple[Steps, Reading]:
     """Observations are in the fields for features. Policies' files are found from `folder`."""
+    if not table.num_columns:
+        raise InputError("It is empty.")
     roles = Roles(table, options)
     columns = roles.columns
     if "reward" not in roles:
@@ -50,6 +52,7 @@ def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path(
     ended = np.any([each for name, each in marks.items() if name != "is_first"], axis=0)
     order = find_order(roles, seen.before, seen.after, ended)
     rows = endings.in_order(order, marks, seen.before, seen.after, roles.numbers("reward"))
+    del seen.before, seen.after  # `rows` has them now, and they may be large
     rows, notices = _only_steps(roles, seen, rows, order, options)
     seen.check(roles.observations, rows.before, rows.at)
     columns.check(roles.name("reward"), rows.rewards, rows.paid_at)

@@ -16,7 +16,7 @@ from gtdsweep.core.values import as_number
 from gtdsweep.envs.features.columns import is_text
 
 _HEAD_LINES = 50
-_BATCH_VALUES = 500_000
+_BATCH_VALUES, _FEWEST_ROWS = 60_000, 1000  # larger batches leave the cache, and take twice as long
 _TOO_MANY = (
     "has more values than the header has names. If a comma has split a number such as 1,500, remove the "
     "comma. Otherwise give that column a name."
@@ -37,7 +37,7 @@ def text_batches(path: Path) -> Iterator[pa.Table]:
             batches = pd.read_csv(
                 file, sep=delimiter, names=range(len(header) + 2), index_col=False, dtype=object,
                 na_filter=False, skipinitialspace=delimiter == " " or any(n[:1] == " " for n in header[1:]),
-                chunksize=_BATCH_VALUES // (len(header) + 2) + 1, low_memory=False,
+                chunksize=max(_BATCH_VALUES // (len(header) + 2), _FEWEST_ROWS), low_memory=False,
             )  # fmt: skip
             count = 0
             for batch in batches:

@@ -167,6 +167,18 @@ LAYOUTS = {
     "dated": (dated, {"columns": {"episode": "patient", "step": "seen"}}),
     "resets": (lambda f: without(with_resets(f), "episode", "t"), {}),
     "resets, and no next": (lambda f: without(with_resets(f), "episode", "t", "next_obs_0"), {}),
+    "resets that start episodes": (
+        lambda f: with_rows_after_ends(
+            f,
+            next_obs_0=4,
+            reward=0.0,
+            terminated=False,
+            truncated=False,
+            t=-1,
+            episode=lambda g: g["episode"] + 1,
+        )[:-1].sort_values("t"),
+        {},
+    ),
     "resets in the episode": (with_resets, {}),
     "a final row": (lambda f: without(with_rows_after_ends(f, reward=np.nan), "next_obs_0"), {}),
     "RLDS": (rlds, {}),
@@ -454,13 +466,13 @@ def drive(env, seed, steps):
     observation, found = env.reset(seed=seed)[0], []
     for action in np.random.default_rng(seed).integers(2, size=steps):
         after, reward, terminated, truncated, _ = env.step(action)
-        found.append([*observation, *after, reward, terminated, truncated])
+        found.append([*np.ravel(observation), *np.ravel(after), reward, terminated, truncated])
         observation = env.reset()[0] if terminated or truncated else after
-    names = [f"{prefix}obs_{index}" for prefix in ("", "next_") for index in range(len(after))]
+    names = [f"{prefix}obs_{index}" for prefix in ("", "next_") for index in range(np.size(after))]
     return pd.DataFrame(found, columns=[*names, "reward", "terminated", "truncated"])
 
 
-@pytest.mark.parametrize("id_", ["CartPole-v1", "MountainCar-v0"])
+@pytest.mark.parametrize("id_", ["CartPole-v1", "Acrobot-v1", "FrozenLake-v1"])
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_vector_environments_log(mode, id_):
     make, count, found = lambda: gym.make(id_, max_episode_steps=20), 300, []

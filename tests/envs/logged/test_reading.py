@@ -124,7 +124,7 @@ def test_a_fault_is_named_by_column_and_row(tmp_path, change, message):
     [
         ("log.parquet", b"obs_0,reward", "cannot be read as a Parquet file"),
         ("log.csv", FRAME.to_csv().encode("utf-16"), "UTF-8"),
-        ("log.csv", b"", "No column matches"),
+        ("log.csv", b"", "It is empty"),
         ("log.csv", b'obs_0,reward,note\n1,2,"a\n1,2,b', "never closed"),
         ("log.h5", b"obs_0,reward", "cannot be read as an HDF5 file"),
     ],
