@@ -52,6 +52,8 @@ def _folder_batches(folder: Path, label: str | None = None) -> Iterator[pa.Table
     """Folders within it that are named as in `episode=3` give a column."""
     inside = (each.relative_to(folder) for each in folder.rglob("*") if each.suffix.lower() == ".parquet")
     shown = [str(each) for each in inside if not any(part.startswith((".", "_")) for part in each.parts)]
+    stored = tuple(f"{each.parent.relative_to(folder)}/" for each in folder.glob("*/sweeps/*/sweep.json"))
+    shown = [each for each in shown if not each.startswith(stored)]  # results may be kept beside the log
     if not (files := [each for each in sorted(shown, key=natural) if not (folder / each).is_dir()]):
         raise InputError("It is a folder with no .parquet files. Name one file, or a folder of those.")
     for file in files:

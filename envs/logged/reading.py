@@ -26,7 +26,7 @@ _NUMERIC = ("reward", "pi", "mu", "log_pi", "log_mu", "rho", *DISCOUNTS)
 @dataclass(frozen=True)
 class Reading:
     fields: tuple[Field, ...]
-    used: list[int]  # the positions of the columns that were read
+    used: list[int]  # the positions of the columns that were read or named
     discounts: dict[str, float]  # what each column of discounts says that γ is
     notices: list[str]
     facts: dict[str, Any]
@@ -69,7 +69,7 @@ def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path(
             "For another policy's, give `target`, or a column pi."
         )
     discounts = {roles.name(role): _discount(roles, role, rows) for role in DISCOUNTS if role in roles}
-    used = [index for index, name in enumerate(columns.names) if name in roles.uses]
+    used = [index for index, name in enumerate(columns.names) if name in {*roles.uses, *roles.named}]
     said = {name: gamma for name, gamma in discounts.items() if gamma != 1}
     return steps, Reading(fields, used, said, notices, _facts(roles, rows, order))
 

@@ -66,8 +66,10 @@ class Roles:
         self.columns, self.uses = Columns(table), dict[str, list[str]]()
         self.ignored = {canonical(name) for name in json.loads(options.get("ignore") or "[]")}
         self.given: dict[str, list[str]] = {}  # the roles that options name
+        self.named: set[str] = set()  # the columns that options name, which a copy of the log must have
         mapped = json.loads(options.get("columns") or "{}")
-        renamed = self._map(mapped | ({"reward": options["reward"]} if options.get("reward") else {}))
+        renamed = self._map(mapped)
+        self._map({"reward": options["reward"]} if options.get("reward") else {})
         names = [name for name in self.columns.names if name and name not in self.ignored]
         visible = {renamed.get(name, name): name for name in names if name in renamed}
         visible = {new: visible.get(new, name) for name in names if (new := renamed.get(name, name))}
@@ -110,6 +112,7 @@ class Roles:
         renamed = {}
         for key, value in mapped.items():
             names = [canonical(self.columns.spelled(each)) for each in np.atleast_1d(value).tolist()]
+            self.named.update(names)
             self.ignored.difference_update(names)  # as `reward` may name each of several in turn
             if role := role_of(key := canonical(key)):
                 if len(names) > 1 and role not in ("episode", "stream"):

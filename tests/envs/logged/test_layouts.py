@@ -1,6 +1,7 @@
 """The same transitions are the same problem in every layout, and a doubtful log is refused with a remedy."""
 
 import json
+import shutil
 import sys
 from zipfile import ZipFile
 
@@ -183,6 +184,18 @@ LAYOUTS = {
     "a final row": (lambda f: without(with_rows_after_ends(f, reward=np.nan), "next_obs_0"), {}),
     "RLDS": (rlds, {}),
     "dm_env": (dm_env, {}),
+    "TF-Agents": (
+        lambda f: (
+            rlds(f)
+            .assign(
+                step_type=lambda g: 1 - g["is_first"] + g["is_last"],
+                discount=lambda g: g["discount"].mask(g["is_last"], 1),
+            )
+            .assign(next_step_type=lambda g: g["step_type"].shift(-1, fill_value=0))
+            .drop(columns=["is_first", "is_last", "is_terminal"])
+        ),
+        {},
+    ),
     "RLlib": (rllib, {}),
     "functions": (
         lambda f: without(f, "pi", "mu"),
@@ -404,7 +417,14 @@ def save_hdf5(path, arrays):
 def save_folder(path, frame):
     """Part 10 comes after part 9, and episodes cross from one part to the next."""
     path.mkdir()
-    (path / "_SUCCESS").touch()
+    (path / "results/sweeps/a/cells").mkdir(parents=True)
+    for name in (
+        "_SUCCESS",
+        ".part-0.parquet",
+        "results/sweeps/a/sweep.json",
+        "results/sweeps/a/cells/0.parquet",
+    ):
+        (path / name).touch()
     for part, start in enumerate(range(0, len(frame), 70)):
         frame[start : start + 70].assign(address="secret").to_parquet(path / f"part-{part}.parquet")
 
@@ -513,8 +533,8 @@ def test_minaris_own_data_set_a_folder_and_their_export(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="minari download pole/other-v0"):
         digest("minari", id="pole/other-v0")
 
-    save_folder(tmp_path / "parts", clean.rename(columns={"reward": "r"}).assign(weight=2, cost=3))
-    reading = {"columns": {"reward": "r"}, "ignore": ["weight", "x"], "reward": ["r", "cost"]}
+    save_folder(tmp_path / "parts", clean.rename(columns={"reward": "r"}).assign(weight=2, cost=3, a=0))
+    reading = {"columns": {"reward": "r", "action": "a"}, "ignore": ["weight", "x"], "reward": ["r", "cost"]}
     envs = [{"name": "minari", "id": "pole/random-v0"}, {"name": str(tmp_path / "parts"), **reading}]
     sweep = {"envs": [each | {"gamma": 0.9} for each in envs], "learners": "td", "grid": {"alpha": 0.1}}
     results = submit(tmp_path / "store", QUICK, **sweep, noise=None)
@@ -525,6 +545,7 @@ def test_minaris_own_data_set_a_folder_and_their_export(tmp_path, monkeypatch):
         assert not any(b"secret" in archive.read(name) for name in archive.namelist())
         archive.extractall(tmp_path / "elsewhere")
     monkeypatch.setitem(sys.modules, "minari", None)
+    shutil.rmtree(tmp_path / "parts")
     again = gtdsweep.submit(tmp_path / "elsewhere/sweep.yaml", tmp_path / "other", **QUICK)
     assert again.best()["score"].tolist() == best["score"].tolist()
 
