@@ -164,7 +164,9 @@ def _array(column: Any) -> pa.Array:
         except (ValueError, TypeError, OverflowError, pa.ArrowException):
             pass
     is_plain = column.dtype.kind not in "Oc"
-    return pa.array(column if is_plain else column.astype("string"), from_pandas=True)
+    return pa.array(
+        column if is_plain else column.map(str, na_action="ignore").astype("string"), from_pandas=True
+    )
 
 
 def flattened(table: pa.Table) -> pa.Table:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gtdsweep.core.values import MAX_MAGNITUDE
+
 _SAMPLE = 20_000
 _FEWEST_PAIRS = 100
 _MOST_STREAMS = 64
@@ -22,7 +24,8 @@ class Stride:
 
     def __init__(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> None:
         rows = rows[:: len(rows) // _SAMPLE + 1]
-        moves = np.nan_to_num(abs(after[rows] - before[rows]), posinf=0) if len(rows) else before[:1] * np.inf
+        moves = abs(after[rows] - before[rows]) if len(rows) else np.full_like(before[:1], MAX_MAGNITUDE)
+        moves = np.nan_to_num(moves, posinf=0)
         self._usual, self._long = np.quantile(moves, [0.5, 0.99], axis=0, method="higher")
 
     def jumps(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> np.ndarray:

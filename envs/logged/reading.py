@@ -43,6 +43,11 @@ def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path(
         raise InputError(
             f"It has no column named reward. Name the one to predict, as in `reward: r`. {advice}"
         )
+    if columns.holds_arrays(roles.name("reward")) and np.isnan(roles.numbers("reward")).all():
+        raise InputError(
+            "Each row has several rewards. If they are those of parallel environments, give each step a "
+            "row of its own, with its environment's index as env_id. Otherwise give each signal a column."
+        )
     if not len(table):
         raise InputError("It has a header, but no rows.")
     columns.settle_commas(

@@ -81,12 +81,17 @@ class Roles:
                     f"`columns` has the key {renamed[name]}, which is neither a role nor one of the "
                     f"`observations`. {suggest(renamed[name], NAMES)}"
                 )
-        taken = {*observed, *renamed, *(name for names in self.given.values() for name in names)}
+        # A column that is predicted keeps its own role, as `terminated` may be.
+        taken = {
+            *observed,
+            *renamed,
+            *(each for role in self.given.keys() - {"reward"} for each in self.given[role]),
+        }
         self._found: dict[str, list[str]] = {}
         for name in sorted(filter(role_of, names), key=lambda name: _RANKS[name.replace("_", "")][1]):
             if name not in taken:
                 self._found.setdefault(role_of(name), []).append(name)
-        self.ignored |= {name for name in names if name in self.given and name not in taken}
+        self.ignored |= {name for name in names if name in self.given and name not in taken | self.named}
         self._found |= self.given
 
     def __contains__(self, role: str) -> bool:
@@ -113,7 +118,6 @@ class Roles:
         for key, value in mapped.items():
             names = [canonical(self.columns.spelled(each)) for each in np.atleast_1d(value).tolist()]
             self.named.update(names)
-            self.ignored.difference_update(names)  # as `reward` may name each of several in turn
             if role := role_of(key := canonical(key)):
                 if len(names) > 1 and role not in ("episode", "stream"):
                     raise InputError(f"`columns` must give one column for {key}, not {len(names)}.")
@@ -122,7 +126,8 @@ class Roles:
                 renamed[names[0]] = key
             else:
                 renamed |= {name: f"{key}_{index}" for index, name in enumerate(names)}
-        return renamed
+        partners = {f"next_{old}": f"next_{new}" for old, new in renamed.items()}
+        return {old: new for old, new in partners.items() if old in self.columns.names} | renamed
 
     def _observations(self, visible: dict[str, str], pattern: str) -> tuple[list[str], list[str], list[str]]:
         """Return the columns of an observation, of the next one, and of an episode's final one."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import permutations
 
 import numpy as np
 import pyarrow.compute as pc
@@ -90,14 +91,18 @@ def _suspects(roles: Roles, rows: Rows, has_target: bool) -> Iterator[tuple[str,
             ):
                 yield name, meaning
             elif len(values) and (values % 1).any() and 0 <= values.min() <= values.max() <= 1:
-                chances[name] = 0 if _HARMLESS.search(words) else len(np.unique(values))
-    # Alone, any reading from 0 to 1 would pass for a probability.
-    chances = {name: count for name, count in chances.items() if count}
-    is_paired = len(chances) + ("mu" in roles or "log_mu" in roles) > 1
-    if not has_target and any(
-        count > 1 and (is_paired or count <= _FEW_VALUES) for count in chances.values()
-    ):
+                chances[name] = sample.numbers(name)
+    chances = {name: values for name, values in chances.items() if not _HARMLESS.search(name)}
+    if not has_target and _hold_probabilities(list(chances.values()), "mu" in roles or "log_mu" in roles):
         yield from ((name, "a probability") for name in chances)
+
+
+def _hold_probabilities(columns: list[np.ndarray], has_mu: bool) -> bool:
+    """Many readings lie from 0 to 1. Probabilities also take few values, or have a ratio that averages 1."""
+    counts = [len(np.unique(values)) for values in columns]
+    ratios = (one / other.clip(1e-12) for one, other in permutations(columns[:_FEW_VALUES], 2))
+    is_paired = any(np.nanstd(each) > 1e-9 and abs(np.nanmean(each) - 1) < 0.25 for each in ratios)
+    return is_paired or any(count > 1 and (has_mu or count <= _FEW_VALUES) for count in counts)
 
 
 def _numbers(sample: Columns, name: str) -> np.ndarray:

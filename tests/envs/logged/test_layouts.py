@@ -135,6 +135,8 @@ def with_notes(frame):
         battery=random.random(len(frame)),
         bumped=random.random(len(frame)) < 0.1,
         epsilon=0.1,
+        load=random.random(len(frame)),
+        image=b"\xff",
         success=frame["reward"] > 0,
         last_action=frame["action"].shift(),
         worker=random.integers(3, size=len(frame)),
@@ -153,6 +155,10 @@ LAYOUTS = {
             columns={"pi": "p_new", "reward": "r", "terminated": "over", "obs_0": "s", "next_obs_0": "s2"}
         ),
         {"columns": {"pi": "p_new", "reward": "r", "terminated": "over", "obs_0": "s", "next_obs_0": "s2"}},
+    ),
+    "a renamed observation": (
+        lambda f: f.rename(columns={"obs_0": "s", "next_obs_0": "next_s"}),
+        {"columns": {"obs": "s"}},
     ),
     "states": (lambda f: f.rename(columns={"obs_0": "state", "next_obs_0": "state_next"}), {}),
     "done and truncated": (lambda f: without(f, "terminated").assign(done=ended(f)), {}),
@@ -231,6 +237,20 @@ def test_every_layout_holds_the_same_steps(tmp_path, layout):
 def test_an_unfinished_episodes_last_row_gives_only_its_observation(change):
     assert digest(change(LIMITED)) == expected(without_cut_rows(LIMITED))
     assert digest(change(WHOLE)) == expected(WHOLE)
+
+
+def test_ordinary_columns_are_not_taken_for_probabilities_but_a_pair_of_those_is():
+    assert digest(with_notes(ON_POLICY)) == expected(ON_POLICY)
+    random = np.random.default_rng(0)
+    right, wanted = random.uniform(0.3, 0.7, (2, len(WHOLE)))
+    went = random.random(len(WHOLE)) < right
+    with pytest.raises(InputError, match=r"a probability.*ignore: \[y, z\]"):
+        digest(ON_POLICY.assign(y=np.where(went, wanted, 1 - wanted), z=np.where(went, right, 1 - right)))
+
+
+def test_a_column_that_is_predicted_keeps_its_own_role():
+    for name in ("terminated", "next_obs_0"):
+        assert digest(WHOLE, reward=name) == expected(WHOLE.assign(reward=WHOLE[name]))
 
 
 def test_a_lost_row_truncates_its_episode():
@@ -350,6 +370,7 @@ DOUBTS = {
     "a word among numbers": (at(WHOLE, "obs_0", "n/a"), "obs_0, in row 7 .* not a number"),
     "two spellings": (at(as_words(WHOLE), "obs_0", "Cell 9"), "both 'Cell 9' and 'cell 9'"),
     "a short array": (at(rllib(WHOLE), "obs", "[1, 2]"), "obs, in row 7 .* an array of 1"),
+    "parallel rewards": (WHOLE.assign(reward=[[0, 1]] * len(WHOLE)), "several rewards.*env_id"),
     "a blank episode": (at(WHOLE, "episode", None), "episode, in row 7 .* blank"),
 }
 
