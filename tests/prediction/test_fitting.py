@@ -149,11 +149,11 @@ def test_seeds_with_problems_of_their_own_are_not_averaged(tmp_path):
 
 
 def test_a_refit_that_diverges_is_refused(tmp_path):
-    """Off-policy, each step from θ to 2θ adds 3% to θ. The sweep stops long before a pass ends."""
-    ends = {"rho": [1, 0] * 250, "terminated": [False, True] * 250}
-    data = Transitions([[1], [2]] * 250, [1] * 500, [[2]] * 500, 0.9, **ends)
+    """Most rows step from θ to 2θ, which adds 4% to θ. The sweep stops long before a pass ends."""
+    ends = np.arange(500) % 10 == 0
+    data = Transitions(1 + ends[:, None], [1] * 500, [[2]] * 500, 0.9, terminated=ends, truncated=~ends)
     with pytest.raises(InputError, match="diverged when it was fitted again"):
-        swept(tmp_path, {"name": data}, {"name": "td", "alpha": 0.04}, steps=10).value_function()
+        swept(tmp_path, {"name": data}, {"name": "td", "alpha": 0.05}, steps=10).value_function()
 
 
 def test_a_log_that_has_changed_is_refused(tmp_path):
