@@ -9,6 +9,7 @@ from benchmarks import (
     commands,
     coverage,
     kernels,
+    log_scores,
     observed,
     overheads,
     predictions,
@@ -26,6 +27,7 @@ PARTS = {
     for part in (
         commands.memory,
         observed.logs,
+        observed.large_logs,
         predictions.predict,
         observed.million_features,
         observed.mountain_car,
@@ -46,6 +48,7 @@ PARTS = {
         tuning.widening,
         tuning.instances,
         coverage.intervals,
+        log_scores.log_scores,
         rules.rules,
         sparse.sparse,
         kernels.kernels,

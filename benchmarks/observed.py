@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.measuring import FULL_GRID, Row, command, table, under
+from benchmarks.measuring import FULL_GRID, Row, Usage, command, table, under
 
 _MOUNTAIN_CAR = FULL_GRID.parent / "mountain-car" / "sweep.yaml"
 _PLAIN = ("--executor", "inline", "--track", "none")
+_LOGS = ("continuous", "parquet"), ("discrete", "parquet"), ("continuous", "csv")
 # It runs in a process of its own, since a child's peak memory starts at that of its parent.
 _WRITE_LOG = """
 import sys, numpy as np, pandas as pd
-count = int(sys.argv[2])
-seen = np.random.default_rng(0).random((count + 1, 4))
-log = pd.DataFrame({"reward": seen[1:, 0], "terminated": np.arange(count) % 50 == 49})
+count, random = int(sys.argv[2]), np.random.default_rng(0)
+seen = np.cumsum(random.normal(0, 0.1, (count + 1, 4)), axis=0) % 1
+seen = np.floor(6 * seen) if sys.argv[3] == "discrete" else seen
+log = pd.DataFrame({"reward": seen[1:, 0], "pi": random.choice([0.3, 0.7], count), "mu": 0.5})
+log["terminated"], log["truncated"] = random.random(count) < 0.01, np.arange(count) % 50 == 49
 log[[f"obs_{i}" for i in range(4)]], log[[f"next_obs_{i}" for i in range(4)]] = seen[:-1], seen[1:]
 getattr(log, f"to_{sys.argv[1].rpartition('.')[2]}")(sys.argv[1], index=False)
 """
@@ -41,16 +44,26 @@ def million_features(scratch: Path) -> Iterator[Row]:
 
 
 def logs(scratch: Path) -> Iterator[Row]:
-    for kind in ("parquet", "csv"):
-        used = []
-        for rows in (1000, 1_000_000, 10_000_000):
-            subprocess.run(
-                [sys.executable, "-c", _WRITE_LOG, log := scratch / f"log.{kind}", str(rows)], check=True
-            )
-            used.append(min(command("inspect", log, "--set", "gamma=0.9") for _ in range(3)))
-        tiny, million, ten_million = used
-        seconds, memory = ((ten_million[i] - tiny[i]) / (million[i] - tiny[i]) for i in (0, 1))
-        result = f"{million.seconds:.1f} s, {million.megabytes:.0f} MB"
-        yield Row(f"Loading a million rows of a .{kind} log", result, "< 10 s", million.seconds < 10)
-        result = f"{seconds:.1f}× the time, {memory:.1f}× the memory"
-        yield Row("Ten million rows, against one million", result, "about 10×", max(seconds, memory) < 15)
+    for kind, suffix in _LOGS:
+        used = _inspected(scratch, kind, suffix, 1_000_000)
+        result = f"{used.seconds:.1f} s, {used.megabytes:.0f} MB"
+        is_met = used.seconds < 20 and used.megabytes < 1500
+        yield Row(f"A million {kind} rows in a .{suffix} log", result, "< 20 s, < 1,500 MB", is_met)
+
+
+def large_logs(scratch: Path) -> Iterator[Row]:
+    for kind, suffix in _LOGS:
+        small, large = (_inspected(scratch, kind, suffix, rows) for rows in (1_000_000, 10_000_000))
+        seconds, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+        result, is_met = f"{seconds:.1f}× the time, {memory:.1f}× the memory", max(seconds, memory) <= 12
+        yield Row(f"Ten million {kind} rows in a .{suffix} log, against one", result, "≤ 12×", is_met)
+
+
+def _inspected(scratch: Path, kind: str, suffix: str, rows: int) -> Usage:
+    subprocess.run(
+        [sys.executable, "-c", _WRITE_LOG, log := scratch / f"log.{suffix}", str(rows), kind], check=True
+    )
+    used = command("inspect", log, "--set", "gamma=0.99")
+    if "completed_share" not in used.output:
+        raise SystemExit(f"{log} got no targets.")
+    return used

@@ -27,9 +27,6 @@ class Evaluator(Protocol):
     def held_out(self) -> "Evaluator | None":
         """What scores held-out seeds, if that is other data."""
 
-    def caveats(self, metrics: tuple[str, ...]) -> list[str]:
-        """Return what a reader of these metrics must know about how far they can be trusted."""
-
     def facts(self, lambda_: float) -> Facts:
         """Return what is known about the problem, for a learner with this λ."""
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.notices import warn
 from gtdsweep.core.scores import NONZEROS
 from gtdsweep.core.sparse import Features, concatenate, is_sparse
 from gtdsweep.core.transitions import Transitions, chunk_steps
@@ -82,7 +81,7 @@ class Problem:
         sampler, other = self.sampler, copy(self)
         if not (isinstance(sampler, ObservedSampler) and isinstance(sampler.experience, Episodes)):
             return self
-        other.sampler = replace(sampler, experience=sampler.experience.whole or sampler.experience)
+        other.sampler = replace(sampler, experience=sampler.experience.whole)
         return other
 
     @property
@@ -181,8 +180,6 @@ class Problem:
     def inspect(self, lambda_: float = 0, eta: float | None = None) -> Facts:
         """Return the facts for a learner with this λ. Errors are at λ = 0, as in a sweep."""
         found: Facts = {"n_features": self.n_features} | self.evaluator.facts(_lambda(lambda_))
-        for caveat in self.evaluator.caveats(self.evaluator.metrics):
-            warn(caveat)
         if eta is not None:
             optimum = self.regularised_optimum(eta, lambda_)
             found |= {"regularised_optimum": optimum, "regularised_nonzeros": int(np.count_nonzero(optimum))}

@@ -51,9 +51,6 @@ class Truth:
         diagonal = np.concatenate([np.zeros(matrix.shape[1]), self._noise_weights(squared)])
         return Quadratic(matrix, offset, diagonal, constant, root=metric != squared)
 
-    def caveats(self, metrics: tuple[str, ...]) -> list[str]:
-        return []
-
     def facts(self, lambda_: float) -> Facts:
         return facts(self, lambda_)
 

@@ -10,17 +10,17 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.footprint import Footprint
 from gtdsweep.core.sparse import is_sparse, size_in_bytes
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
-from gtdsweep.envs.evaluator import Facts
 from gtdsweep.envs.limits import MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.evaluator import LogEvaluator, log_metrics
+from gtdsweep.envs.logged.split import Split
 from gtdsweep.envs.sampled.definition import ObservedDefinition
 from gtdsweep.envs.sampled.footprints import log_footprint
 from gtdsweep.envs.sampled.sampler import ObservedSampler
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.sampling.sampler import Steps
 
-_VERSION = 1  # raise it with any change to the split, the order of episodes or the scores
+_VERSION = 2  # raise it with any change to the split, the order of episodes or the scores
 
 
 class Log:
@@ -28,14 +28,16 @@ class Log:
 
     def __init__(self, steps: Steps) -> None:
         self.episodes = Episodes.of(_without_placeholders(steps))
+        self._splits: dict[float, Split] = {}
 
     @cached_property
     def digest(self) -> str:
         return digest_of(_VERSION, digest_arrays_of(self.episodes.steps | {"bounds": self.episodes.bounds}))
 
-    @cached_property
-    def parts(self) -> tuple[Episodes, Episodes, Episodes]:
-        return self.episodes.split()
+    def split(self, gamma: float) -> Split:
+        if gamma not in self._splits:
+            self._splits[gamma] = Split.of(self.episodes, gamma)
+        return self._splits[gamma]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,21 +74,16 @@ class LoggedDefinition(ObservedDefinition):
 
     def footprint(self, metrics: tuple[str, ...]) -> Footprint:
         """Tuning seeds and held-out ones each have their measures."""
-        rows = max(int(part.bounds[-1]) for part in self.log.parts[1:])
-        found = log_footprint(rows, self.features, metrics * 2)
+        split = self.log.split(self.gamma)
+        rows = max(int(part.lengths.sum()) for part in split.scoring)
+        found = log_footprint(rows, self.features, metrics * 2, split.needs_reference)
         return replace(found, held=found.held + sum(map(size_in_bytes, self.log.episodes.steps.values())))
 
     def solve(self, noise: Noise) -> tuple[ObservedSampler, LogEvaluator]:
-        (learning, tuning, held_out), features = self.log.parts, self.feature_map_with(noise)
-        known: Facts = {
-            "gamma": self.gamma,
-            "rows": int(self.log.episodes.bounds[-1]),
-            "episodes": len(self.log.episodes),
-            "learning_rows": int(learning.bounds[-1]),
-        }
-        last = LogEvaluator(held_out, self.gamma, features, noise.sigmas**2, known)
-        sampler = ObservedSampler(self.gamma, learning, features, noise.sigmas)
-        return sampler, replace(last, scoring=tuning, held_out=last)
+        split, features = self.log.split(self.gamma), self.feature_map_with(noise)
+        last = LogEvaluator(split, 1, features, noise.sigmas**2)
+        sampler = ObservedSampler(self.gamma, split.learning, features, noise.sigmas)
+        return sampler, replace(last, part=0, held_out=last)
 
 
 def _without_placeholders(steps: Steps) -> Steps:

@@ -1,62 +1,121 @@
-"""A log cut into episodes: split once, and then learnt from in an order that a seed chooses."""
+"""A log's episodes, or some of them, which are learnt from in an order that a seed chooses."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.sparse import is_sparse
+from gtdsweep.envs.sampled.units import unit_bounds
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 
 FEWEST_EPISODES = 20
+_MOST_STRETCHES = 250  # a fifth of them are the most units that are resampled
+_HORIZONS = 100, 1e12  # observations may stay alike for longer than a small γ looks ahead
+_VERY_LONG = 20  # times the median episode
+_FEWEST_WHOLE, _SHORT = 10, 5  # so many episodes stay whole if they last no more than so many horizons
+_WATCHED_COLUMNS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
-    """Episode i is the rows of `steps` from `bounds[i]` up to `bounds[i + 1]`. Its last row ends it."""
+    """Episode i is the rows of `steps` from `bounds[i]` up to `bounds[i + 1]`. Its last row ends it.
+
+    The parts of a log share its arrays, and differ in the episodes that are `chosen`.
+    """
 
     steps: Steps
     bounds: np.ndarray
-    whole: "Episodes | None" = None  # the log that these are a part of
+    origins: np.ndarray  # the log's own episode, of which each may be only a stretch
+    chosen: np.ndarray
 
     @classmethod
     def of(cls, steps: Steps) -> "Episodes":
-        """A log with too few episodes is cut into stretches of equal length, which then stand for them."""
         if (count := len(steps["rewards"])) < FEWEST_EPISODES:
             raise InputError(
                 f"It has {count} rows, and needs {FEWEST_EPISODES} to be split for learning and scoring."
             )
         stops = np.union1d(np.flatnonzero(steps["terminated"] | steps["truncated"]) + 1, count)
-        if len(stops) < FEWEST_EPISODES:
-            stops = np.arange(1, FEWEST_EPISODES + 1) * count // FEWEST_EPISODES
-        truncated = steps["truncated"].copy()
-        truncated[stops - 1] = True
-        return cls(steps | {"truncated": truncated & ~steps["terminated"]}, np.append(0, stops))
+        return cls._ending_at(stops, steps, np.arange(len(stops)))
+
+    @classmethod
+    def _ending_at(cls, stops: np.ndarray, steps: Steps, origins: np.ndarray) -> "Episodes":
+        truncated = np.zeros_like(steps["terminated"])
+        truncated[stops - 1] = ~steps["terminated"][stops - 1]
+        return cls(steps | {"truncated": truncated}, np.append(0, stops), origins, np.arange(len(stops)))
 
     def __len__(self) -> int:
-        return len(self.bounds) - 1
+        return len(self.chosen)
 
-    def split(self) -> tuple["Episodes", "Episodes", "Episodes"]:
-        """Return those to learn from, those that score tuning seeds, and those that score held-out seeds."""
-        order, fifth = generator(0, Purpose.SPLIT).permutation(len(self)), len(self) // 5
-        learning, tuning, held_out = np.split(order, [len(self) - 2 * fifth, len(self) - fifth])
-        return self._only(learning), self._only(tuning), self._only(held_out)
+    @property
+    def lengths(self) -> np.ndarray:
+        return self._lengths(self.chosen)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._rows(self.chosen)
+
+    @property
+    def is_interrupted(self) -> np.ndarray:
+        """Whether each of `rows` ends a stretch, but not the log's own episode."""
+        is_continued = np.diff(self.origins, append=-1) == 0
+        return np.isin(self.rows, self.bounds[1:][is_continued] - 1)
+
+    @property
+    def whole(self) -> "Episodes":
+        return replace(self, chosen=np.arange(len(self.origins)))
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up, for each episode, what is given for each of `rows`."""
+        return np.add.reduceat(values, np.cumsum(self.lengths) - self.lengths)
+
+    def units(self) -> np.ndarray:
+        """Return bounds that divide `rows` into runs which are independent of one another.
+
+        Stretches of one episode stay together, unless that episode is much of the log.
+        """
+        origins, lengths, rows = self.origins[self.chosen], self.lengths, self.rows
+        is_large = np.bincount(origins, lengths)[origins] > len(rows) / 3
+        starts = (np.cumsum(lengths) - lengths)[is_large | (np.diff(origins, prepend=-1) > 0)]
+        bounds, seen = np.append(starts, len(rows)), self.steps["features"][rows]
+        seen = seen[:, :: 1 + seen.shape[1] // _WATCHED_COLUMNS]
+        series = np.column_stack([self.steps["rewards"][rows], seen.toarray() if is_sparse(seen) else seen])
+        means = np.add.reduceat(series, starts) / np.diff(bounds)[:, None]
+        return np.asarray(bounds[unit_bounds(means[:, 1:], means[:, 0])])
 
     def walk(self, seed: int, lengths: Iterable[int]) -> Iterator[Steps]:
         random, episodes, rows = generator(seed, Purpose.TRAJECTORY), np.zeros(0, int), np.zeros(0, int)
         for length in lengths:
             while len(rows) < length:
-                episodes = episodes if len(episodes) else random.permutation(len(self))
+                episodes = episodes if len(episodes) else random.permutation(self.chosen)
                 enough = np.cumsum(self._lengths(episodes[:length])).searchsorted(length - len(rows)) + 1
                 rows, episodes = np.append(rows, self._rows(episodes[:enough])), episodes[enough:]
-            yield self._taken(rows[:length])
+            yield self.taken(rows[:length])
             rows = rows[length:]
 
-    def _only(self, episodes: np.ndarray) -> "Episodes":
-        episodes = np.sort(episodes)
-        bounds = np.append(0, np.cumsum(self._lengths(episodes)))
-        return Episodes(self._taken(self._rows(episodes)), bounds, self)
+    def taken(self, rows: np.ndarray) -> Steps:
+        return {name: values[rows] for name, values in self.steps.items()}
+
+    def cut(self, gamma: float) -> "Episodes":
+        """Cut into stretches the episodes that are too few to deal out, or would swamp a part.
+
+        More stretches give more units, but each cut hides some of the returns' variance. The length keeps
+        that loss to a third of a score's standard error.
+        """
+        lengths, count = self.lengths, int(self.bounds[-1])
+        horizon = max(_HORIZONS[0], 1 / max(1 - gamma, 1 / _HORIZONS[1]))
+        longest = np.clip((horizon * count) ** 0.5 / 2, count / _MOST_STRETCHES, count / FEWEST_EPISODES)
+        if len(self) >= FEWEST_EPISODES:
+            kept = max(count / FEWEST_EPISODES, _VERY_LONG * np.median(lengths))
+        else:
+            kept = _SHORT * horizon if len(self) >= _FEWEST_WHOLE else 0
+        pieces = np.where(lengths <= kept, 1, np.ceil(lengths / longest - 1e-9)).astype(int)
+        origins = np.repeat(np.arange(len(self)), pieces)
+        places = np.arange(len(origins)) + 1 - (np.cumsum(pieces) - pieces)[origins]
+        stops = self.bounds[origins] + places * lengths[origins] // pieces[origins]
+        return self._ending_at(stops, self.steps, origins)
 
     def _lengths(self, episodes: np.ndarray) -> np.ndarray:
         return self.bounds[episodes + 1] - self.bounds[episodes]
@@ -64,6 +123,3 @@ class Episodes:
     def _rows(self, episodes: np.ndarray) -> np.ndarray:
         lengths = self._lengths(episodes)
         return np.arange(lengths.sum()) + np.repeat(self.bounds[episodes + 1] - np.cumsum(lengths), lengths)
-
-    def _taken(self, rows: np.ndarray) -> Steps:
-        return {name: values[rows] for name, values in self.steps.items()}

@@ -1,28 +1,21 @@
-"""Scoring weights on a log's rows: against their returns, or by their projected Bellman error."""
+"""Scoring weights on a log's rows: against their targets, or by their projected Bellman error."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.sparse import is_sparse
+from gtdsweep.core.notices import warn
 from gtdsweep.envs.evaluator import Evaluator, Facts, Measure
-from gtdsweep.envs.exact.quadratic import Quadratic, Squares
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.logged.returns import Returns
+from gtdsweep.envs.logged.projection import ProjectedError
+from gtdsweep.envs.logged.split import Split
+from gtdsweep.envs.logged.support import check_ratios, effective_rows
 from gtdsweep.envs.sampled.evaluator import SampledEvaluator, weight_to_reach
-from gtdsweep.envs.sampled.footprints import SCALE_ROWS, log_footprint
-from gtdsweep.envs.sampled.targets import Targets
-
-_ABOUT_INTERVALS = (
-    "A seed only orders the log's episodes, so held-out intervals cover the order of episodes and not the "
-    "sample of data. Another log could give other scores."
-)
-_STRETCH_VALUES = 2**22
+from gtdsweep.envs.sampled.footprints import SCALE_ROWS, log_footprint, resampling_stride
+from gtdsweep.envs.sampled.resampling import Resampled
 
 
 def log_metrics(width: int) -> tuple[str, ...]:
@@ -31,11 +24,10 @@ def log_metrics(width: int) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False)
 class LogEvaluator:
-    scoring: Episodes
-    gamma: float
+    split: Split
+    part: int  # of those that score
     features: FeatureMap
     noise_variance: np.ndarray
-    known: Facts
     held_out: Evaluator | None = None
 
     @property
@@ -43,77 +35,52 @@ class LogEvaluator:
         return log_metrics(self.features.width)
 
     def measure(self, metric: str, lambda_: float) -> Measure:
-        log_footprint(int(self.scoring.bounds[-1]), self.features, [metric]).check()
-        if metric.endswith("msre"):
-            return self._against_returns().measure(metric, lambda_)
-        if lambda_:
-            raise InputError("On a log, the MSPBE is known only for λ = 0.")
-        matrix, offset, constant = self._projected_error()
-        diagonal = np.concatenate([np.zeros(self.features.width), self.noise_variance])
-        return Quadratic(matrix, offset, diagonal, constant, root=metric == "rmspbe")
+        return self._estimator(metric).measure(metric, lambda_)
 
-    def caveats(self, metrics: tuple[str, ...]) -> list[str]:
-        found = [_ABOUT_INTERVALS]
-        if {"rmsre", "msre"} & set(metrics):
-            found += self._returns.caveats() or (self.held_out.caveats(metrics)[1:] if self.held_out else [])
-        return found
+    def resampled(self, metric: str) -> Resampled:
+        """A large unit draws the mean towards itself, which hides that share of its deviation."""
+        found = self._estimator(metric).resampled(metric)
+        shares = found.sizes / found.sizes.sum()
+        return replace(found, widening=float(np.sum(shares**2) / np.sum(shares**2 * (1 - shares))))
 
     def weight_scale(self) -> float:
-        """Returns may be unknown, so their bound takes their place."""
-        steps = self.scoring.steps
-        horizon = min(1 / max(1 - self.gamma, 1e-12), np.diff(self.scoring.bounds).max() * 100)
-        some = steps["features"][:: -(-len(steps["rewards"]) // SCALE_ROWS)]
+        """The targets may be unknown, so a bound on them takes their place."""
+        steps, rows = self._scoring.steps, self._scoring.rows
+        horizon = min(1 / max(1 - self.split.gamma, 1e-12), self._scoring.lengths.max() * 100)
+        some = steps["features"][rows[:: -(-len(rows) // SCALE_ROWS)]]
         return weight_to_reach(np.abs(steps["rewards"]).max() * horizon, self.features(some))
 
     def facts(self, lambda_: float) -> Facts:
-        returns = self._returns
-        found = self.known | {"scoring_rows": len(returns.rows), "scoring_rows_left_out": returns.left_out}
-        if not returns.are_usable:
+        """A log that cannot be scored still shows how it was read."""
+        log = self._scoring.whole
+        found: Facts = {
+            "gamma": self.split.gamma,
+            "rows": int(log.bounds[-1]),
+            "episodes": int(log.origins[-1]) + 1,
+            "effective_rows": effective_rows(log.steps["rho"]),
+            "learning_rows": int(self.split.learning.lengths.sum()),
+            "scoring_rows": int(self._scoring.lengths.sum()),
+        }
+        try:
+            targets, share = self.split.scored[self.part]
+        except InputError as error:
+            warn(f"A sweep cannot score this log by rmsre. {error}")
             return found
-        at_zero = float(np.mean(returns.values**2))
-        scores: Facts = {"rmsre_at_zero": at_zero**0.5, "msre_at_zero": at_zero}
-        return found | {"effective_scoring_rows": returns.effective_rows} | scores
+        at_zero = float(np.mean(targets.values**2))
+        found |= {"units": len(targets.bounds) - 1, "completed_share": share}
+        return found | {"rmsre_at_zero": at_zero**0.5, "msre_at_zero": at_zero}
 
-    @cached_property
-    def _returns(self) -> Returns:
-        return Returns.of(self.scoring.steps, self.gamma)
+    @property
+    def _scoring(self) -> Episodes:
+        return self.split.scoring[self.part]
 
-    def _against_returns(self) -> SampledEvaluator:
-        returns = self._returns
-        if not len(returns.rows):
-            raise InputError(
-                f"No scoring row has a known return: with gamma {self.gamma:g}, every episode is truncated "
-                "too soon. Mark real endings in a column named terminated, lower gamma, or use rmspbe."
-            )
-        if not returns.are_usable:
-            raise InputError(
-                "The products of importance ratios along the scoring episodes are all 0, or too large to "
-                "compute with, so rmsre means nothing here. Use rmspbe."
-            )
-        features = self.features(self.scoring.steps["features"][returns.rows])
-        targets = Targets(returns.values, np.zeros_like(returns.values), np.array([0, len(returns.rows)]))
-        return SampledEvaluator("msre", features, targets, self.noise_variance)
-
-    def _projected_error(self) -> Squares:
-        """Return (b − Aθ)ᵀC⁺(b − Aθ), with each feature scaled so that its units do not decide the rank."""
-        a, b, c = self._means()
-        used = np.flatnonzero(c.diagonal())
-        lengths = np.sqrt(c.diagonal()[used])
-        values, vectors = np.linalg.eigh(c[np.ix_(used, used)] / np.outer(lengths, lengths))
-        kept = values > values.max(initial=0) * len(values) * np.finfo(float).eps
-        whitening = (vectors[:, kept] / np.sqrt(values[kept])).T / lengths
-        return Squares(whitening @ a[used], whitening @ b[used]).triangular()
-
-    def _means(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        steps, width = self.scoring.steps, self.features.width
-        count, size = len(steps["rewards"]), max(1, _STRETCH_VALUES // (self.features.active or width))
-        totals: list[Any] = [0, 0, 0]
-        for first in range(0, count, size):
-            part = {name: values[first : first + size] for name, values in steps.items()}
-            phi = self.features(part["features"])
-            ahead = self.features(part["next_features"]) * (self.gamma * ~part["terminated"])[:, None]
-            weighted = (phi * part["rho"][:, None]).T
-            sums = weighted @ (phi - ahead), weighted @ part["rewards"], phi.T @ phi
-            totals = [total + each for total, each in zip(totals, sums, strict=True)]
-        a, b, c = ((total.toarray() if is_sparse(total) else total) / count for total in totals)
-        return a, b, c
+    def _estimator(self, metric: str) -> SampledEvaluator | ProjectedError:
+        steps, rows = self._scoring.steps, self._scoring.rows
+        log_footprint(len(rows), self.features, [metric], self.split.needs_reference).check()
+        if metric.endswith("mspbe"):
+            check_ratios(steps["rho"])
+            return ProjectedError(self._scoring, self.split.gamma, self.features, self.noise_variance)
+        targets = replace(
+            self.split.scored[self.part].targets, stride=resampling_stride(len(rows), self.features)
+        )
+        return SampledEvaluator("msre", self.features(steps["features"][rows]), targets, self.noise_variance)

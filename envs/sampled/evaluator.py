@@ -7,7 +7,7 @@ import numpy as np
 from gtdsweep.core.sparse import Features, is_sparse
 from gtdsweep.envs.evaluator import Facts, Measure
 from gtdsweep.envs.sampled.errors import mean_squared_error
-from gtdsweep.envs.sampled.resampling import Resampled
+from gtdsweep.envs.sampled.resampling import Resampled, ResampledSquares
 from gtdsweep.envs.sampled.targets import Targets
 
 _SOFTNESS = 1e-6
@@ -28,9 +28,6 @@ class SampledEvaluator:
     def metrics(self) -> tuple[str, ...]:
         return f"r{self.squared}", self.squared
 
-    def caveats(self, metrics: tuple[str, ...]) -> list[str]:
-        return []
-
     def facts(self, lambda_: float) -> Facts:
         at_zero = max(0.0, float(np.mean(self.targets.values**2 - self.targets.excess)))
         return self.known | {f"r{self.squared}_at_zero": at_zero**0.5, f"{self.squared}_at_zero": at_zero}
@@ -45,7 +42,9 @@ class SampledEvaluator:
         return replace(raw, constant=raw.constant - excess, softness=softness)
 
     def resampled(self, metric: str) -> Resampled:
-        return Resampled.of(self.features, self.targets, self.noise_variance, root=metric != self.squared)
+        return ResampledSquares.of(
+            self.features, self.targets, self.noise_variance, root=metric != self.squared
+        )
 
     def weight_scale(self) -> float:
         return weight_to_reach(np.abs(self.targets.values).max(), self.features)

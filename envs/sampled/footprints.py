@@ -6,24 +6,43 @@ from gtdsweep.core.footprint import Footprint
 from gtdsweep.core.scores import is_error
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.sampled.errors import is_worth_reducing, stretch_rows
+from gtdsweep.envs.sampled.units import UNITS
 
 SCALE_ROWS = 1000  # of a log, which show how large its weights may have to be
+DIRECTIONS = 32  # at most, in which a projected error is resampled
+FOLDS, ERROR_ROWS = 20, 20_000  # of the errors of a log's reference, and the most rows that have them
+TREE_ROWS = 60_000  # the most that its trees are grown on
 
 _DENSE, _SPARSE = 8, 16  # bytes for each value; a sparse one has its column too
+_TARGETS, _REFERENCE = 400, 3000  # bytes that are worked in for each scoring row, and for each fitted one
+_MOST_RESAMPLED = 2**27  # bytes
 
 _Bytes = tuple[int, int]  # those that are held, and those that are worked in
 
 
-def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Footprint:
-    """Count one measure of each metric. A log's rows of features last only while a measure is made."""
-    kept, working = _squared_error(rows, features)
-    returns = kept, working + _rows(rows, features)
-    parts = [
-        returns if each.endswith("msre") else _projected_error(rows, features)
-        for each in filter(is_error, metrics)
-    ]
-    scale = 0, 4 * _rows(min(rows, SCALE_ROWS), features)
-    return _total([*parts, scale], rows, "rows", features)
+def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str], has_reference: bool) -> Footprint:
+    """Count one measure of each metric, and its resampling. Rows of features last only while one is made."""
+    errors = _DENSE * FOLDS * min(rows, ERROR_ROWS) if has_reference else 0
+    touched = min(features.width, min(rows, ERROR_ROWS) * (features.active or features.width))
+    slopes = (_SPARSE * FOLDS * touched, _DENSE * FOLDS * features.width) if has_reference else (0, 0)
+    resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
+    fitting = _REFERENCE * min(3 * rows, TREE_ROWS) + 2 * _DENSE * FOLDS * rows if has_reference else 0
+    parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
+    for metric in filter(is_error, metrics):
+        if metric.endswith("msre"):
+            made = _squared_error(rows, features), resampled, slopes
+            parts += [(held, working + _rows(rows, features)) for held, working in made]
+            parts += [(2 * _DENSE * rows + errors, _TARGETS * rows + fitting)]
+        else:
+            sums = UNITS * min(DIRECTIONS, features.width) * features.width
+            parts += [_projected_error(rows, features), (_SPARSE * sums, 3 * _SPARSE * sums)]
+    return _total(parts, rows, "rows", features)
+
+
+def resampling_stride(rows: int, features: FeatureMap) -> int:
+    """Return the distance between a log's resampled rows, which workers must be sent."""
+    is_small = _resampled(rows, UNITS, features)[0] <= _MOST_RESAMPLED
+    return 1 if is_small else -(-rows * (features.active or features.width) * _SPARSE // _MOST_RESAMPLED)
 
 
 def simulator_footprint(states: int, units: int, features: FeatureMap, metrics: Sequence[str]) -> Footprint:

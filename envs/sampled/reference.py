@@ -46,18 +46,19 @@ class Reference:
         self._seen = seen = rows.observations[rows.rho > 0]
         if not len(seen):
             raise InputError("No step took an action that the target takes, so its values are unknown.")
-        self._table: _Table | None = _Table(seen)
-        cut = rows.next_observations[rows.is_last & ~rows.terminated]
-        earlier, later = seen[: (len(seen) + 1) // 2], seen[len(seen) // 2 :]
-        if _Table(earlier).lacks(later).mean() <= _MOST_NEW and self._table.lacks(
-            cut
-        ).sum() <= _MOST_UNLISTED * len(cut):
+        self._table = _Table(seen) if suits_a_table(rows) else None
+        self._influences: dict[int, np.ndarray] = {}
+        if self._table:
             self._fit = _Fit(rows, gamma, _no_trend, self._table)
         else:
-            self._table, trend = None, _polynomial(seen)
+            trend = _polynomial(seen)
             self._fit = _Fit(rows, gamma, trend, lambda found: _shares(np.zeros((len(found), 0), int), 0))
             for _ in range(2):  # the second trees are grown on better returns
                 self._fit = _Fit(rows, gamma, trend, _grown(rows, self._fit.off_trend))
+
+    @property
+    def is_table(self) -> bool:
+        return self._table is not None
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         return self._fit.terms(observations).times(self._fit.weights)[:, 0]
@@ -67,8 +68,13 @@ class Reference:
 
         With these added, values are the jackknife's pseudo-values, which are independent between folds.
         """
-        moves = self._fit.terms(observations).times(self._fit.influences(count))
-        return np.asarray(count * moves[np.arange(len(folds)), folds])
+        return np.asarray(count * self.moves(observations, count)[np.arange(len(folds)), folds])
+
+    def moves(self, observations: np.ndarray, count: int) -> np.ndarray:
+        """Return a column for each of `count` stretches of the rows: what it adds to each value's error."""
+        if count not in self._influences:
+            self._influences[count] = self._fit.influences(count)
+        return self._fit.terms(observations).times(self._influences[count])
 
     def doubts(self, observations: np.ndarray) -> np.ndarray:
         """Return how much each value depends on numbers that lie outside all that was fitted."""
@@ -78,7 +84,18 @@ class Reference:
         else:
             strays = (observations < self._seen.min(axis=0)) | (observations > self._seen.max(axis=0))
             strays &= strays.mean(axis=0) > _RARE_STRAYS
+        if not strays.any():
+            return np.zeros(len(observations))
         return np.asarray(np.abs(self(observations) - self(np.where(strays, others, observations))))
+
+
+def suits_a_table(rows: Rows) -> bool:
+    """Whether the observations repeat, so that few of the later ones, or of those at cuts, are new."""
+    seen, cut = rows.observations[rows.rho > 0], rows.next_observations[rows.is_last & ~rows.terminated]
+    earlier, later = seen[: (len(seen) + 1) // 2], seen[len(seen) // 2 :]
+    if not len(seen) or _Table(earlier).lacks(later).mean() > _MOST_NEW:
+        return False
+    return bool(_Table(seen).lacks(cut).sum() <= _MOST_UNLISTED * len(cut))
 
 
 class _Table:

@@ -1,5 +1,6 @@
 """Noisy targets, and how much their noise adds to a squared error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +16,8 @@ class Targets:
     excess: np.ndarray
     bounds: np.ndarray  # of the units, which are runs of rows that are independent of one another
     jitter: np.ndarray = field(default_factory=lambda: np.zeros(RESAMPLES))  # noise that no one unit has
+    errors: Sequence[np.ndarray] = ()  # independent ones that all units share, at evenly spaced rows
+    stride: int = 1  # between the rows that are resampled; above 1 it can only widen an interval on average
 
 
 def monte_carlo_targets(

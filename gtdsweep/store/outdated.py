@@ -23,6 +23,11 @@ def _is_simulated(sweep: Json, group: Json, problem: Json) -> bool:
     return bool(problem.get("simulator"))
 
 
+def _is_log(sweep: Json, group: Json, problem: Json) -> bool:
+    """No other problem had data of its own for held-out seeds."""
+    return bool(problem.get("held_out")) and not problem.get("simulator")
+
+
 def _is_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
     return {"id", "test_states", "rollouts"} <= problem["options"].keys() and not problem.get("simulator")
 
@@ -56,6 +61,11 @@ FAULTS = {
         _is_simulated,
         "the simulator's scores are biased",
         "a simulator's scores held the Monte Carlo variance, and rollouts could run past an episode's end",
+    ),
+    "log": Fault(
+        _is_log,
+        "the log's scores and intervals are unsound",
+        "a log's scores left out cut returns and multiplied ratios, and its intervals covered only seeds",
     ),
     "table": Fault(
         _is_gymnasium_table,

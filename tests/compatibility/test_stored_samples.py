@@ -10,7 +10,15 @@ import pandas as pd
 import pytest
 import scipy
 from compatibility.stored import BUILT_INS, TABLES, all_samples, as_plain, rows_of
-from compatibility.wrong import WRONG_ROWS, had_wrong_areas, is_area, is_in_doubt, right_part, was_wrong
+from compatibility.wrong import (
+    WRONG_ROWS,
+    had_tuning_zero_score,
+    had_wrong_areas,
+    is_area,
+    is_in_doubt,
+    right_part,
+    was_wrong,
+)
 
 import gtdsweep
 
@@ -89,9 +97,12 @@ def test_a_stored_sweep_gives_the_tables_that_it_gave_then(sample, file, tmp_pat
     """Old areas are shown only where they chose the winners, and are then marked as outdated."""
     results = gtdsweep.load(sample.sweeps[file]["name"], sample.unpack_store(tmp_path))
     are_replaced = had_wrong_areas(sample, file) and results.sweep.select.by != "area"
-    assert_same_tables(
-        results, sample, file, lambda row: {k: v for k, v in row.items() if not (are_replaced and is_area(k))}
-    )
+
+    def kept(row):
+        moved = "zero_score" if had_tuning_zero_score(sample, file) else None
+        return {k: v for k, v in row.items() if k != moved and not (are_replaced and is_area(k))}
+
+    assert_same_tables(results, sample, file, kept)
     for row in rows_of(as_plain(results.cells())):
         assert bool(row.get("outdated")) == is_in_doubt(sample, file, row)
 

@@ -6,6 +6,7 @@ import re
 WRONG_ROWS = {
     ("linear-time", "linear-time.yaml"): lambda row: row["learner"] == "abtd",
     ("tables-and-logs", "lake.yaml"): lambda row: True,
+    ("tables-and-logs", "log.yaml"): lambda row: True,
     ("outdated", "abtd.yaml"): lambda row: (row["env"], row["label"]) == ("four-rooms", "high"),
     ("outdated", "area.yaml"): lambda row: True,
     ("outdated", "simulator.yaml"): lambda row: True,
@@ -30,6 +31,11 @@ def is_area(column):
 def had_wrong_areas(sample, file):
     """Format 2 took them from the checkpoints."""
     return sample.format == 2 and (sample.folder.name, file) != ("outdated", "every-step.yaml")
+
+
+def had_tuning_zero_score(sample, file):
+    """It is now that of the rows which score `holdout`."""
+    return (sample.folder.name, file) == ("tables-and-logs", "log.yaml")
 
 
 def right_part(sample, file, row):

@@ -69,9 +69,6 @@ class RingErrors:
     sigma: np.ndarray
     metrics, held_out = ("rmsve", "msve"), None
 
-    def caveats(self, metrics):
-        return []
-
     def measure(self, metric, lambda_):
         count = self.walk.table.shape[0]
         states = np.arange(0, count, -(-count // 500))

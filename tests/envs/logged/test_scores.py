@@ -1,14 +1,20 @@
 """A log's split, its seeds, and its errors, against loops over its rows and against known truth."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from support.families import Maze, Torus, Walk, over_fresh_logs
 from support.sweeps import SMALL, resolved, submit
 
 from gtdsweep import InputError, Transitions, fit, make_problem
+from gtdsweep.envs.catalogue import as_environment
+from gtdsweep.envs.logged import split
+from gtdsweep.envs.sampling.noise import Noise
+from gtdsweep.tuning.estimates import Estimate
 
 
 def numbered(lengths, ends="terminated", gamma=0.9, seed=0, rho=(0.5, 1.5)):
@@ -44,52 +50,98 @@ def test_the_unsplit_problem_walks_every_row():
     assert exact.unsplit is exact
 
 
-def returns_of(data, rows):
-    """Return R = ρ(r + γR′) for those of the rows whose episode is not truncated too soon."""
-    found = {}
-    for row in rows:
-        total, weight, steps = 0, 1, 0
-        while row + steps in rows:
-            at, steps = row + steps, steps + 1
-            total, weight = (
-                total + weight * data.rho[at] * data.rewards[at],
-                weight * data.rho[at] * data.gamma,
-            )
-            if data.terminated[at] or data.truncated[at]:
-                break
-        if data.terminated[at] or data.gamma**steps <= 0.01:
-            found[row] = total
-    return found
+def test_every_part_has_its_share_of_long_episodes_and_of_a_stream():
+    problem = make_problem(numbered([2] * 20 + [15] * 5))
+    assert [len(scoring_rows(each)) for each in (problem, problem.held_out)] == [4 * 2 + 15] * 2
+    stream = make_problem(numbered([300], "truncated", gamma=0.1))
+    assert np.flatnonzero(stream.sample(180).truncated).tolist() == list(range(14, 180, 15))
+    assert np.bincount(scoring_rows(stream.held_out) // 75).tolist() == [15] * 4
+    swamped = make_problem(numbered([2] * 40 + [500]))
+    assert 0.15 < len(scoring_rows(swamped.held_out)) / 580 < 0.25
 
 
-@pytest.mark.parametrize("is_sparse", [False, True])
-@pytest.mark.parametrize("ends", ["terminated", "truncated"])
-def test_the_errors_are_those_of_the_scoring_rows(ends, is_sparse):
-    data = numbered([10] * 20, ends, gamma=0.5)
-    rows = scoring_rows(make_problem(numbered([10] * 20)))
-    log = (
-        replace(
-            data, features=sparse.csr_array(data.features), next_features=sparse.csr_array(data.next_features)
-        )
-        if is_sparse
-        else data
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_on_policy_episodes_that_terminate_are_scored_by_their_plain_returns(form):
+    data = numbered([10] * 20, gamma=0.5, rho=(1, 1))
+    problem = make_problem(
+        replace(data, features=form(data.features), next_features=form(data.next_features))
     )
-    problem, theta = make_problem(log), np.random.default_rng(1).normal(size=200)
-    returns = returns_of(data, rows)
-    assert len(returns) == (40 if ends == "terminated" else 16)
-    assert problem.error("msre", theta) == pytest.approx(
-        np.mean([(theta[i] - each) ** 2 for i, each in returns.items()])
+    rows, theta = scoring_rows(problem), np.random.default_rng(1).normal(size=200)
+    returns = [sum(0.5**k * data.rewards[row + k] for k in range(10 - row % 10)) for row in rows]
+    assert len(rows) == 40
+    assert problem.error("msre", theta) == pytest.approx(np.mean((theta[rows] - returns) ** 2))
+    assert problem.inspect()["completed_share"] == 0
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_with_a_feature_for_each_row_the_projection_changes_nothing(form):
+    data = numbered([10] * 20, "truncated", gamma=0.5)
+    problem = make_problem(
+        replace(data, features=form(data.features), next_features=form(data.next_features))
     )
-    # With a feature for each row, the projection changes nothing.
+    rows, theta = scoring_rows(make_problem(numbered([10] * 20)).held_out), np.cos(np.arange(200))
     errors = data.rho * (data.rewards + (data.gamma * data.next_features - data.features) @ theta)
-    assert problem.error("rmspbe", theta) == pytest.approx(np.sqrt(np.mean(errors[rows] ** 2)))
+    assert problem.held_out.error("rmspbe", theta) == pytest.approx(np.sqrt(np.mean(errors[rows] ** 2)))
 
 
-def test_a_log_with_few_episodes_is_cut_into_twenty_stretches():
-    problem = make_problem(numbered([300], "truncated", gamma=0.1))
-    data = problem.sample(180)
-    assert np.flatnonzero(data.truncated).tolist() == list(range(14, 180, 15))
-    assert len(scoring_rows(problem)) in (4 * 13, 4 * 14)  # 0.1² is 0.01 but for rounding
+def ring(episodes, length, states=5, gamma=0.9, rho=(1,)):
+    """Each step goes on round a ring and pays its place. Return the log and the values, which v̂ can know."""
+    random = np.random.default_rng(0)
+    places = ((random.integers(states, size=(episodes, 1)) + np.arange(length)) % states).reshape(-1, 1)
+    ratios, ends = random.choice(rho, len(places)), np.arange(len(places)) % length == length - 1
+    values = np.linalg.solve(np.eye(states) - gamma * np.roll(np.eye(states), 1, axis=1), np.arange(states))
+    return Transitions(places, places[:, 0], (places + 1) % states, gamma, ratios, truncated=ends), values
+
+
+@pytest.mark.parametrize(
+    ("episodes", "length", "rho"), [(50, 3, [1]), (500, 1, [1]), (1, 2000, [1]), (20, 2000, [0, 0, 0, 4])]
+)
+def test_where_nothing_is_random_the_true_values_score_zero(episodes, length, rho):
+    log, values = ring(episodes, length, rho=rho)
+    problem = make_problem(log, features="one-hot")
+    assert problem.error("rmsre", values + 2) == pytest.approx(2)
+    assert problem.held_out.error("rmsre", values) == pytest.approx(0, abs=1e-5)
+
+
+def test_the_completed_share_is_the_discount_at_the_cut():
+    facts = make_problem(ring(50, 3)[0]).inspect()
+    assert facts["completed_share"] == pytest.approx(np.mean([0.9, 0.9**2, 0.9**3]))
+    assert (facts["episodes"], facts["learning_rows"], facts["scoring_rows"]) == (50, 90, 30)
+
+
+def test_random_targets_are_near_those_of_the_true_values():
+    family = Maze(0.9, lean=1, limit=10)
+    log, fresh = family.log(10_000, seed=0), family.log(20_000, seed=1)
+    theta = family.values(np.arange(40)[:, None])
+    expected = np.mean((family.targets(fresh) - family.values(fresh.features)) ** 2)
+    assert make_problem(log, features="one-hot").error("msre", theta) == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_wide_features_that_repeat_get_a_table(form):
+    log, values = ring(600, 4, states=120)
+    here, after = (form(np.eye(120)[each[:, 0].astype(int)]) for each in (log.features, log.next_features))
+    problem = make_problem(replace(log, features=here, next_features=after))
+    assert problem.error("rmsre", values) == pytest.approx(0, abs=1e-3)
+
+
+def test_a_wild_reading_hardly_moves_the_targets():
+    log = Torus(0.9, limit=10).log(300, seed=0)
+    wild = replace(log, features=np.where(np.arange(len(log))[:, None] % 1000 == 0, 1e9, log.features))
+    clean, spoilt = (make_problem(each).inspect()["rmsre_at_zero"] for each in (log, wild))
+    assert spoilt == pytest.approx(clean, rel=0.03)
+
+
+def test_the_reference_sees_only_learning_rows_and_is_fitted_once_for_all_features(monkeypatch):
+    fits, fitted = [], split.fitted
+    monkeypatch.setattr(split, "fitted", lambda *given: fits.append(given[0]) or fitted(*given))
+    environment = as_environment(Torus(0.9, limit=5).log(100, seed=0))
+    problems = [environment.define({"features": each}).problem(Noise(), None) for each in ("raw", "tiles")]
+    scores = [each.error("rmsre", each.theta0) for each in problems]
+    sent = pickle.loads(pickle.dumps(problems[1]))
+    assert scores == pytest.approx([sent.error("rmsre", sent.theta0)] * 2)
+    (learning,) = fits
+    assert set(learning.steps["rewards"][learning.rows]) == set(problems[0].sample(1000).rewards)
 
 
 def test_a_problem_that_is_already_made_keeps_its_default_metric():
@@ -97,31 +149,30 @@ def test_a_problem_that_is_already_made_keeps_its_default_metric():
     assert resolved(SMALL | {"envs": [problem], "noise": {}}).metrics == ("rmsre",)
 
 
-def test_its_warnings(capsys):
-    def warnings(log):
-        make_problem(log).inspect()
-        return capsys.readouterr().err
-
-    plain = warnings(numbered([5] * 40))
-    assert "cover the order of episodes and not the sample of data" in plain
-    assert plain.count("Warning") == 1
-    assert "leaves out 60% of the scoring rows" in warnings(numbered([10] * 20, "truncated", gamma=0.5))
-    rare = replace(numbered([5] * 200), rho=np.random.default_rng(0).choice([0, 20], 1000, p=[0.95, 0.05]))
-    assert "A few importance weights carry rmsre" in warnings(rare)
+def with_a_hole():
+    """At one place in four, the behaviour never does what the target would."""
+    log = ring(100, 20, states=4, gamma=0.1)[0]
+    return replace(log, rho=np.where(log.features[:, 0] == 3, 0, 4 / 3))
 
 
 @pytest.mark.parametrize(
     ("log", "metric", "message"),
     [
-        (numbered([5] * 20, "truncated"), "rmsre", "No scoring row has a known return"),
-        (numbered([5] * 20, rho=(0, 0)), "rmsre", "all 0, or too large"),
-        (numbered([5] * 20), "rmsve", "no model from which to compute rmsve"),
+        (replace(ring(50, 10)[0], gamma=1), "rmsre", "too short for gamma 1.*Mark real endings"),
+        (ring(1, 300, gamma=0.99)[0], "rmsre", "about 3 independent returns.*log more steps"),
+        (ring(50, 10, rho=[0])[0], "rmsre", "hardly covers the target.*Log more steps"),
+        (ring(50, 100, rho=[0] * 499 + [500])[0], "rmspbe", "hardly covers the target"),
+        (ring(50, 10, rho=[0.5, 0.9])[0], "rmsre", r"have the mean 0\.\d+.*Check that pi"),
+        (ring(50, 10, rho=[5 / 9, 5])[0], "rmspbe", r"have the mean 2\.\d+"),
+        (with_a_hole(), "rmsre", "never shows an action of the target at some"),
+        (ring(50, 10)[0], "rmsve", "no model from which to compute rmsve"),
     ],
 )
-def test_an_error_that_the_rows_cannot_give_is_refused(log, metric, message):
+def test_an_error_that_the_rows_cannot_give_is_refused(tmp_path, log, metric, message):
     with pytest.raises(InputError, match=message):
-        make_problem(log).error(metric, np.zeros(100))
-    assert make_problem(log).inspect()["rows"] == 100
+        submit(tmp_path / "store", envs=[log], noise={}, metrics=[metric])
+    assert not (tmp_path / "store").exists()
+    assert make_problem(log).inspect()["rows"] == len(log)
 
 
 def test_what_follows_an_ending_never_reaches_a_feature_map():
@@ -147,3 +198,109 @@ def test_the_winner_on_a_log_is_nearly_the_best_in_truth(tmp_path, env):
     for column, scored, first in (("score", problem, 0), ("holdout", problem.held_out, 2**31)):
         weights = [fit("td", problem.sample(3000, first + seed), alpha=best["alpha"]) for seed in range(5)]
         assert best[column] == pytest.approx(scored.error("rmsre", weights).mean(), rel=1e-9)
+
+
+def winners_true_error(folder, family, log):
+    """Return it beside the least of the grid."""
+    alphas, problem = [2.0**power for power in range(-12, -1)], make_problem(log, features="one-hot")
+    sweep = {"envs": [problem], "noise": {}, "learners": ["td"], "grid": {"alpha": alphas}, "steps": 20_000}
+    best = submit(folder, **sweep, seeds=2, holdout_seeds=0, checkpoints=1).best().iloc[0]
+    samples, seen = [problem.sample(20_000, seed) for seed in range(2)], log.features[:, 0].astype(int)
+    weights = np.array([[fit("td", data, alpha=alpha) for data in samples] for alpha in alphas])
+    errors = np.sqrt(np.mean((weights[..., seen] - family.values(log.features)) ** 2, axis=-1)).mean(axis=1)
+    return errors[alphas.index(best["alpha"])], errors.min()
+
+
+@pytest.mark.parametrize(
+    ("family", "episodes", "seed"),
+    [(Walk(0.99, limit=25, cost=1), 1500, 0), *((Walk(0.95, lean=0.8), 200, seed) for seed in range(3))],
+)
+def test_time_limits_and_ratios_do_not_mislead_the_choice(tmp_path, family, episodes, seed):
+    log = family.log(episodes, seed)
+    winner, least = winners_true_error(tmp_path, family, log)
+    assert winner - least < 0.03 * np.sqrt(np.mean(family.values(log.features) ** 2))
+
+
+def test_a_sweeps_intervals_hold_the_truth_and_its_winners_are_good(tmp_path):
+    found = over_fresh_logs(tmp_path, Walk(0.95, cost=1), logs=10, episodes=100)
+    assert min(found.held_out, found.difference) >= 0.9
+    assert np.median(found.regrets) < 0.03
+    assert found.regrets.max() < 0.1
+
+
+def held_out_interval(problem, metric, theta):
+    resampled = problem.held_out.evaluator.resampled(metric)
+    shifts, score = (
+        resampled.shifts(theta[None, resampled.features])[0],
+        problem.held_out.error(metric, theta),
+    )
+    return Estimate(np.full(10, score), shifts, resampled.units).interval()[1:]
+
+
+class Lottery(Walk):
+    """Only one in 25 of its wins is paid."""
+
+    def step(self, random, seen, actions):
+        after, rewards, ended = super().step(random, seen, actions)
+        return after, rewards * (random.random(len(seen)) < 0.04), ended
+
+    def values(self, seen):
+        return 0.04 * super().values(seen)
+
+
+@pytest.mark.parametrize(
+    ("family", "episodes", "metric", "logs"),
+    [
+        (Walk(0.99, limit=25, cost=1), 200, "rmsre", 30),
+        (Walk(0.99, cost=1), 15, "rmsre", 30),
+        (Lottery(0.99), 200, "rmsre", 30),
+        (Maze(0.9, lean=1, limit=25), 200, "rmsre", 30),
+        (Maze(0.9, lean=0.5, limit=25), 200, "rmspbe", 30),
+        (Torus(0.95, lean=0.5, limit=10), 100, "rmsre", 10),
+    ],
+)
+def test_intervals_hold_the_fresh_score_of_weights_that_were_learnt_from_the_log(
+    family, episodes, metric, logs
+):
+    fresh, held = family.log(10_000, seed=2**32), []
+    phi, goals = family.features(fresh.features), family.targets(fresh)
+    ahead = family.gamma * family.features(fresh.next_features) * ~fresh.terminated[:, None]
+    for seed in range(logs):
+        problem = make_problem(family.log(episodes, seed), features=family.features)
+        theta = fit("td", problem.sample(5000), alpha=0.05)
+        if metric == "rmsre":
+            truth = np.mean((phi @ theta - goals) ** 2)
+        else:
+            update = fresh.rho * (fresh.rewards + ahead @ theta - phi @ theta) @ phi
+            truth = update @ np.linalg.solve(phi.T @ phi, update) / len(phi)
+        low, high = held_out_interval(problem, metric, theta)
+        held.append(low <= truth**0.5 <= high < np.inf)
+    assert np.mean(held) >= 0.9
+
+
+def test_an_endless_stream_is_scored_at_a_high_gamma():
+    """Independent rewards of mean 1 and variance 1 have the value 100, and returns of variance 1/(1 − γ²)."""
+    held, ones = [], np.ones((5000, 1))
+    for seed in range(20):
+        problem = make_problem(Transitions(ones, np.random.default_rng(seed).normal(1, 1, 5000), ones, 0.99))
+        assert np.argmin(problem.error("rmsre", [[80], [100], [120]])) == 1
+        low, high = held_out_interval(problem, "rmsre", np.array([100.0]))
+        held.append(low <= (1 - 0.99**2) ** -0.5 <= high < 50)
+    assert np.mean(held) >= 0.9
+
+
+def test_held_out_rewards_reach_neither_the_learners_nor_the_tuning_scores():
+    log = numbered([3, 4, 5] * 10, "truncated", gamma=0.5)
+    rows = scoring_rows(make_problem(numbered([3, 4, 5] * 10)).held_out)
+    changed = replace(log, rewards=log.rewards + np.isin(np.arange(len(log)), rows))
+    problem, other = make_problem(log), make_problem(changed)
+    assert (problem.sample(200).rewards == other.sample(200).rewards).all()
+    assert problem.inspect() == other.inspect()
+    assert problem.held_out.error("rmsre", problem.theta0) < other.held_out.error("rmsre", problem.theta0)
+
+
+def test_zero_score_is_from_the_rows_of_the_held_out_score(tmp_path):
+    problem = make_problem(Walk(0.95, cost=1).log(100, seed=0), features="one-hot")
+    best = submit(tmp_path, envs=[problem], noise={}, learners=["td"], grid={"alpha": 1e-12}).best().iloc[0]
+    assert best["zero_score"] == pytest.approx(best["holdout"])
+    assert best["zero_score"] != pytest.approx(best["score"])

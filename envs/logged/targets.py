@@ -1,0 +1,105 @@
+"""The targets that a log's rows have for every candidate.
+
+G = v̂ + D, where D = ρδ̂ + γ·min(1, ρ)·D′ within an episode, and δ̂ is the TD error of the reference v̂.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.scores import RESAMPLES
+from gtdsweep.envs.logged.episodes import Episodes
+from gtdsweep.envs.logged.reference import View
+from gtdsweep.envs.logged.support import MORE_COVERAGE
+from gtdsweep.envs.sampled.footprints import ERROR_ROWS, FOLDS
+from gtdsweep.envs.sampled.reference import Reference
+from gtdsweep.envs.sampled.targets import Targets
+
+_BATCH_ROWS = 50_000
+_TREES_ERROR = 1.5  # against what their folds show, which hold the shape of the trees fixed
+_MOST_HIDDEN = 0.9
+_MOST_DOUBT = 0.1  # of the targets' root mean square
+
+
+class Scored(NamedTuple):
+    targets: Targets
+    completed_share: float  # of the targets, that rests on v̂
+
+
+class Returns:
+    """A function of the observations is given `here`, at each row, and `beyond` each row that is cut."""
+
+    def __init__(self, part: Episodes, gamma: float) -> None:
+        self._part, self._rows, self._gamma = part, part.rows, gamma
+        self._rewards, self._rho, terminated, self._is_cut = (
+            part.steps[name][self._rows] for name in ("rewards", "rho", "terminated", "truncated")
+        )
+        self._goes_on = ~(terminated | self._is_cut)
+        self._carries = gamma * np.minimum(1, self._rho) * self._goes_on
+
+    def surprises(self) -> np.ndarray:
+        """Return D for the best v̂ that is constant, which takes no fitting."""
+        fading = self._rho * (1 - self._gamma * (self._goes_on | self._is_cut))
+        level = (self._rho * self._rewards).sum() / (fading.sum() or np.inf)
+        return _summed(self._rho * self._rewards - level * fading, self._carries)
+
+    def plain(self) -> Scored:
+        values = _summed(self._rewards, self._carries)
+        return Scored(Targets(values, 0 * values, self._part.units()), 0.0)
+
+    def completed(self, reference: Reference, view: View) -> Scored:
+        here = self._found(reference, view, "features", self._rows)
+        beyond = self._found(reference, view, "next_features", self._rows[self._is_cut])
+        values = self._targets(here[0], beyond[0], self._rewards)
+        doubts = self._resting(here[1], beyond[1])
+        if (doubt := doubts.mean()) > _MOST_DOUBT * (size := np.mean(values**2) ** 0.5):
+            raise InputError(
+                "The log never shows an action of the target at some of its observations, so their values "
+                f"are unknown, which could put the targets out by {doubt / size:.0%}. {MORE_COVERAGE} If "
+                "episodes are truncated at a time that the observations hold, leave that column out, or "
+                "mark those ends as `terminated`."
+            )
+        some = np.linspace(0, len(values) - 1, min(len(values), ERROR_ROWS)).astype(int)
+        scale = (FOLDS / (FOLDS - 1)) ** 0.5 * (1 if reference.is_table else _TREES_ERROR)
+        errors = [scale * self._targets(*each, 0)[some] for each in zip(here[2:], beyond[2:], strict=True)]
+        # Folds do not show that v̂ may be too flat or too steep. Allow as much for that as they do show.
+        mean, steepness = here[0].mean(), (here[2:].var(axis=1).sum() / (here[0].var() or np.inf)) ** 0.5
+        errors.append(steepness * self._targets(here[0] - mean, beyond[0] - mean, 0)[some])
+        jitter = np.full(RESAMPLES, self._hidden_variance(values - here[0]))
+        targets = Targets(values, 0 * values, self._part.units(), jitter, [*errors, doubts[some]])
+        return Scored(targets, float(self._resting(1, 1).mean()))
+
+    def _hidden_variance(self, deviations: np.ndarray) -> float:
+        """Cutting an episode into stretches takes some variance from its returns, which fresh data has."""
+        lost = (self._gamma * np.minimum(1, self._rho)) ** 2 * self._part.is_interrupted
+        share = min(float(_summed(lost, self._carries**2).mean()), _MOST_HIDDEN)
+        return float(np.mean(deviations**2)) * share / (1 - share)
+
+    def _found(self, reference: Reference, view: View, name: str, rows: np.ndarray) -> np.ndarray:
+        """Return a row for v̂, one for its doubts, and one for each fold's part in its error."""
+        found = np.zeros((2 + FOLDS, len(rows)))
+        for first in range(0, len(rows), _BATCH_ROWS):
+            seen = view(self._part.steps[name][rows[(batch := slice(first, first + _BATCH_ROWS))]])
+            found[:, batch] = reference(seen), reference.doubts(seen), *reference.moves(seen, FOLDS).T
+        return found
+
+    def _targets(self, here: np.ndarray, beyond: np.ndarray, rewards: np.ndarray | float) -> np.ndarray:
+        after = np.roll(here, -1) * self._goes_on
+        after[self._is_cut] = beyond
+        return here + _summed(self._rho * (rewards + self._gamma * after - here), self._carries)
+
+    def _resting(self, here: np.ndarray | float, beyond: np.ndarray | float) -> np.ndarray:
+        """Weigh a function by how much each target trusts v̂: where a trace fades, and where it is cut."""
+        kept = np.minimum(1, self._rho)
+        amounts = (1 - kept) * here
+        amounts[self._is_cut] += self._gamma * kept[self._is_cut] * beyond
+        return _summed(amounts, self._carries)
+
+
+def _summed(amounts: np.ndarray, carries: np.ndarray) -> np.ndarray:
+    """Return x, where x[t] = amounts[t] + carries[t]·x[t + 1]."""
+    from scipy.linalg.lapack import dtbtrs
+
+    bands = np.array([np.append(0, -carries[:-1]), np.ones(len(carries))], order="F")
+    return np.asarray(dtbtrs(bands, amounts[:, None], diag="U")[0][:, 0])
