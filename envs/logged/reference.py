@@ -13,13 +13,18 @@ View = Callable[[Features], np.ndarray]  # gives observations as v̂ sees them
 
 _TABLE_ROWS, _MOST_VALUES = 250_000, 1_000_000
 _WINDOW = 1000  # rows that stay together in a sample
-_MOST_COLUMNS, _COMPONENTS = 99, 32
+_MOST_COLUMNS, _COMPONENTS, _TELLING = 99, 32, 16
 _WILD_SHARE, _WILD_GAP = 0.02, 2  # of the readings at each end, and in widths of the others
 
 
-def fitted(learning: Episodes, gamma: float) -> tuple[Reference, View]:
-    view = _view(learning.steps["features"][_sample(learning, TREE_ROWS)])
-    width = view(learning.steps["features"][:1]).shape[1]
+def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Reference, View]:
+    """`surprises` are rough returns of the learning rows."""
+    seen = learning.steps["features"]
+    some = _sample(
+        learning, TREE_ROWS if is_sparse(seen) else min(TREE_ROWS, 4 * _MOST_VALUES // seen.shape[1])
+    )
+    view = _view(seen[learning.rows[some]], surprises[some])
+    width = view(seen[:1]).shape[1]
     rows = _rows(learning, min(_TABLE_ROWS, 4 * _MOST_VALUES // width), view)
     if not suits_a_table(rows):
         rows = _rows(learning, min(TREE_ROWS, _MOST_VALUES // width), view)
@@ -27,20 +32,20 @@ def fitted(learning: Episodes, gamma: float) -> tuple[Reference, View]:
 
 
 def _sample(learning: Episodes, most: int) -> np.ndarray:
-    rows = learning.rows
-    windows = np.arange(len(rows)) // _WINDOW
-    return np.asarray(rows[windows * most % len(rows) < most])
+    """Mark about so many of its rows, in windows that are evenly spread."""
+    count = learning.lengths.sum()
+    return np.asarray(np.arange(count) // _WINDOW * most % count < most)
 
 
 def _rows(learning: Episodes, most: int, view: View) -> Rows:
-    steps = learning.taken(rows := _sample(learning, most))
+    steps = learning.taken(rows := learning.rows[_sample(learning, most)])
     is_last = steps["terminated"] | steps["truncated"] | (np.diff(rows, append=0) != 1)
     seen = view(steps["features"]), view(steps["next_features"])
     return Rows(*seen, steps["rewards"], steps["rho"], steps["terminated"], is_last)
 
 
-def _view(sample: Features) -> View:
-    """Wild readings are pulled in, and wide observations become their principal components."""
+def _view(sample: Features, returns: np.ndarray) -> View:
+    """Wild readings are pulled in, and wide observations are summed up by a few numbers."""
     if is_sparse(sample):
         return _components(sample) if sample.shape[1] > _MOST_COLUMNS else lambda rows: rows.toarray()
     low, high = np.quantile(sample, [_WILD_SHARE, 1 - _WILD_SHARE], axis=0)
@@ -51,10 +56,23 @@ def _view(sample: Features) -> View:
 
     if sample.shape[1] <= _MOST_COLUMNS:
         return tamed
-    centre, scale = tamed(sample).mean(axis=0), tamed(sample).std(axis=0)
+    centre, scale = (sample := tamed(sample)).mean(axis=0), sample.std(axis=0)
     scale[scale == 0] = np.inf
-    narrow = _components((tamed(sample) - centre) / scale)
-    return lambda rows: narrow((tamed(rows) - centre) / scale)
+    components, telling = _components(sample := (sample - centre) / scale), _telling(sample, returns)
+
+    def narrow(rows: np.ndarray) -> np.ndarray:
+        scaled = (tamed(rows) - centre) / scale
+        return np.hstack([components(scaled), scaled[:, telling]])
+
+    return lambda rows: np.vstack([*map(narrow, np.array_split(rows, 1 + rows.size // _MOST_VALUES))])
+
+
+def _telling(sample: np.ndarray, returns: np.ndarray) -> np.ndarray:
+    """Return the columns that say most about the returns, which components may miss."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    forest = ExtraTreesRegressor(_TELLING, max_depth=6, random_state=0)
+    return np.argsort(-forest.fit(sample, returns / (returns.std() or 1)).feature_importances_)[:_TELLING]
 
 
 def _components(sample: Features) -> View:

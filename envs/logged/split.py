@@ -8,10 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.logged.reference import fitted
+from gtdsweep.envs.logged.reference import View, fitted
 from gtdsweep.envs.logged.support import check_horizons, check_ratios
 from gtdsweep.envs.logged.targets import Returns, Scored
 from gtdsweep.envs.sampled.footprints import ERROR_ROWS
+from gtdsweep.envs.sampled.reference import Reference
 from gtdsweep.envs.sampled.targets import Targets
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
@@ -52,12 +53,15 @@ class Split:
         sums, masses = log.sums(surprises), log.sums(surprises**2)
         parts = [Returns(each, self.gamma) for each in self.scoring]
         with threadpool_limits(1):  # BLAS rounds differently for each number of threads
-            reference = fitted(self.learning, self.gamma) if self.needs_reference else None
+            reference = self._reference() if self.needs_reference else None
             found = [each.completed(*reference) if reference else each.plain() for each in parts]
         return [
             Scored(_with_unseen(targets, part, sums, masses), share)
             for part, (targets, share) in zip(self.scoring, found, strict=True)
         ]
+
+    def _reference(self) -> tuple[Reference, View]:
+        return fitted(self.learning, self.gamma, Returns(self.learning, self.gamma).surprises())
 
 
 def _dealt(episodes: Episodes, ranks: np.ndarray, hand: int) -> tuple[Episodes, Episodes]:

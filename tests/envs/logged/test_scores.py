@@ -125,6 +125,16 @@ def test_wide_features_that_repeat_get_a_table(form):
     assert problem.error("rmsre", values) == pytest.approx(0, abs=1e-3)
 
 
+def test_one_telling_column_is_found_among_many():
+    (log, values), random = ring(300, 10), np.random.default_rng(0)
+    here, after = (
+        np.hstack([random.normal(size=(3000, 150)), each]) for each in (log.features, log.next_features)
+    )
+    wide = replace(log, features=here, next_features=after)
+    problem = make_problem(wide, features=lambda seen: np.eye(5)[seen[:, -1].astype(int)])
+    assert problem.error("rmsre", values) < 0.2 * values.std()
+
+
 def test_a_wild_reading_hardly_moves_the_targets():
     log = Torus(0.9, limit=10).log(300, seed=0)
     wild = replace(log, features=np.where(np.arange(len(log))[:, None] % 1000 == 0, 1e9, log.features))
