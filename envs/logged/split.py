@@ -48,7 +48,7 @@ class Split:
     def scored(self) -> list[Scored]:
         log = self.learning.whole
         check_ratios(log.steps["rho"])
-        check_horizons(log.steps, self.gamma)
+        check_horizons(log, self.gamma)
         surprises = Returns(log, self.gamma).surprises()
         sums, masses = log.sums(surprises), log.sums(surprises**2)
         parts = [Returns(each, self.gamma) for each in self.scoring]

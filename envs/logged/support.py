@@ -3,9 +3,9 @@
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.sampling.sampler import Steps
+from gtdsweep.envs.logged.episodes import FEWEST_EPISODES, Episodes
 
-_FEWEST_HORIZONS = 10
+_FEWEST_HORIZONS, _FEWEST_WITH_EPISODES = 10, 2
 _FEWEST_EFFECTIVE_ROWS, _LEAST_EFFECTIVE_SHARE = 100, 0.1  # either is enough
 _MOST_RATIO_GAP, _STANDARD_ERRORS = 0.1, 4
 
@@ -31,12 +31,17 @@ def check_ratios(rho: np.ndarray) -> None:
         )
 
 
-def check_horizons(steps: Steps, gamma: float) -> None:
-    """A return is over when its episode terminates or its discount runs out, and a log needs several."""
-    count, endings = len(steps["rewards"]), int(steps["terminated"].sum())
-    if (horizons := max(endings, round(count * (1 - gamma), 6))) < _FEWEST_HORIZONS:
+def check_horizons(log: Episodes, gamma: float) -> None:
+    """A return is over when its episode terminates or its discount runs out, and a log needs several.
+
+    Many episodes are independent samples in any case, so they need fewer rows.
+    """
+    count, endings = int(log.bounds[-1]), int(log.steps["terminated"].sum())
+    horizons = _FEWEST_HORIZONS if log.origins[-1] + 1 < FEWEST_EPISODES else _FEWEST_WITH_EPISODES
+    if endings < _FEWEST_HORIZONS and round(count * (1 - gamma), 6) < horizons:
+        rows = f", or {horizons / (1 - gamma):,.0f} rows where it has {count:,}" if gamma < 1 else ""
         raise InputError(
-            f"The log is too short for gamma {gamma:g}: its {count:,} rows, of which {endings} terminate an "
-            f"episode, hold about {int(horizons)} independent returns, and a score needs {_FEWEST_HORIZONS}. "
-            "Mark real endings as `terminated`, lower gamma, or log more steps."
+            f"The log is too short for gamma {gamma:g}. A score needs {_FEWEST_HORIZONS} episodes that "
+            f"terminate where it has {endings}{rows}. Mark real endings as `terminated`, lower gamma, or log "
+            "more steps."
         )

@@ -52,17 +52,18 @@ class Returns:
         here = self._found(reference, view, "features", self._rows)
         beyond = self._found(reference, view, "next_features", self._rows[self._is_cut])
         values = self._targets(here[0], beyond[0], self._rewards)
+        some = np.linspace(0, len(values) - 1, min(len(values), ERROR_ROWS)).astype(int)
+        scale = (FOLDS / (FOLDS - 1)) ** 0.5 * (1 if reference.is_table else _TREES_ERROR)
+        errors = [scale * self._targets(*each, 0)[some] for each in zip(here[2:], beyond[2:], strict=True)]
         doubts = self._resting(here[1], beyond[1])
-        if (doubt := doubts.mean()) > _MOST_DOUBT * (size := np.mean(values**2) ** 0.5):
+        size, noise = np.mean(values**2) ** 0.5, np.square(errors).sum(axis=0).mean() ** 0.5
+        if (doubt := doubts.mean()) > max(_MOST_DOUBT * size, 2 * noise):
             raise InputError(
                 "The log never shows an action of the target at some of its observations, so their values "
                 f"are unknown, which could put the targets out by {doubt / size:.0%}. {MORE_COVERAGE} If "
                 "episodes are truncated at a time that the observations hold, leave that column out, or "
                 "mark those ends as `terminated`."
             )
-        some = np.linspace(0, len(values) - 1, min(len(values), ERROR_ROWS)).astype(int)
-        scale = (FOLDS / (FOLDS - 1)) ** 0.5 * (1 if reference.is_table else _TREES_ERROR)
-        errors = [scale * self._targets(*each, 0)[some] for each in zip(here[2:], beyond[2:], strict=True)]
         # Folds do not show that v̂ may be too flat or too steep. Allow as much for that as they do show.
         mean, steepness = here[0].mean(), (here[2:].var(axis=1).sum() / (here[0].var() or np.inf)) ** 0.5
         errors.append(steepness * self._targets(here[0] - mean, beyond[0] - mean, 0)[some])

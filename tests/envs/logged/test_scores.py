@@ -169,7 +169,7 @@ def with_a_hole():
     ("log", "metric", "message"),
     [
         (replace(ring(50, 10)[0], gamma=1), "rmsre", "too short for gamma 1.*Mark real endings"),
-        (ring(1, 300, gamma=0.99)[0], "rmsre", "about 3 independent returns.*log more steps"),
+        (ring(1, 300, gamma=0.99)[0], "rmsre", "1,000 rows where it has 300.*log more steps"),
         (ring(50, 10, rho=[0])[0], "rmsre", "hardly covers the target.*Log more steps"),
         (ring(50, 100, rho=[0] * 499 + [500])[0], "rmspbe", "hardly covers the target"),
         (ring(50, 10, rho=[0.5, 0.9])[0], "rmsre", r"have the mean 0\.\d+.*Check that pi"),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.commands import invoke, run
+from support.families import Torus
 from support.sweeps import write
 
 from gtdsweep import InputError, make_problem
@@ -137,6 +138,16 @@ def test_an_estimate_is_near_the_peak_that_python_traces(cache, monkeypatch, row
     monkeypatch.setenv("GTDSWEEP_CACHE", str(cache))
     given = {"gamma": 0.9} if rows else {name: CAR[name] for name in CAR.keys() - {"name"}}
     definition = as_environment(log(rows) if rows else "gymnasium").define(given | options)
+    assert_near_the_peak(definition, metrics)
+
+
+def test_so_is_that_of_a_log_whose_targets_need_a_reference():
+    small, large = (as_environment(Torus(0.9, limit=20).log(count, 0)) for count in (30, 1000))
+    small.problem().inspect()  # so that what it imports is not counted
+    assert_near_the_peak(large.define({}), ("rmsre",))
+
+
+def assert_near_the_peak(definition, metrics):
     estimate = definition.footprint(metrics)
     definition.problem(Noise(), None)  # so that what it imports is not counted
     tracemalloc.start()
