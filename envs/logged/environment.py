@@ -92,7 +92,11 @@ def _transitions_environment(
 
     @cache
     def find_log() -> Log:
-        return Log({name: values.copy() for name, values in data.arrays().items()})
+        steps = {name: values.copy() for name, values in data.arrays().items()}
+        # Returns and traces must not run on into a row that does not follow.
+        gaps = abs(data.features[1:] - data.next_features[:-1]).sum(axis=1)
+        steps["truncated"][:-1] |= gaps > 1e-6 * abs(data.features[1:]).sum(axis=1)
+        return Log(steps)
 
     def build(**options: Any) -> LoggedDefinition:
         with blame_place(name):

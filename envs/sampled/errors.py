@@ -52,7 +52,7 @@ def mean_squared_error(
     if not is_sparse(features):
         squares = folded(features, targets)
     elif is_worth_reducing(width, (features := as_csr("features", features)).nnz):
-        squares = _by_products(features, targets)
+        squares = by_products(features, targets)
     else:
         features.data *= scale
         return _kept_sparse(features, targets * scale, noise_variance, root)
@@ -85,7 +85,7 @@ def folded(rows: np.ndarray, targets: np.ndarray) -> Squares:
     return total
 
 
-def _by_products(rows: Features, targets: np.ndarray) -> Squares:
+def by_products(rows: Features, targets: np.ndarray) -> Squares:
     """Factor XᵀX, which costs far less than reflections on sparse rows.
 
     The error is expanded about the best θ, whose residuals come from the rows, so that little cancels.

@@ -10,11 +10,12 @@ import numpy as np
 from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.core.sparse import Features, is_sparse
 from gtdsweep.envs.exact.quadratic import Squares, floored
-from gtdsweep.envs.sampled.errors import folded
+from gtdsweep.envs.sampled.errors import by_products, folded, is_worth_reducing
 from gtdsweep.envs.sampled.targets import Targets
 
 # A resample that misses the one unit with an error has no spread. Poisson's bound for one event is near 5.
 _MOST_STRETCH = 5
+_LONG_UNIT = 1000  # rows
 _MOST_VALUES = 2**21  # residuals at a time
 
 # An error in the targets lowers the score of a candidate that shares it, as most do, and raises any other.
@@ -45,7 +46,7 @@ class Resampled(ABC):
 
         That is given as a distance from the estimate.
         """
-        size = 1 + _MOST_VALUES // (1 + len(self.offset))
+        size = 1 + _MOST_VALUES // (8 * RESAMPLES + len(self.offset))
         return np.vstack([self._shifts(theta[first : first + size]) for first in range(0, len(theta), size)])
 
     @abstractmethod
@@ -82,8 +83,7 @@ class ResampledSquares(Resampled):
         from scipy import sparse
 
         spans = [slice(*ends, targets.stride) for ends in pairwise(targets.bounds)]
-        reduce = Squares if is_sparse(rows) else folded
-        parts = [reduce(rows[span], targets.values[span]) for span in spans]
+        parts = [_reduced(rows[span], targets.values[span]) for span in spans]
         real = sparse.vstack([sparse.csr_array(each.matrix) for each in parts])
         matrix = sparse.hstack([real, sparse.csr_array((real.shape[0], len(noise_variance)))])
         variance = np.concatenate([np.zeros(rows.shape[1]), noise_variance])
@@ -106,6 +106,13 @@ class ResampledSquares(Resampled):
     def _totals(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         totals = self.by_unit @ (self.matrix @ theta.T - self.offset) ** 2 + self.constants
         return totals, self.jitter + _draws(self.slopes.shape[0]) @ (self.slopes @ theta.T)
+
+
+def _reduced(rows: Features, targets: np.ndarray) -> Squares:
+    if not is_sparse(rows):
+        return folded(rows, targets)
+    is_long = len(targets) > _LONG_UNIT and is_worth_reducing(rows.shape[1], rows.nnz)
+    return by_products(rows, targets) if is_long else Squares(rows, targets)
 
 
 def _shared_errors(rows: Features, targets: Targets, width: int) -> tuple[Features, np.ndarray]:

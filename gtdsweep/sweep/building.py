@@ -113,6 +113,7 @@ def _solved(spec: ProblemSpec, definition: Definition, materials: Materials) -> 
         "held_out": ReferenceScores(**held_out) if prepared.held_out_measures else None,
         "reads": tuple(sorted(reads_of(prepared.problem).items())),
         "units": prepared.units,
+        "resampled_values": prepared.resampled_values,
     }
     return spec.model_copy(update=tuning | others)
 

@@ -45,6 +45,10 @@ class PreparedProblem:
     def units(self) -> int:
         return min((each.units for both in self.resampled for each in both.values()), default=0)
 
+    @property
+    def resampled_values(self) -> int:
+        return sum(each.matrix.nnz + len(each.offset) for each in self.resampled[1].values())
+
     def resampled_on(self, seed: int) -> dict[str, Resampled]:
         return self.resampled[seed >= FIRST_HOLDOUT_SEED]
 

@@ -68,6 +68,7 @@ class ProblemSpec(Frozen):
     held_out: ReferenceScores | None = None  # only if other data scores the held-out seeds
     simulator: SimulatorSpec | None = None
     units: int = 0  # of the data from which its errors are estimated; 0 if they cannot be resampled
+    resampled_values: int = 0  # the numbers that resampling one θ goes through
     reads: StoredReads = ()  # the variables and files that its code has read as it ran
     constants: dict[str, float] = Field(default_factory=dict)  # only if a learner takes some from the problem
     prediction: str = ""  # its definition's, only if the sweep tunes options

@@ -83,6 +83,7 @@ def keeps_area(sweep: Sweep, work: Callable[[Group, np.ndarray, bool], Work]) ->
         without, with_area = (work(group, np.arange(group.size), each) for each in (False, True))
         extra += len(sweep.seeds) * (with_area.seconds(group.size) - without.seconds(group.size))
         resampling = bool(group.problem.units) * 100e-6 + 1e-9 * RESAMPLES * group.problem.units
+        resampling += 3e-9 * group.problem.resampled_values
         rerun = with_area.seconds(1) - without.seconds(1) + resampling * len(with_area.scored_steps)
         if (extra := extra + (len(sweep.seeds) + sweep.holdout_count) * rerun) > most:
             return False

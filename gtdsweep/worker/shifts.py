@@ -34,9 +34,10 @@ class Shifts:
     def add_to_area(self, cells: np.ndarray, shares: np.ndarray, theta: Weights) -> None:
         """Take in the weights at some steps, one after another, which have these shares of the mean."""
         for resampled, areas in zip(self._resampled(cells), self._areas, strict=True):
-            for share, rows in zip(shares, np.split(theta.of(resampled.features), len(shares)), strict=True):
-                with np.errstate(all="ignore"):
-                    areas[cells] += share * resampled.shifts(rows)
+            shifts = np.split(resampled.shifts(theta.of(resampled.features)), len(shares))
+            with np.errstate(all="ignore"):
+                for share, each in zip(shares, shifts, strict=True):
+                    areas[cells] += share * each
 
     def _resampled(self, cells: np.ndarray) -> list[Resampled]:
         seed = self._task.seeds[cells[0] // self._task.configs]

@@ -103,6 +103,13 @@ def test_where_nothing_is_random_the_true_values_score_zero(episodes, length, rh
     assert problem.held_out.error("rmsre", values) == pytest.approx(0, abs=1e-5)
 
 
+def test_returns_do_not_run_on_through_shuffled_transitions():
+    log, values = ring(1, 500)
+    order = np.random.default_rng(0).permutation(500)
+    shuffled = Transitions(log.features[order], log.rewards[order], log.next_features[order], log.gamma)
+    assert make_problem(shuffled, features="one-hot").error("rmsre", values) == pytest.approx(0, abs=1e-5)
+
+
 def test_the_completed_share_is_the_discount_at_the_cut():
     facts = make_problem(ring(50, 3)[0]).inspect()
     assert facts["completed_share"] == pytest.approx(np.mean([0.9, 0.9**2, 0.9**3]))
@@ -126,10 +133,8 @@ def test_wide_features_that_repeat_get_a_table(form):
 
 
 def test_one_telling_column_is_found_among_many():
-    (log, values), random = ring(300, 10), np.random.default_rng(0)
-    here, after = (
-        np.hstack([random.normal(size=(3000, 150)), each]) for each in (log.features, log.next_features)
-    )
+    (log, values), noise = ring(300, 10), np.random.default_rng(0).normal(size=(3001, 150))
+    here, after = np.hstack([noise[:-1], log.features]), np.hstack([noise[1:], log.next_features])
     wide = replace(log, features=here, next_features=after)
     problem = make_problem(wide, features=lambda seen: np.eye(5)[seen[:, -1].astype(int)])
     assert problem.error("rmsre", values) < 0.2 * values.std()
@@ -137,7 +142,9 @@ def test_one_telling_column_is_found_among_many():
 
 def test_a_wild_reading_hardly_moves_the_targets():
     log = Torus(0.9, limit=10).log(300, seed=0)
-    wild = replace(log, features=np.where(np.arange(len(log))[:, None] % 1000 == 0, 1e9, log.features))
+    readings = log.features[::1000, 0]
+    here, after = (np.where(np.isin(each, readings), 1e9, each) for each in (log.features, log.next_features))
+    wild = replace(log, features=here, next_features=after)
     clean, spoilt = (make_problem(each).inspect()["rmsre_at_zero"] for each in (log, wild))
     assert spoilt == pytest.approx(clean, rel=0.03)
 
