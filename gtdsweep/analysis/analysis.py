@@ -145,9 +145,9 @@ class Analysis(Reading):
 
         def table(pool: Pool) -> pa.Table:
             rows = sensitivities(self.ranking(pool, score), self.start_score(pool, score.metric))
-            return self.frames.table_without_parameters(pool, measures.sensitivity_columns(rows, has_names))
+            return self.frames.sensitivity_table(pool, measures.sensitivity_columns(rows, has_names))
 
-        return self.frames.frame(self._joined(self.pools_to_rank(where, score, across), table))
+        return self.frames.sensitivity_frame(self._joined(self.pools_to_rank(where, score, across), table))
 
     def curves(
         self,

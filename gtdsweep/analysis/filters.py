@@ -1,7 +1,9 @@
 """`--where`: narrowing a sweep to some groups, parameter values and seeds."""
 
+import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -66,7 +68,9 @@ def _as_shown(wanted: Any) -> Any:
 
 def _same(value: Any, wanted: Any) -> bool:
     if isinstance(value, tuple) or isinstance(wanted, list | tuple):
-        are_vectors = isinstance(value, tuple) and isinstance(wanted, list | tuple)
+        with suppress(ValueError):  # a table holds a vector as text
+            value, wanted = (json.loads(each) if isinstance(each, str) else each for each in (value, wanted))
+        are_vectors = all(isinstance(each, list | tuple) for each in (value, wanted))
         return are_vectors and len(value) == len(wanted) and all(map(_same, value, wanted))
     if isinstance(value, str) and wanted is not None:
         return value.casefold() == str(wanted).casefold()

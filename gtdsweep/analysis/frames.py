@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, tuned_column
+from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, range_column, tuned_column
 from gtdsweep.core.parameters import Parameter
+from gtdsweep.core.spelling import setting_text
 from gtdsweep.core.values import Setting
 from gtdsweep.store.outdated import remark_on
 from gtdsweep.sweep.model import Group, Sweep
@@ -28,6 +29,9 @@ class Frames:
         )
         self.problem_columns = [name for name in names if name not in sweep.tune]
         self._tuned = list(sweep.tune)
+        self._beside_ranges = {
+            range_column(name) if name in sweep.ranges else name: name for name in self.problem_columns
+        }
         self._is_outdated = any(group.faults for group in sweep.groups)
         self._types = {name: _common_type(each.get(name) for each in settings) for name in names}
         self._types |= {"learner": str, "label": str}
@@ -60,10 +64,15 @@ class Frames:
             )
         return _joined(columns, {**values, **self._outdated(owner, count)})
 
-    def table_without_parameters(self, pool: Pool, values: Mapping[str, Any]) -> pa.Table:
-        count = len(next(iter(values.values())))
-        fixed = {name: column for name, column in self._fixed(pool, count).items() if name not in self._tuned}
-        return _joined(fixed, {**values, **self._outdated(pool, count)})
+    def sensitivity_table(self, pool: Pool, values: Mapping[str, Any]) -> pa.Table:
+        """Parameters and tuned options are its rows, so it has no columns for them."""
+        fixed = self._fixed(pool, count := len(next(iter(values.values()))))
+        names = self._beside_ranges | {"learner": "learner", "label": "label"}
+        columns = {shown: fixed[name] for shown, name in names.items()}
+        return _joined(columns, {**values, **self._outdated(pool, count)})
+
+    def sensitivity_frame(self, table: pa.Table) -> pd.DataFrame:
+        return with_roles(to_frame(table), self._beside_ranges, ())
 
     def frame(self, table: pa.Table) -> pd.DataFrame:
         """Convert one of these tables, and note the role of each column for whatever displays it."""
@@ -71,9 +80,8 @@ class Frames:
 
     def scalar(self, name: str, value: Setting) -> pa.Scalar:
         kind = self._types[name]
-        if kind is str and isinstance(value, tuple):
-            value = f"[{', '.join(repr(each).removesuffix('.0') for each in value)}]"
-        return pa.scalar(None if value is None else kind(value), _TYPES[kind])
+        convert = setting_text if kind is str else kind
+        return pa.scalar(None if value is None else convert(value), _TYPES[kind])
 
     def _outdated(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
         """Only a sweep with results that an earlier version got wrong has this column."""

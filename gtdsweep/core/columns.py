@@ -227,6 +227,11 @@ def run_columns(metrics: Iterable[str]) -> list[str]:
     return [*map(curve_column, metrics), "weights"]
 
 
+def range_column(option: str) -> str:
+    """Name the column of a feature map's `low` or `high`, in a table that measures a `low` and a `high`."""
+    return f"features_{option}"
+
+
 def tuned_column(problem_column: str) -> str:
     """Name the column of a transfer that describes the problem on which its winner was tuned."""
     return f"tuned_{problem_column}"

@@ -89,12 +89,13 @@ def is_projected(metric: str) -> bool:
     return metric.endswith(("mspbe", "neu"))
 
 
-def check_compares_features(metric: str) -> None:
+def check_compares_features(
+    metric: str, remedy: str = "Rank by the sweep's own metric, or filter to one choice of features."
+) -> None:
     if is_projected(metric):
         raise InputError(
             f"{metric} cannot choose among the features that `tune` names: it measures only the error that "
-            "they can express, so the poorest would win. Rank by rmsve, or by rmsre on a log, as in "
-            "`select: {metric: rmsve}`."
+            f"they can express, so the poorest would win. {remedy}"
         )
 
 

@@ -15,6 +15,13 @@ def canonical_name(key: str) -> str:
     return _SPELLINGS.get(lowered, lowered)
 
 
+def setting_text(value: object) -> str:
+    """Return an option's value as a column of text holds it."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(repr(each).removesuffix('.0') for each in value)}]"
+    return "none" if value is None else str(value)
+
+
 def listed(words: Sequence[str]) -> str:
     """Return them as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

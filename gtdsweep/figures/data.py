@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gtdsweep.core.columns import range_column
+from gtdsweep.core.spelling import setting_text
 from gtdsweep.figures.chart import Bars, Chart, Heatmap, Lines, Panel, Series, Waterfall
 from gtdsweep.figures.titles import Columns
 
@@ -15,6 +17,8 @@ _Rows = tuple[Columns, Mapping[str, Any], Mapping[str, Any]]  # whose they are, 
 def plotted_numbers(chart: Chart) -> pd.DataFrame:
     """A measure gives way to a user's column of the same name, and ends in an underscore."""
     parts = [rows for panel in chart.panels for rows in _rows(panel, chart)]
+    if any("low" in measures for *_, measures in parts):
+        parts = [(_apart(columns, chart), _apart(place, chart), rest) for columns, place, rest in parts]
     identity = list(dict.fromkeys(name for columns, _, _ in parts for name in columns))
     places = list(dict.fromkeys(name for _, place, _ in parts for name in place if name not in identity))
     frames = []
@@ -32,10 +36,16 @@ def plotted_numbers(chart: Chart) -> pd.DataFrame:
     return frame.apply(_typed)
 
 
+def _apart(columns: Columns, chart: Chart) -> Columns:
+    return {range_column(name) if name in chart.ranges else name: each for name, each in columns.items()}
+
+
 def _typed(column: pd.Series) -> pd.Series:
-    """Whole numbers stay whole where some are missing."""
-    is_whole = pd.api.types.infer_dtype(column) == "integer" and column.isna().any()
-    return column.astype("Int64") if is_whole else column.infer_objects()
+    """Whole numbers stay whole where some are missing. Values of several kinds become text, as in tables."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("mixed", "mixed-integer"):
+        return column.map(setting_text, na_action="ignore")
+    return column.astype("Int64") if kind == "integer" and column.isna().any() else column.infer_objects()
 
 
 def _rows(panel: Panel, chart: Chart) -> Iterator[_Rows]:

@@ -13,7 +13,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.figures.arrangement import Subject
 from gtdsweep.figures.chart import Chart, Lines, Series
 from gtdsweep.figures.titles import without
-from gtdsweep.figures.view import View, averaging
+from gtdsweep.figures.view import View, agreed, averaging
 from gtdsweep.sweep.pools import Pool
 
 _COUNT = "noise_features"
@@ -44,9 +44,10 @@ def noise(view: View) -> Chart:
         for name, points in rivals.lines.items():
             panel.series.append(_series(name, {count: point.measure() for count, point in points.items()}))
         panel.notes = {each.label: "diverged" for each in panel.series if np.isinf(each.mean).all()}
-        zeros = {(count, point.zero_score) for each in rivals.lines.values() for count, point in each.items()}
-        if len(dict(zeros)) == len(zeros):
-            panel.zero_score = _series("", {count: (zero, np.nan, np.nan) for count, zero in zeros})
+        ats = rivals.lines.values()
+        zeros = {n: agreed(at[n].zero_score for at in ats if n in at) for n in set().union(*ats)}
+        if None not in zeros.values():
+            panel.zero_score = _series("", {count: (zero, np.nan, np.nan) for count, zero in zeros.items()})
         panels.append(panel)
     is_tuned_once = sweep.transfers or _COUNT in view.results.across(view.across)
     who = "Each winner, run unchanged" if is_tuned_once else "The winner tuned"
@@ -101,6 +102,6 @@ def _retuned(view: View) -> list[_Point]:
     ]
 
 
-def _series(label: str, scores: dict[int, Sequence[float]]) -> Series:
+def _series(label: str, scores: dict[int, Sequence[Any]]) -> Series:
     counts = sorted(scores)
     return Series(label, np.array(counts), *np.array([scores[count] for count in counts], dtype=float).T)

@@ -1,5 +1,6 @@
 """The part of a sweep that a figure is asked to show."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -106,9 +107,7 @@ class View:
 
     def zero_score(self, rivals: Rivals[Pool], seeds: Sequence[int]) -> float | None:
         """Return the score of θ = 0, unless the panel's problems differ in it."""
-        pools = {repr(pool.problem_columns): pool for pool in rivals.lines.values()}
-        first, *others = (pool.zero_score(self.metric, seeds) for pool in pools.values())
-        return first if all(other == first for other in others) else None
+        return agreed(pool.zero_score(self.metric, seeds) for pool in rivals.lines.values())
 
     def fate(self, pool: Pool) -> str:
         """Say why a pool has no winner."""
@@ -121,6 +120,12 @@ class View:
     @cached_property
     def _pooled_problems(self) -> list[Columns]:
         return [pool.problem_columns for pool in self.all_pools]
+
+
+def agreed(scores: Iterable[float]) -> float | None:
+    """Return their one value, if they have one. Other features may round it differently."""
+    first, *others = scores
+    return first if all(math.isclose(other, first) for other in others) else None
 
 
 def averaging(seeds: Sequence[int]) -> str:

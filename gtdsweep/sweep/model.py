@@ -200,6 +200,7 @@ class Sweep(Frozen):
     across: tuple[str, ...] = ()  # the problem columns that are pooled
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    ranges: tuple[str, ...] = ()  # which of `low` and `high` its problems give to their feature maps
     is_scaled: bool = False  # whether each problem's errors are divided by its error at θ₀
     halving: bool = False
     widen: bool = False

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gtdsweep.core.exceptions import blame_place
 from gtdsweep.core.inspection.outdated import bring_up_to_date
+from gtdsweep.envs.features.ranges import ENDS, Bound
 from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.identity import identify
 from gtdsweep.learners.reach import LearnerReach
@@ -52,6 +53,7 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
                 request.across, [specs[problem] for problem in request.problems], request.tune
             ),
             tune=request.tune,
+            ranges=tuple(end for end in ENDS if any(_sets_range(each, end) for each in specs)),
             is_scaled=request.is_scaled,
             halving=request.halving,
             widen=request.widen,
@@ -65,6 +67,11 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
         if sweep.tune:
             check_tuned(sweep)
     return sweep, materials
+
+
+def _sets_range(problem: ProblemRequest, end: str) -> bool:
+    """An argument of a user's function may have the same name."""
+    return end in dict(problem.options) and isinstance(problem.environment.options[end], Bound)
 
 
 def _learner_spec(entry: LearnerRequest, materials: Materials) -> LearnerSpec:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from gtdsweep.core.parameters import Parameter
+from gtdsweep.core.spelling import setting_text
 from gtdsweep.core.values import Setting
 from gtdsweep.sweep.model import ProblemSpec
 
@@ -36,6 +37,6 @@ def tuned_options(
         distinct = dict.fromkeys(problem.options.get(name) for problem in problems)
         values = tuple(sorted(distinct, key=lambda value: value is None))
         are_numbers = all(type(value) in (int, float) for value in values if value is not None)
-        choices = () if are_numbers else tuple(map(str, values))
+        choices = () if are_numbers else tuple(map(setting_text, values))
         options.append(TunedOption(name, low=low, high=high, choices=choices, values=values))
     return options

@@ -44,7 +44,7 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
             ends = near[np.isfinite(near)] if name in grid.tuned else near  # null is no end
             low, high = ends[[0, -1]] if len(ends) and not parameter.choices else (math.nan, math.nan)
             importance = _explained_share(capped, _bins(column, is_drawn=name in grid.drawn))
-            choices = ", ".join(str(parameter.shown(each)) for each in near) if parameter.choices else None
+            choices = ", ".join(parameter.choices[int(x)] for x in near) if parameter.choices else None
             rows.append(Sensitivity(name, low, high, importance, float(is_near.mean()), choices))
     return rows
 

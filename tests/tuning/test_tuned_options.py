@@ -8,11 +8,12 @@ from support.commands import invoke
 from support.logs import frame_of
 from support.mdps import random_arrays
 from support.stored import stored_rows
-from support.sweeps import assert_identical, submit
+from support.sweeps import SMALL, assert_identical, submit
 
 import gtdsweep
 from gtdsweep import InputError
 from gtdsweep.run.executors import inline
+from gtdsweep.sweep.parse.reader import read_sweep
 
 HELD_OUT = [2**31 + i for i in range(3)]
 FEATURES = ["tabular", "inverted", "dependent"]
@@ -105,6 +106,13 @@ def test_curves_weights_and_figures_are_the_winners(walk):
     assert walk.plot_data("weights").groupby(["states", "label"], sort=False).size().tolist() == widths
     assert walk.plot_data("bars")["mean"].tolist() == pytest.approx(best["holdout"].tolist())
     assert walk.plot_data("curves").query("step == 200")["mean"].tolist() == pytest.approx(best["holdout"])
+
+
+def test_a_figure_marks_the_zero_score_only_if_its_lines_share_it(walk):
+    where = {"states": 7, "label": "td", "hue": "features"}
+    zero_score = gtdsweep.make_problem("random-walk", states=7).error("rmsve", np.zeros(7))
+    assert walk.plot_data("curves", **where)["zero_score"].tolist() == pytest.approx([zero_score] * 30)
+    assert "zero_score" not in walk.plot_data("curves", metric="rmspbe", **where)
 
 
 def test_a_tuned_option_is_an_axis_or_a_hue(walk):
@@ -244,14 +252,30 @@ def test_parameters_that_a_problem_decides_follow_it(tmp_path):
     assert_ranked_as(results.best(top=9), results.cells(), ["label"], ["features", "alpha"], top=9)
 
 
-def own_problem(width=2, gamma=0.9):
+def own_problem(width, gamma=0.9):
     return gtdsweep.FiniteMDP(**random_arrays(0, gamma=gamma) | {"features": np.eye(6)[:, :width]})
 
 
 def test_a_functions_argument_is_tuned_if_only_the_features_change(tmp_path):
     sweep = WALK | {"envs": {"name": own_problem, "width": [1, 3]}, "select": {"tune": "width"}}
-    results = submit(tmp_path, **sweep)
+    transfer = {"envs": {"name": own_problem, "gamma": 0.5}}  # it needs a width, and takes the winner's
+    results = submit(tmp_path, **sweep | {"metrics": None}, transfer=transfer)
     assert_ranked_as(results.best(), results.cells(), ["label"], ["width", "alpha", "kappa"])
+    (winner,) = results.best(label="td").itertuples()
+    other = gtdsweep.make_problem(own_problem(winner.width, gamma=0.5))
+    runs = [gtdsweep.fit("td", other.sample(200, seed), alpha=winner.alpha) for seed in HELD_OUT]
+    expected = np.mean([other.error("rmsve", theta) for theta in runs])
+    assert results.transfer(label="td")["holdout"][0] == pytest.approx(expected)
+
+
+def test_a_transfer_may_set_an_option_that_only_some_winners_would_use():
+    log = frame_of(gtdsweep.make_problem("random-walk", features="dependent").sample(3000))
+    envs = {"name": log, "gamma": 0.95, "features": ["tiles", "fourier"], "tilings": 2, "order": 1}
+    transfer = {"envs": {"name": log, "gamma": 0.5, "size": 32}}
+    sweep = SMALL | OBSERVED | {"envs": envs, "select": {"tune": "features"}, "transfer": transfer}
+    targets = [dict(each.options) for (each,) in read_sweep(sweep, ()).problems.values()]
+    found = [[each[name] for name in ("gamma", "features", "tilings", "size", "order")] for each in targets]
+    assert found == [[0.5, "tiles", 2, 32, None], [0.5, "fourier", None, None, 1]]
 
 
 def _walks(**options):
@@ -270,7 +294,10 @@ def _walks(**options):
             {"select": {"tune": "observations"}, "envs": {"name": pd.DataFrame(), "gamma": 1}},
             "observations cannot be tuned",
         ),
-        ({"select": {"tune": "gamma"}, "envs": {"name": own_problem, "gamma": [0.5, 0.9]}}, "More than the"),
+        (
+            {"select": {"tune": "gamma"}, "envs": {"name": own_problem, "width": 2, "gamma": [0.5, 0.9]}},
+            "More than the",
+        ),
         (
             {
                 "select": {"tune": "n_features"},
@@ -278,7 +305,11 @@ def _walks(**options):
             },
             "follows the seed",
         ),
-        ({"metrics": None}, "rmspbe cannot choose.*rmsve"),
+        ({"metrics": ["rmspbe", "rmsve"]}, "rmspbe cannot choose.*Put `metric: rmsve` in `select`"),
+        (
+            {"metrics": "mspbe", "envs": {"name": pd.DataFrame(), "gamma": 1}},
+            "Put `metric: rmsre` in `select`",
+        ),
         ({"metrics": "neu"}, "neu cannot choose"),
         ({"select": {"tune": "features", "across": "features"}}, "cannot be pooled too"),
         (

@@ -2,11 +2,11 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count, product
 from pathlib import Path
 
-from gtdsweep.core.exceptions import suggest
+from gtdsweep.core.exceptions import blame_place, suggest
 from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.values import Keywords, Setting
 from gtdsweep.envs import Environment, as_environment
@@ -19,6 +19,8 @@ from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.request import ProblemRequest
 
 _RUN_KEYS = ("steps", "checkpoints", "theta0")
+
+Carried = tuple[tuple[str, Setting], ...]  # a winner's tuned options, which go with it to a transfer
 
 
 class ProblemReader:
@@ -34,13 +36,20 @@ class ProblemReader:
 
     def read(self, envs: Node) -> list[ProblemRequest]:
         """Return the distinct problems of a list of entries, without noise."""
-        problems: list[ProblemRequest] = []
-        for node in envs.items("envs"):
-            problems += self._read_entry(node)
-            node.check_limit(len(problems), MAX_GROUPS, "problems", "Split the sweep.")
-        return list(dict.fromkeys(problems))
+        return self.read_for(envs, [()])[()]
 
-    def _read_entry(self, node: Node) -> Iterator[ProblemRequest]:
+    def read_for(self, envs: Node, winners: Collection[Carried]) -> dict[Carried, list[ProblemRequest]]:
+        """Read the entries for each possible winner, with its values for the options that they have."""
+        problems: dict[Carried, list[ProblemRequest]] = {each: [] for each in winners}
+        for node in envs.items("envs"):
+            for carried, problem in self._read_entry(node, winners):
+                problems[carried].append(problem)
+            node.check_limit(sum(map(len, problems.values())), MAX_GROUPS, "problems", "Split the sweep.")
+        return {carried: list(dict.fromkeys(each)) for carried, each in problems.items()}
+
+    def _read_entry(
+        self, node: Node, winners: Collection[Carried]
+    ) -> Iterator[tuple[Carried, ProblemRequest]]:
         name, own = node.entry("An entry of envs", "{name: random-walk, features: tabular}")
         environment = self._load(name)
         env = self._label(environment, name, own.pop("label", None) if name.thing is not None else None)
@@ -51,21 +60,26 @@ class ProblemReader:
         theta0 = fields.get("theta0", Node("default", node.place))
         starts = [_theta0(item) for item in read_axis(theta0, "theta0")]
         axes = _option_axes(environment, {key: value for key, value in own.items() if key not in _RUN_KEYS})
-        size = math.prod(map(len, axes.values())) * len(starts) * len(lengths)
+        size = math.prod(map(len, axes.values())) * len(starts) * len(lengths) * len(winners)
         node.check_limit(size, MAX_GROUPS, "problems", "List fewer values, or split the sweep.")
         checkpoints = {steps: self._checkpoints(fields.get("checkpoints"), steps) for steps in lengths}
         resolved = []
-        for values in product(*axes.values()):
+        for carried, *values in product(winners, *axes.values()):
             given = dict(zip(axes, values, strict=True))
+            for option, value in (item for item in carried if item[0] in environment.representation):
+                if option in given:
+                    raise node.error(f"{option} is tuned, so a transfer takes the winner's. Remove it here.")
+                with blame_place(f"{node.place}: The winners take their {option} to {env}"):
+                    given[option] = environment.options[option].checked(option, value)
             per_seed = tuple(name for name, value in given.items() if value is _EachSeed)
             with node.blame():
                 options = environment.resolve({name: given[name] for name in given if name not in per_seed})
+                self._names.add_options(environment.name, options)
             resolved.append(options | dict.fromkeys(per_seed, PER_SEED))
             settings = tuple(resolved[-1].items())
             for start, steps in product(starts, lengths):
-                yield ProblemRequest(
-                    node.place, env, environment, settings, start, steps, checkpoints[steps], per_seed
-                )
+                run = start, steps, checkpoints[steps]
+                yield carried, ProblemRequest(node.place, env, environment, settings, *run, per_seed)
         with node.blame():
             environment.check_used({name: values[0] for name, values in axes.items()}, resolved)
 
@@ -74,7 +88,8 @@ class ProblemReader:
         if (key := thing if name.thing is None else id(thing)) not in self._loaded:
             with name.blame():
                 environment = as_environment(thing, self._folder)
-                self._names.add_options(environment.name, environment.defaults)
+                # An option such as `low` is a column, and so claims its name, only once it is set.
+                self._names.add_options(environment.name, environment.settle(environment.defaults))
             # One file may be named by several paths.
             self._loaded[key] = self._loaded.setdefault(environment.source or environment, environment)
         return self._loaded[key]

@@ -82,11 +82,12 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     tuned = _tuned_problems(fields, len(learners), reader)
     tune = read_tune(select.get("tune"), tuned)
     problems = read_targets(fields["transfer"], tuned, len(learners), reader, tune)
-    usual = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
-    metrics, score = _scores(fields.get("metrics"), select, by, min(filter(None, usual), default="rmspbe"))
+    own = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
+    usual = min(filter(None, own), default="rmsve" if tune else "rmspbe")
+    metrics, score = _scores(fields.get("metrics"), select, by, usual)
     if tune:
         with select["tune"].blame():
-            check_compares_features(score.metric)
+            check_compares_features(score.metric, f"Put `metric: {usual}` in `select`.")
     across = select["across"].items("`across`") if "across" in select and select["across"].value != [] else []
     request = SweepRequest(
         name=name,

@@ -3,12 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from gtdsweep.core.exceptions import blame_place
-from gtdsweep.core.spelling import canonical_name
 from gtdsweep.sweep.limits import MAX_TRANSFERS
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.noise import read_noise
-from gtdsweep.sweep.parse.problems import ProblemReader
+from gtdsweep.sweep.parse.problems import Carried, ProblemReader
 from gtdsweep.sweep.request import ProblemRequest
 
 
@@ -19,27 +17,17 @@ def read_targets(
     if not (fields := node.fields("transfer", ("noise", "envs"))):
         return {problem: [] for problem in tuned}
     noise = read_noise(fields.get("noise", Node(None, node.place)))
-    envs = reader.read(fields["envs"]) if "envs" in fields else []
-    for entry in fields["envs"].items("envs") if envs else ():
-        for name in entry.entry("An entry of envs", "")[1].keys() & map(canonical_name, tune):
-            raise entry.error(f"{name} is tuned, so a transfer takes the winner's. Remove it here.")
-    count = len(tuned) * learner_count * max(len(envs), 1) * noise.size
+    carried = {problem: _carried(problem, tune) for problem in tuned}
+    envs = reader.read_for(fields["envs"], dict.fromkeys(carried.values())) if "envs" in fields else {}
+    targets = {each: envs.get(carried[each]) or [replace(each, place=node.place)] for each in tuned}
+    count = sum(map(len, targets.values())) * learner_count * noise.size
     node.check_limit(count, MAX_TRANSFERS, "transfers", "List fewer targets, or split the sweep.")
     return {
-        problem: [
-            replace(_with_tuned(target, problem, tune), noise=each)
-            for target in envs or [replace(problem, place=node.place)]
-            for each in noise.over(problem.noise)
-        ]
-        for problem in tuned
+        problem: [replace(target, noise=each) for target in own for each in noise.over(problem.noise)]
+        for problem, own in targets.items()
     }
 
 
-def _with_tuned(target: ProblemRequest, problem: ProblemRequest, tune: Collection[str]) -> ProblemRequest:
-    """Tuned options are part of a winner, so they go with it to any environment that has them."""
-    environment, options = target.environment, target.environment.defaults | dict(target.options)
-    for name in tune:
-        if name in problem.environment.options and name in environment.representation:
-            with blame_place(f"{target.place}: The winners take their {name} to {target.env}"):
-                options[name] = environment.options[name].checked(name, dict(problem.options).get(name))
-    return replace(target, options=tuple(environment.settle(options).items()))
+def _carried(problem: ProblemRequest, tune: Collection[str]) -> Carried:
+    options = dict(problem.options)
+    return tuple((name, options.get(name)) for name in tune if name in problem.environment.options)

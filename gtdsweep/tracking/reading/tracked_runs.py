@@ -144,7 +144,8 @@ class TrackedRuns:
     def _as_stored(self, column: pd.Series) -> pd.Series:
         """Names are in the order of their parameter's choices, not of the alphabet."""
         choices = self._choices.get(column.name)
-        return column.map({name: place for place, name in enumerate(choices)}) if choices else column
+        places = {name: place for place, name in enumerate(choices or ())}
+        return column.astype(object).map(str).map(places) if choices else column
 
     def _narrowed(self, table: pd.DataFrame, where: Mapping[str, Any], *also: str) -> pd.DataFrame:
         columns = [*self._types, *also]
