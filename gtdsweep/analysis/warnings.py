@@ -6,6 +6,7 @@ import pandas as pd
 
 from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.core.columns import ROLES, Role
+from gtdsweep.core.spelling import listed
 from gtdsweep.store.outdated import FAULTS
 from gtdsweep.sweep.model import Sweep
 
@@ -29,9 +30,16 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
     if edges := int((winners["at_edge"] != "").sum()):
         messages.append(
             f"Winners at an edge of their grid: {edges} of {len(winners)}. A wider one may do better. "
-            "`search: {widen: true}` extends the listed axes of a learner."
+            + _how_to_widen(winners)
         )
     return messages
+
+
+def _how_to_widen(winners: pd.DataFrame) -> str:
+    edges = set(", ".join(winners["at_edge"]).split(", "))
+    if tuned := [name for name in winners.loc[:, :"learner"] if name in edges]:
+        return f"List more values of {listed(tuned)}, since `widen` extends only the axes of a learner."
+    return "`search: {widen: true}` extends the listed axes of a learner."
 
 
 def outdated_warnings(sweep: Sweep) -> list[str]:

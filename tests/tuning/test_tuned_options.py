@@ -239,6 +239,7 @@ def test_searches_span_the_candidates_and_resume(tmp_path, monkeypatch):
     results = submit(tmp_path, **sweep)
     best, status = results.best(), results.status()
     assert best[["n_features", "alpha", "at_edge"]].to_numpy().tolist() == [[4, 2**-14, "n_features"]]
+    assert "List more values of n_features" in invoke("best", "small", "--store", tmp_path).stderr
     assert best["holdout"][0] == pytest.approx(1.01)
     assert (status["state"], status["added"]) == ("done", status["cells"] - 3 * 7 * 6)
     assert 0 < status["skipped"] == status["cells"] - len(results.cells())
