@@ -64,7 +64,7 @@ class ProblemReader:
         node.check_limit(size, MAX_GROUPS, "problems", "List fewer values, or split the sweep.")
         checkpoints = {steps: self._checkpoints(fields.get("checkpoints"), steps) for steps in lengths}
         resolved = []
-        for carried, *values in product(winners, *axes.values()):
+        for carried, values in product(winners, product(*axes.values())):
             given = dict(zip(axes, values, strict=True))
             for option, value in (item for item in carried if item[0] in environment.representation):
                 if option in given:
