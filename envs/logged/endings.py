@@ -7,7 +7,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.logged.moves import Stride, seem_unordered, stand_apart
+from gtdsweep.envs.logged.moves import (
+    NEARLY_ALL,
+    SURE,
+    Stride,
+    are_related,
+    keys,
+    seem_unordered,
+    stand_apart,
+    thinned,
+)
 from gtdsweep.envs.logged.order import Order
 from gtdsweep.envs.logged.roles import Roles
 
@@ -56,6 +65,20 @@ class Rows:
     def stride(self) -> Stride:
         """Of the steps that neither start nor end an episode."""
         return Stride(self.before, self.after, np.flatnonzero(~(self.ends | np.roll(self.ends, 1))))
+
+    def restarts(self, marked: np.ndarray) -> bool:
+        """Whether these rows' moves are resets: they lead to where the log starts, or leap at random."""
+        if not 2 < marked.sum() < len(marked) / 2:
+            return False
+        start, end, is_home = (
+            self.before[marked],
+            self.after[marked],
+            (self.after == self.before[0]).all(axis=1),
+        )
+        if is_home[marked].mean() > NEARLY_ALL and is_home[~marked].mean() ** len(end) < 1e-6:
+            return True
+        stride = Stride(self.before, self.after, np.flatnonzero(~(marked | self.ends)))
+        return stride.excess(start, end) > SURE and not are_related(start, end)
 
     def without(self, dropped: np.ndarray) -> "Rows":
         """A row that loses its following one is the last of its episode."""
@@ -185,6 +208,8 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> Non
     is_stepped = any("step" in uses for uses in roles.uses.values())
     is_broken = is_stepped and "episode" not in roles and (rows.last & ~rows.flagged).mean() > 0.4
     is_known = is_stepped and ("episode" in roles or "stream" in roles or "step" in roles.given)
+    # A shuffle would have scattered the episodes, and moved their endings.
+    is_known |= "episode" in roles and bool(rows.flagged.any() or (np.diff(rows.at) > 0).all())
     if is_misplaced or is_broken or (not is_known and seem_unordered(rows.before, np.flatnonzero(running))):
         sign = (
             "episodes go on after their endings"
@@ -194,10 +219,8 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> Non
         raise InputError(
             f"Its rows do not seem to be in time order, since {sign}. {_ORDERING} Or add next_ columns."
         )
-    flagged = np.flatnonzero(rows.flagged & ~rows.last & ~np.roll(rows.ends, 1))
-    stride = Stride(rows.before, rows.after, np.flatnonzero(~(rows.ends | following(rows.ends))))
-    leaps_in, leaps_out = (stride.leaps(rows.before[at], rows.after[at]) for at in (flagged - 1, flagged))
-    if "done" in roles and len(flagged) > _FEW_JUMPS and leaps_in and not leaps_out:
+    done = rows.done & ~rows.last & ("done" not in roles.given)
+    if rows.restarts(following(done)) and not rows.restarts(done):
         name = roles.name("done")
         raise InputError(
             f"The column {name} seems to mark the first row of each episode, and not the last. If so, use "
@@ -209,6 +232,15 @@ def settle(roles: Roles, rows: Rows, ends: str | None) -> Rows:
     """Return rows in which every ending is either `terminated` or `truncated`."""
     terminated, truncated = rows.terminated, rows.truncated
     is_stated = "terminated" in roles or "is_terminal" in roles
+    is_running = ~(terminated | truncated | rows.done | rows.last | rows.jumps)
+    for role in DISCOUNTS if is_stated or "done" in roles or "episode" in roles else ():
+        if role in roles and role not in roles.given:  # it may be a discount on a price
+            rule = (
+                f"the episode goes on. If 0 does mark a terminal state, add `columns: {{{role}: "
+                f"{roles.name(role)}}}`, and otherwise `ignore: [{roles.name(role)}]`"
+            )
+            holds = ~is_running | (roles.numbers(role)[rows.paid_at] != 0) | ~rows.zero
+            roles.columns.require(roles.name(role), holds, rule, rows.paid_at)
     for is_done, marked in ((False, rows.zero), (True, rows.done)):
         if marked[truncated].all():  # it is set for either ending, so a truncation explains it
             marked = marked & ~truncated
@@ -227,7 +259,7 @@ def settle(roles: Roles, rows: Rows, ends: str | None) -> Rows:
     if ends == "terminated" and "done" not in roles:
         terminated = terminated | (loose & (~rows.parts | ("episode" in roles)))
     elif ends is None and not (is_stated or "done" in roles or terminated.any()):
-        _check_unmarked(rows, loose)
+        _check_unmarked(rows, loose, bool(roles.next))
     unset = np.zeros_like(loose)
     return replace(
         rows, terminated=terminated, truncated=(truncated | loose) & ~terminated, done=unset, zero=unset
@@ -244,8 +276,8 @@ def _timed_out(roles: Roles, rows: Rows, ends: str | None) -> np.ndarray:
     lengths[rows.ends] = _lengths(rows.ends)
     longest = rows.done & (lengths == lengths.max())
     count, shorter = longest.sum(), lengths[lengths < lengths.max()].max(initial=0)
-    is_many = count > 2 and (count >= 0.03 * rows.done.sum() or count > 2 + 2 * (lengths == shorter).sum())
-    is_limit = lengths.max() > 1 and (is_many or count == rows.done.sum() == 2)
+    is_piled = count > max(2, (rows.ends & (lengths == shorter)).sum()) or count == rows.done.sum() == 2
+    is_limit = is_piled and lengths.max() > 1 and count > (~rows.done & (lengths == lengths.max())).sum()
     if is_limit and ends is None:
         raise InputError(
             f"{count:,} of its {rows.done.sum():,} episodes with {roles.name('done')} end after exactly "
@@ -256,25 +288,37 @@ def _timed_out(roles: Roles, rows: Rows, ends: str | None) -> np.ndarray:
     return longest & (ends == "truncated")
 
 
-def _check_unmarked(rows: Rows, loose: np.ndarray) -> None:
+def _check_unmarked(rows: Rows, loose: np.ndarray, has_next: bool) -> None:
     """With no column for terminal states, a cut is a truncation only if nothing suggests otherwise."""
     advice = f"{_ENDS}, or name the column that says so, as in `columns: {{terminated: over}}`."
     if (lost := loose & ~rows.last).sum() > _FEW_JUMPS:
         raise InputError(f"{_jumps(rows, lost)} {advice}")
-    lengths = _lengths(rows.ends)
-    early = np.flatnonzero(rows.ends)[lengths < lengths.max()]
-    early, others = early[loose[early]], np.flatnonzero(~rows.ends)
-    if len(early) > _FEW_JUMPS:
-        samples = (each[:: len(each) // 20_000 + 1] for each in (early, others))
-        some, rest = (
-            np.nan_to_num(np.column_stack([rows.before[each], rows.rewards[each]])) for each in samples
-        )
+    ends, lengths, others = np.flatnonzero(rows.ends), _lengths(rows.ends), np.flatnonzero(~rows.ends)
+    is_cut = loose[ends] & (rows.jumps[ends] | (not has_next))
+    cuts, early = ends[is_cut], ends[is_cut & (lengths < lengths.max())]
+    if len(cuts) <= _FEW_JUMPS or not len(others):
+        return
+    is_particular = _are_new(rows.rewards[:, None], cuts, others)
+    if len(early) > _FEW_JUMPS and has_next:
+        is_particular |= _are_new(np.hstack([rows.before, rows.after]), early, others)
+    elif len(early) > _FEW_JUMPS:  # the final observations are missing, so there are only hints
+        some, rest = (np.nan_to_num(rows.before[thinned(each)]) for each in (early, others))
         middle = np.median(rest, axis=0)
-        if stand_apart(some, rest) or stand_apart(abs(some - middle), abs(rest - middle)):
-            raise InputError(
-                "Its episodes differ in length and end at particular observations or rewards, yet no "
-                f"column says whether they terminate. {advice}"
-            )
+        is_particular |= stand_apart(some, rest) or stand_apart(abs(some - middle), abs(rest - middle))
+    if is_particular:
+        raise InputError(
+            "Its episodes end at particular observations or rewards, yet no column says whether they "
+            f"terminate. {advice}"
+        )
+
+
+def _are_new(values: np.ndarray, some: np.ndarray, others: np.ndarray) -> bool:
+    """Whether many of these rows lie outside the others' range, or recur only among themselves."""
+    own, rest = values[some], values[others]
+    is_outside = ~((rest.min(axis=0) <= own) & (own <= rest.max(axis=0))).all(axis=1)
+    found, which, counts = np.unique(keys(own), return_inverse=True, return_counts=True)
+    is_new = is_outside | ((counts > 1) & ~np.isin(found, keys(rest)))[which]
+    return bool(is_new.sum() > max(_FEW_JUMPS, len(some) / 4))
 
 
 def _jumps(rows: Rows, lost: np.ndarray) -> str:

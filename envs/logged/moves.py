@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gtdsweep.core.values import MAX_MAGNITUDE
+NEARLY_ALL = 0.9  # a log may join several runs, or have a few wild rows
+SURE = 4.5  # standard errors
 
-_SAMPLE = 20_000
+_SAMPLE = 10_000
 _FEWEST_PAIRS = 100
 _MOST_STREAMS = 64
 
@@ -19,62 +20,124 @@ def keys(observations: np.ndarray) -> np.ndarray:
     return found
 
 
+def thinned(rows: np.ndarray) -> np.ndarray:
+    """At random, since episodes may have a period."""
+    return rows if len(rows) <= _SAMPLE else np.random.default_rng(0).choice(rows, _SAMPLE, replace=False)
+
+
+def are_among(some: np.ndarray, others: np.ndarray) -> bool:
+    """Whether nearly each of these observations has an equal of its own among the others."""
+    codes = np.unique(np.append(keys(some), keys(others)), return_inverse=True)[1]
+    counts = (np.bincount(each, minlength=len(codes)) for each in np.split(codes, [len(some)]))
+    return bool(np.minimum(*counts).sum() >= NEARLY_ALL * len(some))
+
+
+def jumps(before: np.ndarray, after: np.ndarray, rows: np.ndarray, ended: np.ndarray) -> np.ndarray:
+    """Mark the rows that do not lead to the following one. The two may be rounded or measured apart."""
+    at = thinned(np.flatnonzero(~ended[rows[:-1]]))
+    start, end, onward = (
+        np.nan_to_num(each) for each in (before[rows[at]], after[rows[at]], before[rows[at + 1]])
+    )
+    slack, found = np.zeros(1), np.zeros(len(rows) - 1, bool)
+    if len(at):
+        slack, ruler = 1e-3 * np.median(abs(end - start), axis=0), _ruler(start)
+        pairs = (start, end), (start, onward), (end, onward), (end, _shuffled(onward))
+        step, skip, gap, chance = ((_distances(*pair, ruler) ** 2).mean() for pair in pairs)
+        # Two readings of one state are equally far from the state before it.
+        if abs(skip - step) < 0.15 * step and gap < min(1.15 * step, 0.6 * chance):
+            slack += 8 * np.median(abs(onward - end), axis=0)
+    for first in range(0, len(found), _SAMPLE):
+        part = rows[first : first + _SAMPLE + 1]
+        one, other = before[part[1:]], after[part[:-1]]
+        found[first : first + _SAMPLE] = (abs(one - other) > 1e-6 * abs(one) + slack).any(axis=1)
+    return found
+
+
 class Stride:
-    """How far each number of an observation moves in these ordinary steps."""
+    """How far these ordinary steps move."""
 
     def __init__(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> None:
-        rows = rows[:: len(rows) // _SAMPLE + 1]
-        moves = abs(after[rows] - before[rows]) if len(rows) else np.full_like(before[:1], MAX_MAGNITUDE)
-        moves = np.nan_to_num(moves, posinf=0)
-        self._usual, self._long = np.quantile(moves, [0.5, 0.99], axis=0, method="higher")
+        rows = thinned(rows)
+        self._moves = np.nan_to_num(abs(after[rows] - before[rows]), posinf=0)
 
-    def jumps(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Mark the rows that do not lead to the following one. Columns may be rounded differently."""
-        found = np.zeros(len(rows) - 1, bool)
-        for start in range(0, len(found), _SAMPLE):
-            part = rows[start : start + _SAMPLE + 1]
-            one, other = before[part[1:]], after[part[:-1]]
-            found[start : start + _SAMPLE] = (abs(one - other) > 1e-6 * abs(one) + 1e-3 * self._usual).any(
-                axis=1
-            )
-        return found
+    def excess(self, start: np.ndarray, end: np.ndarray, columns: np.ndarray | slice = slice(None)) -> float:
+        """Return by how many standard errors these moves are longer, as resets are, or 0 if only a little."""
+        if not (len(start) and self._moves[:, columns].size):
+            return 0.0
+        ruler = 3 * np.quantile(self._moves, 0.9, axis=0) + 0.1 * self._moves.mean(axis=0) + 1e-100
+        some, usual = (
+            _distances(each[:, columns], np.zeros(1), ruler[columns]).mean(axis=1)
+            for each in (end - start, self._moves)
+        )
+        return float(_errors_apart(some, usual)) if some.mean() > 1.3 * usual.mean() else 0.0
 
-    def leaps(self, start: np.ndarray, end: np.ndarray) -> bool:
-        """Whether many of these moves are too long to be steps, as those of a reset are."""
-        return bool(len(start) and (abs(end - start) > 1.5 * self._long).any(axis=1).mean() >= 0.3)
 
-    def restarts(self, start: np.ndarray, end: np.ndarray) -> bool:
-        """Whether these moves leap, or gather from all over into one small region."""
-        wide, narrow = (abs(each - np.median(each, axis=0)) for each in (start, end))
-        gathers = (narrow.mean(axis=0) <= wide.mean(axis=0) / 2).mean() > 0.9 and stand_apart(wide, narrow)
-        return gathers or self.leaps(start, end)
+def are_related(start: np.ndarray, end: np.ndarray) -> bool:
+    """Whether pairs are nearer or further than by chance, or the same pairs come up more often."""
+    at = thinned(np.arange(len(start)))
+    start, end, ruler = start[at], end[at], _ruler(start[at])
+    if stand_apart(_distances(start, end, ruler), _distances(start, _shuffled(end), ruler)):
+        return True
+    starts, ends = keys(start), keys(end)
+    chance = [_repetition(starts, _shuffled(ends, seed)) for seed in range(20)]
+    return bool(_repetition(starts, ends) > np.mean(chance) + SURE * np.std(chance) + 2 * np.log(len(at)))
 
 
 def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether these rows are no more like the following ones than chance, or far more like later ones."""
-    rows = rows[rows < len(observations) - _MOST_STREAMS]
-    rows = rows[:: len(rows) // _SAMPLE + 1]
-    before, after = observations[rows], observations[rows + 1]
-    if (
-        len(rows) < _FEWEST_PAIRS
-        or not np.isfinite([before, after]).all()
-        or not np.ptp(before, axis=0).any()
-    ):
+    """Whether these rows say nothing about the following ones, or far more about later ones."""
+    rows = thinned(rows[rows < len(observations) - _MOST_STREAMS])
+    start = observations[rows]
+    if len(rows) < _FEWEST_PAIRS or not np.ptp(start, axis=0).any():
         return False
-    others = np.random.default_rng(0).permutation(after)
-    near, far = abs(after - before), abs(others - before)
-    spread = np.median(far, axis=0) + 0.01 * far.mean(axis=0) + 1e-300
-    near, far = np.tanh(near / spread), np.tanh(far / spread)  # so that a wild reading counts for little
-    if near.mean() > 0.6 * far.mean():
-        for lag in range(2, _MOST_STREAMS + 1):
-            later = np.tanh(abs(observations[rows[:1000] + lag] - before[:1000]) / spread).mean()
-            if 0 < later < 0.6 * near.mean():
-                return True
-    pairs, chance = (len(np.unique(keys(np.hstack([before, each])))) for each in (after, others))
-    return pairs > 0.8 * chance and not stand_apart(near, far)
+    some, ruler, states = rows[:: len(rows) // 1000 + 1], _ruler(start), keys(observations)
+    lags = range(1, _MOST_STREAMS + 1)
+    apart = np.array([_distances(observations[some], observations[some + lag], ruler).mean() for lag in lags])
+    told = np.array([_repetition(states[rows], states[rows + lag]) for lag in lags])
+    told -= _repetition(states[rows], _shuffled(states[rows]))
+    # In a Markov chain, a state says most about the one that follows it.
+    is_nearer = (apart > 0) & (apart < 0.6 * apart[0]) & (told >= told[0])
+    is_far = apart[0] > 0.6 * _distances(start, _shuffled(start), ruler).mean()
+    is_mixed = (is_far and is_nearer.any()) or told.max() > 2 * told[0] + 0.1 * len(rows)
+    return is_mixed or not are_related(start, observations[rows + 1])
+
+
+def scatters(observations: np.ndarray, key: np.ndarray, within: np.ndarray) -> bool:
+    """Whether sorting each group by this key takes neighbours further apart, so that it is no order."""
+    ruler = _ruler(observations[at := thinned(np.arange(len(key) - 1))])
+    own, other = (
+        _distances(observations[rows[at]], observations[rows[at + 1]], ruler)
+        for rows in (np.arange(len(key)), np.lexsort([key, within]))
+    )
+    return len(at) > 1 and bool(_errors_apart(other.mean(axis=1), own.mean(axis=1)) > SURE)
 
 
 def stand_apart(some: np.ndarray, others: np.ndarray) -> bool:
     """Whether any column's mean differs between two samples by far more than chance allows."""
-    errors = np.vstack([some, others]).std(axis=0) * np.sqrt(1 / len(some) + 1 / len(others))
-    return bool((abs(some.mean(axis=0) - others.mean(axis=0)) > 4.5 * errors + 1e-12).any())
+    return bool((abs(_errors_apart(some, others)) > SURE).any())
+
+
+def _errors_apart(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    error = np.concatenate([some, others]).std(axis=0) * np.sqrt(1 / len(some) + 1 / len(others))
+    return (some.mean(axis=0) - others.mean(axis=0)) / (error + 1e-12)
+
+
+def _repetition(starts: np.ndarray, ends: np.ndarray) -> float:
+    """Return the pairs' number times their mutual information, less what depends on the starts alone."""
+    both, one = (np.unique(each, return_counts=True)[1] for each in (starts * np.uint64(3) + ends, ends))
+    return float(both @ np.log(both) - one @ np.log(one))
+
+
+def _shuffled(values: np.ndarray, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(values)
+
+
+def _ruler(observations: np.ndarray) -> np.ndarray:
+    """Return how far apart two of them usually are."""
+    apart = np.nan_to_num(abs(observations - _shuffled(observations)), posinf=0)
+    return np.median(apart, axis=0) + 0.01 * apart.mean(axis=0) + 1e-100
+
+
+def _distances(start: np.ndarray, end: np.ndarray, ruler: np.ndarray) -> np.ndarray:
+    """They are at most 1, so that a wild reading counts for little."""
+    apart = np.nan_to_num(abs(end - start), posinf=0)
+    return np.tanh(np.minimum(apart, 20 * ruler) / ruler)

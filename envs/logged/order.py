@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.features.columns import is_text, natural
-from gtdsweep.envs.logged.moves import Stride
+from gtdsweep.envs.logged import moves
 from gtdsweep.envs.logged.roles import Roles
 
 _CLOCKS = ("timestamp", "time", "datetime", "date")  # these may repeat and skip, as a count may not
@@ -33,22 +33,27 @@ def find_order(roles: Roles, before: np.ndarray, after: np.ndarray | None, ended
     So names of episodes that are used again, as by each worker, do not join those episodes.
     """
     everything = np.arange(len(before))
-    stride = Stride(before, before if after is None else after, everything)
 
     def jumps_in(rows: np.ndarray) -> np.ndarray:
-        return np.zeros(len(rows) - 1, bool) if after is None else stride.jumps(before, after, rows)
+        return np.zeros(len(rows) - 1, bool) if after is None else moves.jumps(before, after, rows, ended)
 
     jumps = jumps_in(everything)
     episode = _ranks(roles, "episode", roles.given.get("episode") or roles.all("episode")[:1])
     streams = roles.all("stream")
     if "stream" not in roles.given:
         streams = [
-            name for name in streams if _is_stream(roles, name, None if after is None else jumps, ended)
+            name
+            for name in streams
+            if _is_stream(roles, name, before, None if after is None else jumps, ended)
         ]
     stream = _ranks(roles, "stream", streams)
     is_whole = after is not None and not (jumps & ~ended[:-1] & (np.diff(episode) == 0)).any()
     is_whole = is_whole and not _interleave(episode) and not _interleave(stream)
-    step, is_count = (None, False) if is_whole and "step" not in roles.given else _steps(roles)
+    step, is_count = (
+        (None, False)
+        if is_whole and "step" not in roles.given
+        else _steps(roles, before, episode + stream * (episode.max() + 1))
+    )
 
     def ordered(rows: np.ndarray, jumps: np.ndarray) -> Order:
         parts = np.diff(stream[rows]) != 0
@@ -93,12 +98,19 @@ def _interleave(groups: np.ndarray) -> bool:
     return len(np.unique(firsts)) < len(firsts)
 
 
-def _is_stream(roles: Roles, name: str, jumps: np.ndarray | None, ended: np.ndarray) -> bool:
+def _is_stream(
+    roles: Roles, name: str, before: np.ndarray, jumps: np.ndarray | None, ended: np.ndarray
+) -> bool:
     """A column such as `worker` is only a note if episodes run on where it changes."""
     with suppress(InputError):
         codes = _codes(roles, name)
         changes = (np.diff(codes) != 0) & ~ended[:-1]
-        return bool(codes.any()) and (jumps is None or changes.sum() < 10 or jumps[changes].mean() > 0.1)
+        if not codes.any() or changes.sum() < 10:
+            return bool(codes.any())
+        if jumps is not None:
+            return bool(jumps[changes].mean() > 0.1)
+        take_turns = (codes == np.roll(codes, codes.max() + 1)).mean() > 0.75
+        return take_turns or not moves.scatters(before, codes, codes)
     return False
 
 
@@ -123,7 +135,7 @@ def _codes(roles: Roles, name: str) -> np.ndarray:
     return np.argsort(order)[encoded.indices.to_numpy()]
 
 
-def _steps(roles: Roles) -> tuple[np.ndarray | None, bool]:
+def _steps(roles: Roles, before: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray | None, bool]:
     """Return each row's step or time, and whether it is a count. A usual name may hold something else."""
     for name in roles.all("step"):
         try:
@@ -132,9 +144,13 @@ def _steps(roles: Roles) -> tuple[np.ndarray | None, bool]:
             if "step" in roles.given:
                 raise
             continue
-        if "step" in roles.given or np.ptp(steps):
+        is_count = not (is_date or name in _CLOCKS or (steps % 1).any())
+        is_duration = not (is_date or is_count or _interleave(groups)) and (np.diff(steps) < 0).mean() > 0.3
+        if "step" in roles.given or (
+            np.ptp(steps) and not (is_duration and moves.scatters(before, steps, groups))
+        ):
             roles.use(name, "step")
-            return steps, not (is_date or name in _CLOCKS or (steps % 1).any())
+            return steps, is_count
     return None, False
 
 

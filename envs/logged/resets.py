@@ -1,53 +1,56 @@
 """What a vector environment's automatic resets leave in a log."""
 
 import numpy as np
+from scipy.special import bdtr
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.logged.endings import Rows, following
-from gtdsweep.envs.logged.moves import keys
+from gtdsweep.envs.logged.endings import Rows
+from gtdsweep.envs.logged.moves import NEARLY_ALL, SURE, are_among, are_related
 
-_NEARLY_ALL = 0.9  # a log may join several runs, each of which starts with a real step
 _UNLIKELY = 1e-3
 
 
 def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
     """Mark the rows that only lead from an episode's final observation to the next one's first."""
-    follows = np.roll(rows.flagged & ~rows.parts, 1) & ~rows.flagged
+    follows = np.roll(rows.flagged & ~rows.parts, 1)
     is_later = rows.at > rows.at[rows.flagged].min(initial=len(rows.at))
     if (follows & is_later).sum() > follows.sum() / 2:  # the others are parallel environments' first episodes
         follows &= is_later
-    firsts, none = np.roll(rows.parts, 1) & ~rows.flagged, np.zeros_like(follows)
+    found, none = follows & ~rows.flagged, np.zeros_like(follows)
+    firsts = np.roll(rows.parts, 1) & ~rows.flagged
     is_idle = (rows.before == rows.after).all(axis=1) & rows.quiet
-    if autoreset or not follows.any():
-        return follows | (firsts & is_idle[follows | firsts].all()) if autoreset == "next-step" else none
-    chained = none.copy()
-    if has_next:
-        chained[follows] = np.isin(keys(rows.before[follows]), keys(rows.after[rows.flagged]))
-    is_quiet, is_chained = (sign[follows].mean() >= _NEARLY_ALL for sign in (rows.quiet, chained))
-    if not (is_quiet or is_chained):
+    if autoreset == "next-step":
+        return found | (firsts & is_idle[found | firsts].all())
+    if autoreset or not _nearly_all(found[follows]):  # a reset never ends an episode
         return none
-    found = follows & (rows.quiet | ~is_quiet) & (chained | ~is_chained)
-    at, stride = np.flatnonzero(found), rows.stride
-    # A real episode starts where the log does.
-    to_before, to_after = (abs(each[at] - rows.before[0]).sum(axis=1) for each in (rows.before, rows.after))
-    start_before, start_after = (to_before == 0).mean(), (to_after == 0).mean()
-    is_too_quiet = is_quiet and following(rows.quiet)[at].mean() ** len(at) < _UNLIKELY
-    if is_idle[follows].all():
-        is_doubtful = is_idle[~follows].mean() ** len(at) < _UNLIKELY
-    elif start_before > 2 * start_after and (start_before > 0.5 or not start_after):
-        is_doubtful = False
-    elif stride.restarts(rows.before[at], rows.after[at]):
-        is_sure = np.median(to_after) < np.median(to_before) or (is_too_quiet and is_chained)
-        if is_sure and not stride.leaps(rows.before[firsts], rows.after[firsts]):
-            return found
-        is_doubtful = True
+    at, is_quiet = np.flatnonzero(found), _nearly_all(rows.quiet[found])
+    start, end = rows.before[at], rows.after[at]
+    is_chained = has_next and are_among(start, rows.after[rows.flagged])
+    from_start, to_start = ((each == rows.before[0]).all(axis=1) for each in (rows.before, rows.after))
+
+    def is_striking(sign: np.ndarray) -> bool:
+        usual = max(sign[~found].mean(), sign[np.roll(found, 1)].mean())
+        return _nearly_all(sign[at]) and bdtr((~sign[at]).sum(), len(at), 1 - usual) < _UNLIKELY
+
+    if _nearly_all(is_idle[at]):
+        is_doubtful = is_striking(is_idle)
+    elif _nearly_all(from_start[at]) or not (is_quiet or is_chained):  # real episodes start as the log does
+        return none
     else:
-        is_odd = is_too_quiet or (is_quiet and start_after * len(at) > 5 and not start_before)
-        is_reached = (is_chained or not has_next) and not stride.restarts(
-            rows.before[at - 1], rows.before[at]
-        )
-        is_terminal = is_chained and not start_before and 10 * len(np.unique(keys(rows.before[at]))) < len(at)
-        is_doubtful = (is_odd and is_reached) or (is_quiet and is_terminal)
+        stride = rows.stride
+        arrives, leaves = stride.excess(rows.before[at - 1], start), stride.excess(start, end)
+        is_reached = (is_chained or not has_next) and arrives <= max(SURE, leaves)
+        is_free = is_striking(rows.quiet)
+        restarts = _nearly_all(to_start[at]) and to_start[~found].mean() ** len(at) < _UNLIKELY
+        if (is_free and is_reached and not rows.quiet[firsts].all()) or (
+            restarts and (np.ptp(start, axis=0).any() or leaves > max(SURE, arrives))
+        ):
+            return found & (rows.quiet | (not is_quiet))
+        finals = start[~rows.truncated[at - 1]]  # zeros may stand for every terminal state
+        is_blanked = not start.any() or (len(finals) > 1 and not finals.any())
+        leaps = is_quiet and leaves > SURE and not are_related(start, end)
+        is_odd = restarts or leaps or (is_free and (is_reached or rows.before[0].any()))
+        is_doubtful = is_odd and (is_reached or is_blanked)
     if is_doubtful:
         raise InputError(
             f"The row after each ending, first row {rows.at[at].min() + 1}, may only reset the environment, "
@@ -62,8 +65,16 @@ def overwritten_rows(rows: Rows, autoreset: str | None) -> np.ndarray:
     cut, ended = rows.truncated & ~rows.terminated, rows.flagged & ~rows.parts
     if autoreset or not (cut & ended).any():
         return cut & (autoreset == "same-step")
-    is_start = np.isin(keys(rows.after[ended]), keys(rows.before[np.roll(rows.ends, 1)]))
-    # A stream that is only cut into stretches also goes on from each next observation.
+    start, end, starts = rows.before[ended], rows.after[ended], rows.before[np.roll(rows.ends, 1)]
+    # A stream that is only cut into stretches also goes on from each next observation, and its clock may
+    # go back to 0 just there.
     return cut & (
-        is_start.mean() >= _NEARLY_ALL and rows.stride.restarts(rows.before[ended], rows.after[ended])
+        are_among(end, starts)
+        and are_among(rows.after[cut & ended], starts)
+        and rows.stride.excess(start, end, np.ptp(start, axis=0) > 0) > SURE
+        and not are_related(start, end)
     )
+
+
+def _nearly_all(holds: np.ndarray) -> bool:
+    return bool(len(holds) and holds.mean() >= NEARLY_ALL)

@@ -56,7 +56,7 @@ _RANKS = {
 }
 _USUAL = "obs_.*", *(rf"{stem}(_.*|\[.*|\d*)" for stem in ("obs", "observations?", "states?"))
 _NEXT = r"next_?(.+)()", r"new_((?:obs|state).*)()", r"(.+?)(?:_next|_prime|_tp1|')(_.*|\[.*|)"
-_FINAL = (r"(?:infos?_)?(?:final|terminal)_(.+)()",)
+_FINAL = (r"(?:infos?_)?(?:final|terminal)_((?:obs|state).*)()",)
 
 
 class Roles:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.features.columns import FALSE, TRUE, Columns, canonical
 from gtdsweep.envs.logged.endings import Rows, following
-from gtdsweep.envs.logged.moves import Stride
+from gtdsweep.envs.logged.moves import NEARLY_ALL
 from gtdsweep.envs.logged.roles import Roles, is_observation, role_of
 
 
@@ -24,14 +24,24 @@ _ENDING = _words(
     r"first|resets?|alive|dead|died|masks?|cont(inu\w*)?|nonterminal|absorb\w*|stop(ped)?"
 )
 _TIME_LIMIT = _words(r"trunc\w*|timeouts?|timed?|limit")
-_NOT_ENDING = _words(r"actions?|act|obs|observations?|rewards?")
-_PROBABILITY = _words(r"(log)?prob(s|a|abilit\w+)?|logp[is]?|propensit\w+|pscore|likelihood|pi|mu")
-_MAYBE_PROBABILITY = _words(r"p|pr|chance|target|behaviou?r|policy")
+_NOT_ENDING = _words(r"actions?|act|obs")
+_PROBABILITY = _words(r"(log)?prob(s|a|abilit\w+)?|logp[is]?|propensit\w+|pscore|likelihood")
+_MAYBE_PROBABILITY = _words(r"pi|mu|p|pr|chance|target|behaviou?r|policy")
 _WEIGHT = _words(r"weights?|ratios?|rhos?|importance|iw|ips|isr")
 _DISCOUNT = _words(r"discount(s|ing)?|gammas?")
 _NEXT = _words(r"next|prime|tp|successor")
+# Any other word gives a name a meaning of its own, as in bus_stop, gear_ratio and target_x.
+_QUALIFIER = re.compile(
+    r"[abest]|is|was|has|did|not|no|at|of|flag|info|ep|episode|game|trial|run|env|step|state|obs|time|out|"
+    r"goal|reached|hit|new|old|prev|eval|base|data|log(ged|ging)?|act(ion)?|taken|chosen|sampl(e|ing)|"
+    r"row|case|off|policy|target|behaviou?r|prob|likelihood|clipped|raw|factor|rate"
+)
+_OWNER = re.compile(
+    r"(customer|client|user|patient|subject|participant|member|account|session|trial|run|game|player|"
+    r"device|robot|agent|machine|rollout|episode|traj(ectory)?)(_?(id|no|num(ber)?|idx|index|name|key))?"
+)
 _HARMLESS = _words(
-    r"epsilon|eps|lr|alpha|rate|actions?|a|rewards?|values?|returns?|time|t|id|index|loss|infos?_prob"
+    r"epsilon|eps|lr|alpha|rate|actions?|rewards?|values?|returns?|time|t|id|index|loss|infos?_prob"
 )
 _SAMPLE = 5000
 _FEW_VALUES = 12
@@ -44,6 +54,11 @@ _ADVICE = {
     "a discount": "discount: {0}",
     "the next observation": "next_obs: {0}",
 }
+
+
+def _says(pattern: re.Pattern[str], words: str) -> bool:
+    others = [word for word in re.findall("[a-z]+", words) if not pattern.fullmatch(word)]
+    return bool(pattern.search(words)) and all(map(_QUALIFIER.fullmatch, others))
 
 
 def check_unread(roles: Roles, rows: Rows, has_target: bool) -> None:
@@ -71,19 +86,14 @@ def _suspects(roles: Roles, rows: Rows, has_target: bool) -> Iterator[tuple[str,
             continue
         words = canonical(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", columns.spelled(name)))
         if columns.fault_of(name):
-            if (
-                _ENDING.search(words)
-                or "episode" in words
-                or _PROBABILITY.search(words)
-                or _WEIGHT.search(words)
-            ):
+            if "episode" in words or any(each.search(words) for each in (_ENDING, _PROBABILITY, _WEIGHT)):
                 raise InputError(
                     f"{columns.spelled(name)} {columns.fault_of(name)} Or add `ignore: [{name}]`."
                 )
-        elif (
-            _NEXT.search(words) and not roles.next and not re.search("act|reward|done|term|time|date", words)
-        ):
+        elif not roles.next and _NEXT.search(words) and _names_observation(words, roles):
             yield name, "the next observation"
+        elif not roles.next and _tells_episodes_apart(roles, rows, name, words):
+            yield name, "the episode"
         elif not is_observation(name, columns.names) and not columns.holds_arrays(name):
             values = _numbers(sample, name)
             if meaning := _as_ending(roles, rows, sample, name, words) or _as_factor(
@@ -93,16 +103,65 @@ def _suspects(roles: Roles, rows: Rows, has_target: bool) -> Iterator[tuple[str,
             elif len(values) and (values % 1).any() and 0 <= values.min() <= values.max() <= 1:
                 chances[name] = sample.numbers(name)
     chances = {name: values for name, values in chances.items() if not _HARMLESS.search(name)}
-    if not has_target and _hold_probabilities(list(chances.values()), "mu" in roles or "log_mu" in roles):
-        yield from ((name, "a probability") for name in chances)
+    if not has_target:
+        known = [sample.numbers(name) for name in roles.all("mu")[:1]]
+        known += [np.exp(sample.numbers(name).clip(max=0)) for name in roles.all("log_mu")[:1]]
+        yield from ((name, "a probability") for name in _probabilities(chances, known))
 
 
-def _hold_probabilities(columns: list[np.ndarray], has_mu: bool) -> bool:
-    """Many readings lie from 0 to 1. Probabilities also take few values, or have a ratio that averages 1."""
-    counts = [len(np.unique(values)) for values in columns]
-    ratios = (one / other.clip(1e-12) for one, other in permutations(columns[:_FEW_VALUES], 2))
-    is_paired = any(np.nanstd(each) > 1e-9 and abs(np.nanmean(each) - 1) < 0.25 for each in ratios)
-    return is_paired or any(count > 1 and (has_mu or count <= _FEW_VALUES) for count in counts)
+def _names_observation(words: str, roles: Roles) -> bool:
+    stems = {word for name in roles.observations for word in re.findall("[a-z]+", name)}
+    return bool(set(re.findall("[a-z]+", words)) & {*stems, "s", "x", "obs", "observation", "state"}) or bool(
+        _NEXT.fullmatch(words)
+    )
+
+
+def _tells_episodes_apart(roles: Roles, rows: Rows, name: str, words: str) -> bool:
+    """Whether it changes within episodes, and names an owner or tells apart the rows that share a time."""
+    running, steps = ~rows.ends, [each for each, uses in roles.uses.items() if "step" in uses]
+    is_named = bool(_OWNER.fullmatch(words))
+    if "episode" in roles.given or not (
+        is_named or (steps and not ("episode" in roles or "stream" in roles))
+    ):
+        return False
+    try:
+        codes, *times = (
+            roles.columns.text(each).fill_null("").combine_chunks().dictionary_encode().indices.to_numpy()
+            for each in (name, *steps)
+        )
+    except InputError:
+        return False
+    count = len(codes)
+    if codes.max() > count / 2 or not (codes[rows.at] != following(codes[rows.at]))[running].any():
+        return False
+    return is_named or (
+        times[0].max() < 0.8 * count and len(np.unique(codes * np.int64(count) + times[0])) == count
+    )
+
+
+def _probabilities(columns: dict[str, np.ndarray], known: list[np.ndarray]) -> list[str]:
+    """Many readings lie from 0 to 1. Probabilities also add up to 1, or have a ratio that averages 1."""
+    named = [*list(columns.items())[:_FEW_VALUES], *(("", values) for values in known)]
+    paired = {
+        name
+        for (first, one), (second, other) in permutations(named, 2)
+        if _averages_one(one / other.clip(1e-12))
+        for name in (first, second)
+    }
+
+    def adds_up(values: np.ndarray) -> bool:
+        """Several actions may share the least chance, as under ε-greedy."""
+        levels = np.unique(values[values > 0])
+        totals = levels.sum() + np.arange(_FEW_VALUES) * levels[0]
+        return 1 < len(levels) <= 4 and levels[-1] > 0.25 and bool((abs(totals - 1) < 0.005).any())
+
+    return [name for name, values in columns.items() if name in paired or adds_up(values)]
+
+
+def _averages_one(values: np.ndarray) -> bool:
+    values = values[np.isfinite(values)]
+    error = values.std() / np.sqrt(len(values)) if len(values) else 0
+    return bool(error > 1e-12 and abs(values.mean() - 1) < min(0.25, 4 * error))
 
 
 def _numbers(sample: Columns, name: str) -> np.ndarray:
@@ -121,16 +180,15 @@ def _as_factor(values: np.ndarray, words: str, has_target: bool) -> str:
     ):  # FrozenLake's, of the move
         return ""
     low, high = values.min(), values.max()
-    if _DISCOUNT.search(words) and 0 <= low <= high <= 1:
+    is_share, is_fraction = 0 <= low <= high <= 1, (values % 1).any()
+    if is_share and (_says(_DISCOUNT, words) or (_DISCOUNT.search(words) and np.median(values) > 0.7)):
         return "a discount"
-    if _PROBABILITY.search(words) or (
-        _MAYBE_PROBABILITY.search(words) and 0 <= low <= high <= 1 and (values % 1).any()
-    ):
+    if _PROBABILITY.search(words) or (_says(_MAYBE_PROBABILITY, words) and is_share and is_fraction):
         return "a probability"
-    is_ratio_like = (values % 1).any() or (low == 0 and len(np.unique(values)) == 2 and high > 1)
-    averages_one = abs(values.mean() - 1) < 4 * values.std() / np.sqrt(len(values))
-    is_ratio = is_ratio_like and averages_one and not (has_target or _HARMLESS.search(words))
-    return "a weight" if low >= 0 and (_WEIGHT.search(words) or is_ratio) else ""
+    is_ratio_like = is_fraction or (low == 0 and len(np.unique(values)) == 2 and high > 1)
+    is_ratio = is_ratio_like and _averages_one(values) and not (has_target or _HARMLESS.search(words))
+    is_named = _says(_WEIGHT, words) or (_WEIGHT.search(words) and low < 1 < high and values.mean() < 2)
+    return "a weight" if low >= 0 and (is_named or is_ratio) else ""
 
 
 def _as_ending(roles: Roles, rows: Rows, sample: Columns, name: str, words: str) -> str:
@@ -146,24 +204,23 @@ def _as_ending(roles: Roles, rows: Rows, sample: Columns, name: str, words: str)
     if not marked.any() or any((marked == each).all() for each in (stated, rows.truncated, rows.flagged)):
         return ""
     is_flag = {each.lower().removesuffix(".0") for each in values} <= {"", "0", "1", *TRUE, *FALSE}
-    is_named = is_flag and bool(_ENDING.search(words)) and not _NOT_ENDING.search(words)
-    if rows.terminated.any() and rows.ends[marked].all():  # it tells only why episodes ended
+    is_named = is_flag and _says(_ENDING, words) and not _NOT_ENDING.search(words)
+    is_stated = "terminated" in roles or stated.any()
+    if "terminated" in roles and rows.ends[marked].all():  # it tells only why episodes ended
         return "an ending" if is_named and _TIME_LIMIT.search(words) and rows.terminated[marked].any() else ""
-    if stated.any() and (marked == np.roll(rows.ends, 1)).all():
+    if (marked == np.roll(rows.ends, 1)).all():
         return ""
-    is_at_ends = len(values) <= _FEW_VALUES and marked.sum() > 1 and rows.ends[marked].mean() > 0.9
-    if is_named or (is_at_ends and not stated.any()):
+    is_sign = len(values) <= _FEW_VALUES and marked.sum() > 1
+    if is_named or (is_sign and rows.ends[marked].mean() > NEARLY_ALL and not is_stated):
         return "an ending"
-    return "" if roles.next else _as_hidden_ending(rows, codes, marked & (len(values) <= _FEW_VALUES))
-
-
-def _as_hidden_ending(rows: Rows, codes: np.ndarray, marked: np.ndarray) -> str:
-    """With no next observations, an unmarked ending shows only as a move that is too long."""
-    changes = (codes != following(codes)) & ~rows.ends
-    for mask, meaning in ((marked & ~rows.ends, "an ending"), (changes, "the episode")):
-        if 1 < mask.sum() < len(mask) / 3:
-            stride = Stride(rows.before, rows.after, np.flatnonzero(~(mask | rows.ends)))
-            if stride.leaps(rows.before[mask], rows.after[mask]):
-                return meaning
-    is_rare_flag = codes.max() == 1 and marked.mean() < 0.2 and changes.sum() > 1.5 * marked.sum()
-    return "an ending" if is_rare_flag and rows.ends.sum() == 1 else ""
+    if is_sign and not (is_stated and roles.next):
+        # The reset may be the marked row's own move, or have a row of its own.
+        moved = (marked, np.roll(marked, 1)) if roles.next else (marked,)
+        if any(rows.restarts(each & ~rows.ends) for each in moved):
+            return "an ending"
+    if roles.next:
+        return ""
+    if rows.restarts(changes := (codes != following(codes)) & ~rows.ends):
+        return "the episode"
+    # In a stream that shows no ending at all, any flag that seldom lasts may be one.
+    return "an ending" if is_flag and rows.ends.sum() == 1 and changes.sum() > 1.5 * marked.sum() else ""

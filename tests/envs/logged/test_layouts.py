@@ -348,6 +348,20 @@ DOUBTS = {
         without(UNFLAGGED, "t", "next_obs_0").rename(columns={"episode": "z"}),
         "z .* the episode",
     ),
+    "an ending, reset in the same step": (
+        without(BARE, "terminated").assign(
+            z=BARE["terminated"], next_obs_0=BARE["next_obs_0"].mask(BARE["terminated"], 4)
+        ),
+        "z .* an ending",
+    ),
+    "dated records": (
+        without(dated(ON_POLICY), "next_obs_0").rename(columns={"patient": "z", "seen": "date"}),
+        "z .* the episode",
+    ),
+    "a discount on a price": (
+        WHOLE.assign(discount=WHOLE["action"]),
+        "discount, in row .* the episode goes on",
+    ),
     "done a row late": (
         without(UNFLAGGED, "episode", "t", "next_obs_0").assign(done=WHOLE["t"] == 0),
         "is_first: done",
@@ -405,6 +419,109 @@ def test_a_first_step_that_only_looks_like_a_reset_is_kept():
     frame = pd.DataFrame({"obs_0": states[:, :-1].ravel(), "next_obs_0": states[:, 1:].ravel()})
     frame = frame.assign(reward=frame.index % 4, terminated=frame.index % 4 == 3)
     assert digest(frame) == digest(without(frame, "next_obs_0")) == expected(frame)
+
+
+def episodes_of(start, step, count=60, limit=1000):
+    """`step` returns the next state, the reward, and whether the episode terminates."""
+    random, rows = np.random.default_rng(0), []
+    for episode in range(count):
+        state, t, over = np.atleast_1d(start(random)), 0, False
+        while not (over or t == limit):
+            after, reward, over = step(state, random)
+            rows.append([episode, t, reward, over, t == limit - 1 and not over, *state, *after])
+            state, t = after, t + 1
+    names = [f"{prefix}obs_{index}" for prefix in ("", "next_") for index in range(len(state))]
+    return pd.DataFrame(rows, columns=["episode", "t", "reward", "terminated", "truncated", *names])
+
+
+def drift(state, random):
+    after = state + random.normal(0, 0.1, len(state))
+    return after, 1.0, abs(after[0]) > 0.5
+
+
+def cards(state, random):
+    """As in Blackjack, only a hand's last step pays, and to stand leaves the observation as it is."""
+    over = random.random() < 0.6
+    return state + (0 if over else 1), random.normal() * over, over
+
+
+def hours(state, random):
+    return np.array([(state[0] + 1) % 24, 0.9 * state[1] + random.normal()]), state[1], False
+
+
+CHANCES = np.random.default_rng(0).dirichlet(np.full(8, 0.5), 8)
+DRIFT = episodes_of(lambda random: random.normal(0, 0.05, 2), drift)
+TASKS = {
+    "drift": DRIFT,
+    "cards": episodes_of(lambda random: random.integers(3), cards),
+    "a chain with no geometry": episodes_of(
+        lambda random: random.integers(8),
+        lambda state, random: (random.choice(8, 1, p=CHANCES[state[0]]), 1.0, random.random() < 0.1),
+    ),
+    "a fixed horizon": episodes_of(
+        lambda _: [0, 0],
+        lambda state, random: (
+            np.add(state, [1, random.normal()]),
+            state[1] * (state[0] == 9),
+            state[0] == 9,
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_clean_log_raises_no_doubt(task):
+    frame = TASKS[task]
+    bare = without(frame, "episode", "t", "truncated")
+    for each in (
+        frame,
+        bare,
+        bare.filter(regex="^(?!next)"),
+        frame.drop(columns="t").filter(regex="^(?!next)"),
+    ):
+        assert digest(each) == expected(frame)
+    assert digest(bare[3:]) == expected(frame[3:])
+
+
+@pytest.mark.parametrize("has_next", [True, False])
+def test_reset_rows_that_start_from_a_zeroed_terminal_observation(has_next):
+    starts = DRIFT[DRIFT["t"] == 0][1:]
+    resets = starts.assign(next_obs_0=starts["obs_0"], next_obs_1=starts["obs_1"], obs_0=0, obs_1=0, reward=0)
+    log = without(pd.concat([resets, DRIFT]).sort_index(kind="stable"), "episode", "t")
+    log = log if has_next else log.filter(regex="^(?!next)")
+    with pytest.raises(InputError, match="autoreset: next-step"):
+        digest(log)
+    assert digest(log, autoreset="next-step") == expected(DRIFT)
+
+
+def test_a_state_that_is_measured_twice_still_joins_its_rows():
+    random = np.random.default_rng(1)
+    noisy = WHOLE.assign(
+        **{name: WHOLE[name] + random.normal(0, 0.2, len(WHOLE)) for name in ("obs_0", "next_obs_0")}
+    )
+    for frame in (noisy, DRIFT.round({"next_obs_0": 2})):
+        assert digest(without(frame, "episode", "t")) == expected(frame)
+    with pytest.raises(InputError, match="not in time order"):
+        digest(without(noisy, "episode", "t")[::2])
+
+
+def test_a_task_with_no_terminal_states_may_be_cut_anywhere():
+    frame = episodes_of(lambda _: [0, 0], hours, count=1, limit=1200)
+    days = frame.assign(truncated=frame["obs_0"] == 23)
+    assert digest(days) == expected(days)  # midnight is no reset
+    frame = episodes_of(lambda _: [0.0], lambda state, random: (state + random.random(), 1, False), limit=40)
+    lengths = np.random.default_rng(0).integers(10, 40, 60)[frame["episode"]]
+    frame = frame.assign(truncated=frame["t"] == lengths - 1)[frame["t"] < lengths]
+    assert digest(without(frame, "terminated", "truncated")) == expected(frame)
+
+
+def test_columns_that_only_share_a_word_or_a_range_with_a_role_are_ignored():
+    random, count = np.random.default_rng(0), len(DRIFT)
+    flags = {name: random.random(count) < 0.1 for name in ("bus_stop", "first_purchase", "discount_applied")}
+    shares = {name: random.beta(2, 9, count) for name in ("target_x", "policy_loss", "next_payment", "time")}
+    more = {"price": random.choice([0.49, 0.99], count), "humidity": random.random(count).round(1)}
+    log = without(DRIFT, "t").assign(**flags, **shares, **more, weight_kg=70.5, gear_ratio=3.2)
+    assert digest(log) == digest(log.filter(regex="^(?!next_obs)")) == expected(DRIFT)
 
 
 def test_what_a_policy_reads_is_part_of_the_problem(tmp_path):
