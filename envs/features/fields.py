@@ -1,14 +1,15 @@
 """Observations as the columns of a table."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gtdsweep.envs.features.columns import Columns, table_of
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.envs.features.columns import Columns, flattened, table_of
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,28 @@ class Field:
 
 
 def read_fields(table: Any, fields: Sequence[Field], first_row: int = 0) -> np.ndarray:
-    """Return rows × numbers from an Arrow table or a DataFrame, which `first_row` rows came before."""
-    columns, parts = Columns(table if isinstance(table, pa.Table) else table_of(table), first_row), []
+    """Return rows × numbers from a table, which `first_row` rows came before."""
+    columns, parts = Columns(_as_arrow(table), first_row), []
     columns.settle_commas(field.name for field in fields)
     for field in fields:
         parts.append(field.read(columns, field.name))
         field.check(columns, field.name, parts[-1])
     return np.hstack(parts)
+
+
+def _as_arrow(table: Any) -> pa.Table:
+    """It may be a DataFrame, a mapping of columns, a mapping for each row, or anything that Arrow takes."""
+    import pandas as pd
+
+    try:
+        if isinstance(table, Mapping):
+            table = pd.DataFrame(
+                {name: list(each) if np.ndim(each) else [each] for name, each in table.items()}
+            )
+        elif isinstance(table, Sequence):
+            table = pd.DataFrame(table)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The observations are no table: {error}. Give a list with a mapping for each."
+        ) from None
+    return table_of(table) if isinstance(table, pd.DataFrame) else flattened(pa.table(table))

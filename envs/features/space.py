@@ -1,7 +1,7 @@
 """What a feature map must know about observations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -87,11 +87,11 @@ class Space:
     def batch(self, observations: Any) -> np.ndarray:
         """Check a batch that a user gives, and return it with the observations' own shape and type.
 
-        A DataFrame is read by its columns' names, if it has any.
+        A table is read by its columns' names, if it has any.
         """
         if is_sparse(observations) and observations.shape[1:] == self.shape:  # they are features already
             return as_csr("observations", observations)
-        if any(isinstance(name, str) for name in getattr(observations, "columns", ())):
+        if _has_names(observations):
             from gtdsweep.envs.features.fields import read_fields
 
             observations = read_fields(observations, self.fields)
@@ -115,6 +115,12 @@ class Space:
         """Return each number's place between its ends, from 0 to 1."""
         low, high = self.ends
         return ((self.flat(observations) - low) / np.where(high > low, high - low, 1.0)).clip(0, 1)
+
+
+def _has_names(batch: Any) -> bool:
+    first = batch[0] if isinstance(batch, list | tuple) and batch else batch
+    names = (name for listing in ("columns", "column_names") for name in getattr(batch, listing, ()))
+    return isinstance(first, Mapping) or any(isinstance(name, str) for name in names)
 
 
 def usual_range(values: np.ndarray, count: int, gap: float) -> tuple[float, float]:

@@ -25,10 +25,11 @@ def predict(
     name: str, source: str, output: str, column: str, where: dict[str, Any], store: str | None, **choice: Any
 ) -> None:
     """Copy a file of observations, and add the winner's value of each."""
-    from gtdsweep.prediction.files import predict_file
+    from gtdsweep.prediction.files import predict_file, sweeps_files
 
     results = options.open_results(name, store, where)
-    predict_file(partial(results.value_function, **choice, **where), source, output, column)
+    fit = partial(results.value_function, **choice, **where)
+    predict_file(fit, source, output, column, sweeps_files(results))
     notify(f"Wrote {output}")
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from gtdsweep.envs.features.fields import Field  # noqa: F401 (a model's folder may be gone by its first use)
 from gtdsweep.prediction.function import ValueFunction
 
 
@@ -26,11 +26,7 @@ class _Model:
     function: ValueFunction
 
     def predict(self, data: Any, params: Any = None) -> np.ndarray:
-        """MLflow's server may also send columns in a dict, or a dict for each row."""
-        is_named = isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
-        if isinstance(data, dict):
-            data = {name: list(column) if np.ndim(column) else [column] for name, column in data.items()}
-        return self.function(pd.DataFrame(data) if is_named else data)
+        return self.function(data)
 
 
 def _load_pyfunc(path: str) -> _Model:

@@ -35,17 +35,17 @@ def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("predict")
     chain_log().assign(obs_kind="a", next_obs_kind="a").to_csv(file := folder / "log.csv", index=False)
     env = {"name": str(file), "gamma": 0.5, "features": "one-hot"}
-    return swept(folder, env, [{"name": "lstd", "epsilon": 1e-9}, {"name": "td", "alpha": 0.001}]).store
+    return swept(folder, env, [{"name": "lstd", "epsilon": 1e-9}, {"name": "td", "alpha": 1}]).store
 
 
 @pytest.fixture
 def predict(store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(source, output, *flags, code=0):
+    def run(source, output, *flags, label="lstd", code=0):
         files = "--input", source, "--output", output
         return invoke(
-            "predict", "sweep", *files, "--store", store, "--where", "label=lstd", *flags, code=code
+            "predict", "sweep", *files, "--store", store, "--where", f"label={label}", *flags, code=code
         )
 
     return run
@@ -102,6 +102,56 @@ def test_a_header_alone_gives_a_header_and_the_column_can_be_named(predict, tmp_
     (tmp_path / "in.csv").write_text("obs_0,obs_kind,value\n")
     predict("in.csv", "out.csv", "--column", "estimate")
     assert (tmp_path / "out.csv").read_text() == "obs_0,obs_kind,value,estimate\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("\ufeffobs_kind;obs_0;m\na;0;1,5\n", "\ufeffobs_kind;obs_0;m;value\na;0;1,5;1,75\n"),
+        ("obs_kind;obs_0;m\na;0;1.5\n", "obs_kind;obs_0;m;value\na;0;1.5;1.75\n"),
+        ("obs_kind\tobs_0\tm\na\t0\t1,500\n", 'obs_kind,obs_0,m,value\na,0,"1,500",1.75\n'),
+        ("obs_kind,obs_0\na,0\n,\n\na,1\n,\n\n", "obs_kind,obs_0,value\na,0,1.75\n,,\na,1,1.5\n"),
+        (
+            "obs_kind,obs_0,t\n" + "a,0,u|v|w|x|y\n" * 9,
+            "obs_kind,obs_0,t,value\n" + "a,0,u|v|w|x|y,1.75\n" * 9,
+        ),
+        (",obs_kind,obs_0,7\nbob,a,0,x\n", ",obs_kind,obs_0,7,value\nbob,a,0,x,1.75\n"),
+    ],
+)
+def test_a_csv_file_keeps_its_dialect_and_its_rows_their_places(predict, tmp_path, text, expected):
+    (tmp_path / "in.csv").write_text(text, encoding="utf-8")
+    predict("in.csv", "out.csv", label="td")
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8") == expected
+
+
+def test_a_blank_in_a_lone_column_is_a_missing_observation(tmp_path):
+    store = swept(tmp_path, {"name": "random-walk"}, {"name": "td", "alpha": 0.1}).store
+    command = (
+        "predict",
+        "sweep",
+        "--store",
+        store,
+        "--input",
+        tmp_path / "in.csv",
+        "--output",
+        tmp_path / "out.csv",
+    )
+    for blank in ("", '""'):
+        (tmp_path / "in.csv").write_text(f"obs_0\n1\n{blank}\n2\n")
+        assert "row 2" in invoke(*command, code=2).stderr
+    (tmp_path / "in.csv").write_text("obs_0\n0\n\n")
+    invoke(*command)
+    assert (tmp_path / "out.csv").read_text() == "obs_0,value\n0,0\n"
+
+
+def test_a_folder_keeps_its_structs_and_no_output_changes_a_log(predict, store, tmp_path):
+    (tmp_path / "in").mkdir()
+    pq.write_table(table := pa.table({"obs": [{"0": 1, "kind": "a"}]}), "in/0.parquet")
+    predict("in", "out.parquet", label="td")
+    assert pq.read_table("out.parquet").equals(table.append_column("value", [[1.5]]))
+    assert "part of it" in predict("in", "in/1.parquet", code=2).stderr
+    for output in (store.parent / "log.csv", store / "values.parquet"):
+        assert "which the sweep reads" in predict("in", output, code=2).stderr
 
 
 @pytest.mark.parametrize(

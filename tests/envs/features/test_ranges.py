@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from gtdsweep import InputError, load, make_problem, submit
@@ -129,11 +130,16 @@ def test_one_wild_reading_barely_moves_the_score(tmp_path, features, alpha):
 def test_features_read_a_frame_by_its_columns_names():
     problem = make_problem(log_of(UNIT[:50]), gamma=0.9)
     frame = pd.DataFrame({"note": [object()], "obs_y": [3], "obs_x": [0.5]})
-    assert (
-        problem.features(frame).tolist()
-        == problem.features(pd.DataFrame([[0.5, 3]])).tolist()
-        == [[0.5, 3, 1]]
-    )
+    arrow = pa.table(frame.drop(columns="note"))
+    for table in (
+        frame,
+        arrow,
+        *arrow.to_batches(),
+        arrow.to_pydict(),
+        arrow.to_pylist(),
+        pd.DataFrame([[0.5, 3]]),
+    ):
+        assert problem.features(table).tolist() == [[0.5, 3, 1]]
     with pytest.raises(InputError, match="obs_x"):
         problem.features(frame.drop(columns="obs_x"))
     with pytest.raises(InputError, match="obs_x"):
