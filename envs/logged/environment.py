@@ -23,6 +23,7 @@ from gtdsweep.envs.features.options import feature_map, feature_options, without
 from gtdsweep.envs.features.space import Space
 from gtdsweep.envs.finite.npz import holds_mdp
 from gtdsweep.envs.logged.definition import Log, LoggedDefinition
+from gtdsweep.envs.logged.moves import jumps
 from gtdsweep.envs.logged.options import READING_OPTIONS, without_unset
 
 if TYPE_CHECKING:
@@ -94,8 +95,12 @@ def _transitions_environment(
     def find_log() -> Log:
         steps = {name: values.copy() for name, values in data.arrays().items()}
         # Returns and traces must not run on into a row that does not follow.
-        gaps = abs(data.features[1:] - data.next_features[:-1]).sum(axis=1)
-        steps["truncated"][:-1] |= gaps > 1e-6 * abs(data.features[1:]).sum(axis=1)
+        if is_sparse(data.features):
+            gaps = abs(data.features[1:] - data.next_features[:-1]).sum(axis=1)
+            steps["truncated"][:-1] |= gaps > 1e-6 * abs(data.features[1:]).sum(axis=1)
+        else:
+            ended = steps["terminated"] | steps["truncated"]
+            steps["truncated"][:-1] |= jumps(data.features, data.next_features, np.arange(len(data)), ended)
         return Log(steps)
 
     def build(**options: Any) -> LoggedDefinition:

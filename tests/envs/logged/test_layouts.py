@@ -500,7 +500,8 @@ def test_a_state_that_is_measured_twice_still_joins_its_rows():
         **{name: WHOLE[name] + random.normal(0, 0.2, len(WHOLE)) for name in ("obs_0", "next_obs_0")}
     )
     for frame in (noisy, DRIFT.round({"next_obs_0": 2})):
-        assert digest(without(frame, "episode", "t")) == expected(frame)
+        assert digest(bare := without(frame, "episode", "t")) == expected(frame)
+        assert make_problem(bare, gamma=0.9).inspect()["episodes"] == frame["episode"].nunique()
     with pytest.raises(InputError, match="not in time order"):
         digest(without(noisy, "episode", "t")[::2])
 
@@ -520,7 +521,9 @@ def test_columns_that_only_share_a_word_or_a_range_with_a_role_are_ignored():
     flags = {name: random.random(count) < 0.1 for name in ("bus_stop", "first_purchase", "discount_applied")}
     shares = {name: random.beta(2, 9, count) for name in ("target_x", "policy_loss", "next_payment", "time")}
     more = {"price": random.choice([0.49, 0.99], count), "humidity": random.random(count).round(1)}
-    log = without(DRIFT, "t").assign(**flags, **shares, **more, weight_kg=70.5, gear_ratio=3.2)
+    log = without(DRIFT, "t").assign(
+        **flags, **shares, **more, worker=random.integers(3, size=count), weight_kg=70.5, gear_ratio=3.2
+    )
     assert digest(log) == digest(log.filter(regex="^(?!next_obs)")) == expected(DRIFT)
 
 
