@@ -16,7 +16,6 @@ from gtdsweep.envs.features.ranges import ENDS, Bound, ranged
 from gtdsweep.envs.features.space import Space
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 
-_TRIED_OBSERVATIONS = 200
 _BUILT_IN = ("raw", "one-hot", "tiles", "fourier")
 _OWN_OPTIONS = {
     "tiles": {
@@ -67,8 +66,8 @@ def feature_map(
             "Use tiles, fourier or raw."
         )
     if features not in _BUILT_IN:
-        code, seen = Snapshot.of(features, load_code(features, folder)), sample()
-        return OwnFeatures.tried_on(seen[:: -(-len(seen) // _TRIED_OBSERVATIONS)], space, code)
+        code = Snapshot.of(features, load_code(features, folder))
+        return OwnFeatures.tried_on(sample(), space, code)
     space = ranged(space, features, options, sample() if space.is_logged else None)
     built_in = {
         "raw": lambda: Raw(space),

@@ -17,6 +17,7 @@ from gtdsweep.envs.definition import digest_arrays_of
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.features.space import Space
 
+_TRIED_OBSERVATIONS = 200
 _ROUNDING = 1e-5  # a function in float32 may round differently in another batch
 
 
@@ -26,17 +27,16 @@ class OwnFeatures(FeatureMap):
     first_rows: Features  # on some observations, which show their width and whether they are sparse
     files: tuple[str, ...]  # digests of those that it read
     examples: np.ndarray  # a few of those observations
+    sample_size: int  # for a log, its rows
 
     @classmethod
-    def tried_on(cls, observations: np.ndarray, space: Space, code: Snapshot) -> "OwnFeatures":
+    def tried_on(cls, sample: np.ndarray, space: Space, code: Snapshot) -> "OwnFeatures":
         """Every process has its own copy of the function, and batches of its own, so all must agree."""
+        observations = sample[:: -(-len(sample) // _TRIED_OBSERVATIONS)]
         with files_read() as files:
             rows = _rows(code, code.load(), observations)
-        space, examples = (
-            replace(space, dtype=observations.dtype),
-            observations[:: len(observations) // 16 + 1],
-        )
-        found, half = cls(space, code, rows, tuple(files), examples.copy()), len(observations) // 2
+        examples, half = observations[:: len(observations) // 16 + 1].copy(), len(observations) // 2
+        found = cls(replace(space, dtype=sample.dtype), code, rows, tuple(files), examples, len(sample))
         later, earlier = found(observations[half:][::-1])[::-1], found(observations[: max(half, 1)])
         if abs(concatenate([earlier[:half], later]) - rows).max() > _ROUNDING * abs(rows).max():
             raise InputError(

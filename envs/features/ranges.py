@@ -48,10 +48,17 @@ def ranged(space: Space, features: str, options: Mapping[str, Any], rows: np.nda
     """Return the space with the ranges that these features are laid over. `rows` are a log's."""
     given = np.array([_spread(end, options.get(end), space) for end in ENDS])
     is_given = ~np.isnan(given)
-    usual = (
-        np.outer([-np.inf, np.inf], np.ones(space.size)) if rows is None else _usual(space, features, rows)
-    )
-    if np.isinf(ranges := np.where(is_given, given, usual)).all():
+    ranges = np.where(is_given, given, [[-np.inf], [np.inf]])
+    for (end, index), usual in {} if rows is None else _usual_ends(space, features, rows).items():
+        if is_given[end, index]:
+            continue
+        wild = f"{space.names[index]} has wild readings, as far as {(space.low, space.high)[end][index]:g}"
+        if features == "raw":  # it loses no detail to them, and they may be a long tail
+            notify_once(f"{wild}. If they are faults, clip them with `{ENDS[end]}`, as at {usual:g}.")
+        else:
+            notify_once(f"{wild}, which count as {usual:g}. If they are real, give `{ENDS[end]}`.")
+            ranges[end, index] = usual
+    if np.isinf(ranges).all():
         return space
     space = replace(space, ranges=ranges)
     low, high = space.ends
@@ -62,11 +69,6 @@ def ranged(space: Space, features: str, options: Mapping[str, Any], rows: np.nda
         )
     if features == "one-hot" and (given[is_given] % 1).any():
         raise InputError("With one-hot features, `low` and `high` must be whole numbers.")
-    for end, index in np.argwhere(np.isfinite(usual) & ~is_given):
-        notify_once(
-            f"{space.names[index]} has wild readings, as far as {(space.low, space.high)[end][index]:g}, "
-            f"which count as {usual[end, index]:g}. If they are real, give `{ENDS[end]}`."
-        )
     return space
 
 
@@ -99,8 +101,8 @@ def _repeated(name: str, value: Any, size: int, owner: str) -> np.ndarray:
     return np.full(size, value, dtype=float)
 
 
-def _usual(space: Space, features: str, rows: np.ndarray) -> np.ndarray:
-    """Return the ends that leave out wild readings. An end with none is infinite.
+def _usual_ends(space: Space, features: str, rows: np.ndarray) -> dict[tuple[int, int], float]:
+    """For each end of a number that has wild readings there, return the last of the others.
 
     Readings that are both few and far are wild. Tiles and cosines lose detail to any stretch, so for
     them either will do. Others that are set apart, such as a rare state's, are taken as real.
@@ -108,13 +110,15 @@ def _usual(space: Space, features: str, rows: np.ndarray) -> np.ndarray:
     many = math.ceil(WILD_SHARE * len(rows))
     few = min(many, max(_FEW, math.ceil(_FEW_SHARE * len(rows))))
     rules = [(few, WILD_GAP), (many, LOOSE_GAP)] if features in ("tiles", "fourier") else [(few, LOOSE_GAP)]
-    margin = int(features == "one-hot")  # wild readings then have a feature of their own
-    ends = np.outer([-np.inf, np.inf], np.ones(space.size))
+    ends: dict[tuple[int, int], float] = {}
     for index, readings in enumerate(map(np.sort, space.flat(rows).T)):
         for count, gap in rules:
             low, high = usual_range(readings, count, gap)
-            if low < high and space.low[index] < low - gap * (high - low):
-                ends[0, index] = max(ends[0, index], low - margin)
-            if low < high and space.high[index] > high + gap * (high - low):
-                ends[1, index] = min(ends[1, index], high + margin)
+            for end, sign, last, bound in ((0, -1, low, space.low[index]), (1, 1, high, space.high[index])):
+                if not 0 < gap * (high - low) < sign * (bound - last):
+                    continue
+                if features != "one-hot":
+                    ends[end, index] = (max, min)[end](ends.get((end, index), last), last)
+                elif (readings[sign * readings > sign * last] == bound).all():  # or two states would merge
+                    ends[end, index] = last + sign
     return ends

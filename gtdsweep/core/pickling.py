@@ -5,7 +5,7 @@ import marshal
 import os
 import sys
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -48,7 +48,7 @@ def _file_of(function: Any) -> str:
     return getattr(function, "__globals__", {}).get("__file__", "")
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+def cached_again(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
@@ -64,7 +64,9 @@ class ByValue(cloudpickle.Pickler):
         if obj is os.environ:  # a copy would carry every variable, and hide which of them are read
             return getattr, (os, "environ")
         if isinstance(obj, _CACHED) and is_users_file(_file_of(obj.__wrapped__)):
-            return _cached, (obj.__wrapped__, obj.cache_parameters())  # pickle would only name it
+            return cached_again, (obj.__wrapped__, obj.cache_parameters())  # pickle would only name it
+        if isinstance(obj, cached_property):  # before Python 3.12 it holds a lock
+            return cached_property, (obj.func,), {"attrname": obj.attrname}
         if isinstance(obj, ModuleType | FunctionType | type):
             name = obj.__name__ if isinstance(obj, ModuleType) else obj.__module__
             if name not in self._seen:

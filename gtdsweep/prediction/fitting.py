@@ -18,7 +18,7 @@ from gtdsweep.learners.engines.choice import choose_engine
 from gtdsweep.prediction.features import mean_features
 from gtdsweep.prediction.function import ValueFunction
 from gtdsweep.sweep.materials import PreparedProblem
-from gtdsweep.sweep.model import Group
+from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
 from gtdsweep.sweep.reloading import check_reads
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
@@ -41,18 +41,26 @@ def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[s
     check_reads(group.problem.env, group.problem)
     prepared = results.materials.problem(group.problem.on_seed(seeds[0]))
     problem, measure = prepared.problem, prepared.measures[metric := results.chooser(score).metric]
-    weights, start = runs["weights"][0], measure(problem.theta0)
+    weights = runs["weights"][0]
+    if measure(weights.mean(axis=0)) > measure(problem.theta0):
+        warn(f"{group.label} ends with a higher {metric} than it starts with, so do not trust its values.")
     if problem.unsplit is not problem:
-        limit = max(start, 2 * measure(weights).max())  # a slow divergence may stop short of the usual limit
+        # The refit learns from the held-out rows too, and a rare reward may be in those alone.
+        parts = measure, prepared.measures_on(FIRST_HOLDOUT_SEED)[metric]
+
+        def error(thetas: np.ndarray) -> float:
+            return float(max(np.max(part(thetas)) for part in parts))
+
+        limit = max(
+            error(problem.theta0), 2 * error(weights)
+        )  # a slow divergence stops short of the usual one
         weights = _refitted(results, group, prepared, seeds)
-        if not (np.isfinite(weights).all() and measure(weights).max() <= limit):
+        if not (np.isfinite(weights).all() and error(weights) <= limit):
             raise InputError(
                 f"{group.label} diverged when it was fitted again on all the log's rows. {_SMALLER}"
             )
-    if measure(theta := weights.mean(axis=0)) > start:
-        warn(f"{group.label} ends with a higher {metric} than it starts with, so do not trust its values.")
     features = mean_features(problem)
-    return ValueFunction(features, theta[: features.width])
+    return ValueFunction(features, weights.mean(axis=0)[: features.width])
 
 
 def _only(groups: Sequence[Group], tuned: Collection[str]) -> Group:

@@ -86,3 +86,18 @@ class Computed(FeatureMap):
     def __call__(self, observations: np.ndarray) -> Features:
         rows = self.function(observations.copy())
         return as_csr("features", rows) if is_sparse(rows) else np.asarray(rows, dtype=float)
+
+
+def remembering(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
+    """Stand in for `lru_cache`, whose pickle would forget what it had loaded."""
+    results: dict[object, Any] = {}
+
+    def remembered(*args: Any, **keywords: Any) -> Any:
+        if (key := (args, tuple(map(type, args)), *keywords.items())) in results:
+            return results[key]
+        found = function(*args, **keywords)
+        if parameters["maxsize"] is None or len(results) < parameters["maxsize"]:
+            results[key] = found
+        return found
+
+    return remembered

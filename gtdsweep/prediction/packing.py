@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 import sys
 from contextlib import ExitStack, chdir
 from dataclasses import replace
@@ -12,15 +13,17 @@ from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gtdsweep.core import reads
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.inspection.libraries import is_installed
-from gtdsweep.core.pickling import ByValue
+from gtdsweep.core.pickling import ByValue, cached_again
 from gtdsweep.core.user_code import blame_user, is_users_file
+from gtdsweep.envs.features.columns import canonical
 from gtdsweep.envs.features.maps import Normalised
 from gtdsweep.envs.features.own import OwnFeatures
-from gtdsweep.prediction.function import Computed, ValueFunction
+from gtdsweep.prediction.function import Computed, ValueFunction, remembering
 from gtdsweep.prediction.loading import Unpickler
 
 _ADVICE = (
@@ -36,11 +39,14 @@ def pack(function: ValueFunction) -> tuple[bytes, set[str]]:
     if not isinstance(own, OwnFeatures):
         return _pickled(function)
     expected, code = function(own.examples), own.code
-    bare = Computed(own.space, code.load(), own.width, own.active)  # it has no rows of the log
-    data, modules = _pickled(
-        replace(function, features=bare if outer is own else Normalised(own.space, bare))
-    )
-    for source in code.reads:
+    copy, unread = _loaded(own)
+    bare = Computed(own.space, copy, own.width, own.active)  # it has no rows of the log
+    with blame_user(f"Saving {code.name}"):
+        data, modules = _pickled(
+            replace(function, features=bare if outer is own else Normalised(own.space, bare)),
+            own.sample_size if own.space.is_logged else None,
+        )
+    for source in unread:
         if _would_be_missed(source, data):
             raise InputError(f"{code.name} uses {reads.in_words(source)} as it runs. {_ADVICE}")
     try:
@@ -55,6 +61,26 @@ def pack(function: ValueFunction) -> tuple[bytes, set[str]]:
     return data, modules | late | {name for name in code.packages if name in sys.modules}
 
 
+def _loaded(own: OwnFeatures) -> tuple[Any, list[str]]:
+    """Return a copy of the function that has read what it reads only once, and what it would still read."""
+    if all(reads.kind_of(each) in (reads.PACKAGE, reads.MODULE) for each in own.code.reads):
+        return own.code.load(), []
+    copy = _Remembering(io.BytesIO(own.code.pickled)).load()
+    first, second = replace(own.code, reads={}), replace(own.code, reads={})
+    for call in (first, second):
+        with blame_user(f"Computing features with {call.name}"), call.watched():
+            copy(own.examples[:1].copy())
+    return copy, [
+        each for each in own.code.reads | second.reads if each in second.reads or each not in first.reads
+    ]
+
+
+class _Remembering(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return remembering if found is cached_again else found
+
+
 def _would_be_missed(source: str, data: bytes) -> bool:
     kind, name = reads.kind_of(source), reads.name_of(source)
     if kind == reads.VARIABLE:  # libraries look for many that nobody sets
@@ -64,13 +90,13 @@ def _would_be_missed(source: str, data: bytes) -> bool:
     return kind not in (reads.PACKAGE, reads.MODULE)
 
 
-def _pickled(value: object) -> tuple[bytes, set[str]]:
+def _pickled(function: ValueFunction, log_rows: int | None = None) -> tuple[bytes, set[str]]:
     """Each round takes in the parts of the user's modules that the code of the round before names."""
     names = set[str]()
     while True:
         with ExitStack() as registrations:
-            pickler = _Sparing(file := io.BytesIO(), registrations, names)
-            pickler.dump(value)
+            pickler = _Sparing(file := io.BytesIO(), registrations, names, function, log_rows)
+            pickler.dump(function)
         if pickler.named <= names:
             return file.getvalue(), pickler.modules
         names = names | pickler.named
@@ -79,14 +105,31 @@ def _pickled(value: object) -> tuple[bytes, set[str]]:
 class _Sparing(ByValue):
     """A user's module may also hold their data or their keys, so only `names` are taken from it."""
 
-    def __init__(self, file: io.BytesIO, registrations: ExitStack, names: set[str]) -> None:
+    def __init__(
+        self,
+        file: io.BytesIO,
+        registrations: ExitStack,
+        names: set[str],
+        function: ValueFunction,
+        log_rows: int | None,
+    ) -> None:
         super().__init__(file, registrations)
         self._names, self.named, self.modules = names, set[str](), set[str]()
+        self._columns, self._log_rows = set(map(canonical, function.columns)), log_rows
+        fields = function.features.space.fields
+        self._words = {word for each in fields for word in (each.name, *(each.categories or ()))}
 
     def persistent_id(self, obj: Any) -> Any:
-        return _without_folder(obj)
+        return None if type(obj) is str and obj in self._words else _without_folder(obj)
 
     def reducer_override(self, obj: Any) -> Any:
+        is_long = isinstance(obj, pd.DataFrame) and self._log_rows and 2 * len(obj) >= self._log_rows
+        if is_long and self._columns & {canonical(str(name)) for name in obj.columns}:
+            raise InputError(
+                f"Your features refer to a DataFrame that looks like the log, so the model would hold its "
+                f"{len(obj):,} rows. Work out what they need from it, such as means, at the top of the file, "
+                "refer only to that, and submit again."
+            )
         if type(obj).__module__ == "numba.core.registry":  # it would pickle its function out of our sight
             return partial(sys.modules["numba"].jit, **obj.targetoptions), (obj.py_func,)
         name = obj.__name__ if isinstance(obj, ModuleType) else getattr(obj, "__module__", None)

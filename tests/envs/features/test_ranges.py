@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from support.predictions import swept
 
 from gtdsweep import InputError, load, make_problem, submit
 
@@ -88,7 +89,7 @@ def test_in_a_sweep_a_list_is_one_value_and_a_list_of_lists_is_an_axis(tmp_path)
 
 @pytest.mark.parametrize(
     ("features", "wild"),
-    [("tiles", [5]), ("fourier", [-1e6, 1e3]), ("tiles", [-9999] * 30), ("raw", [1e6]), ("raw", [-99, 99])],
+    [("tiles", [5]), ("fourier", [-1e6, 1e3]), ("tiles", [-9999] * 30)],
 )
 def test_wild_readings_do_not_stretch_a_logs_range(features, wild, capsys):
     assert ends(log_of(np.append(UNIT, wild)), features=features) == [[0, 1], [0, 4]]
@@ -101,12 +102,17 @@ def test_wild_readings_do_not_stretch_a_logs_range(features, wild, capsys):
         ("tiles", np.append(UNIT, [8] * 20)),
         ("tiles", np.append(np.zeros(2000), 1)),
         ("tiles", RANDOM.exponential(size=2000)),
-        ("raw", np.append(UNIT, [1000] * 20)),
-        ("raw", RANDOM.lognormal(sigma=2, size=2000)),
     ],
 )
 def test_rare_but_real_readings_stay_in_range(features, readings):
     assert ends(log_of(readings), features=features)[0] == [readings.min(), readings.max()]
+
+
+def test_raw_features_keep_a_wild_reading_and_name_the_remedy(capsys):
+    assert make_problem(log_of(np.append(UNIT, 2e6)), gamma=0.9).features([[2e6, 0]]).tolist() == [
+        [2e6, 0, 1]
+    ]
+    assert "clip them with `high`, as at 1." in capsys.readouterr().err
 
 
 def test_a_wild_whole_number_gets_one_feature_of_its_own():
@@ -116,11 +122,19 @@ def test_a_wild_whole_number_gets_one_feature_of_its_own():
     assert (problem.n_features, problem.features([[4, 0], [10**9, 0]]).indices.tolist()) == (6, [4, 5])
 
 
-@pytest.mark.parametrize(("features", "alpha"), [("tiles", 0.02), ("raw", 0.1)])
-def test_one_wild_reading_barely_moves_the_score(tmp_path, features, alpha):
+@pytest.mark.parametrize("features", ["raw", "one-hot"])
+def test_rare_large_counts_have_their_true_values(tmp_path, features):
+    counts = np.append(np.resize(range(4), 400), [400, 900])
+    env = {"name": log_of(counts, 0).assign(reward=2 * counts), "gamma": 0.9, "features": features}
+    value = swept(tmp_path, env, {"name": "lstd", "epsilon": 1e-9}).value_function()
+    np.testing.assert_allclose(value([[1, 0], [400, 0], [900, 0]]), [2, 800, 1800], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("options", "alpha"), [({"features": "tiles"}, 0.02), ({"high": {"obs_x": 1}}, 0.1)])
+def test_one_wild_reading_barely_moves_the_score(tmp_path, options, alpha):
     clean = log_of(UNIT).assign(reward=UNIT + RANDOM.normal(0, 0.1, 2000))
     wild = clean.assign(obs_x=np.where(clean.index == 7, 1e6, UNIT))
-    envs = [{"name": log, "gamma": 0.9, "features": features} for log in (clean, wild)]
+    envs = [{"name": log, "gamma": 0.9, **options} for log in (clean, wild)]
     sweep = {"name": "wild", "steps": 3000, "seeds": 2, "holdout_seeds": 0, "envs": envs, "learners": "td"}
     best = submit(sweep | {"grid": {"alpha": alpha}}, tmp_path, executor="inline", track="none").best()
     assert "low" not in best
