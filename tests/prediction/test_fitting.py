@@ -159,7 +159,11 @@ def test_a_refit_that_diverges_is_refused(tmp_path):
 def test_a_rare_reward_is_no_divergence_whichever_part_it_falls_in(tmp_path):
     log = pd.DataFrame({"obs_0": 1, "next_obs_0": 1, "terminated": True}, range(50))
     for row in range(5):  # one of these is held out
-        env = {"name": log.assign(reward=np.where(log.index == row, 501, 1)), "gamma": 0.9}
+        env = {
+            "name": log.assign(reward=np.where(log.index == row, 501, 1)),
+            "gamma": 0.9,
+            "features": "one-hot",
+        }
         np.testing.assert_allclose(swept(tmp_path / str(row), env, LSTD).value_function()([1]), 11, rtol=1e-5)
 
 
