@@ -62,7 +62,7 @@ def ranged(space: Space, features: str, options: Mapping[str, Any], rows: np.nda
         return space
     space = replace(space, ranges=ranges)
     low, high = space.ends
-    for index in np.flatnonzero(is_given.any(axis=0) & (low >= high)):
+    for index in np.flatnonzero(is_given.any(axis=0) & (low >= high)).tolist():
         raise InputError(
             f"The range of {space.names[index]} would be from {low[index]:g} to {high[index]:g}. "
             "Give a `low` that is below its `high`."
