@@ -68,7 +68,7 @@ class Rows:
 
     def restarts(self, marked: np.ndarray) -> bool:
         """Whether these rows' moves are resets: they lead to where the log starts, or leap at random."""
-        if not 2 < marked.sum() < len(marked) / 2:
+        if not 1 < marked.sum() < len(marked) / 2:
             return False
         start, end, is_home = (
             self.before[marked],
@@ -79,6 +79,12 @@ class Rows:
             return True
         stride = Stride(self.before, self.after, np.flatnonzero(~(marked | self.ends)))
         return stride.excess(start, end) > SURE and not are_related(start, end)
+
+    def are_cut_at(self, marked: np.ndarray) -> bool:
+        """Whether more restarts there than a clock, which may go back to 0 at the end of each day."""
+        varies = np.ptp(self.before[marked], axis=0) > 0
+        varied = replace(self, before=self.before[:, varies], after=self.after[:, varies])
+        return bool(varies.any()) and varied.restarts(marked)
 
     def without(self, dropped: np.ndarray) -> "Rows":
         """A row that loses its following one is the last of its episode."""
@@ -226,6 +232,21 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> Non
             f"The column {name} seems to mark the first row of each episode, and not the last. If so, use "
             f"`columns: {{is_first: {name}}}`. Otherwise use `columns: {{terminated: {name}}}`."
         )
+    if "episode" not in roles and (limit := _unmarked_limit(rows)):
+        raise InputError(
+            f"Every {limit:,} rows the observation starts afresh, as at a time limit, yet no episode ends "
+            "there. Add a column truncated or episode. If those moves are real steps, add next_ columns."
+        )
+
+
+def _unmarked_limit(rows: Rows) -> int:
+    """Return the period of the longest moves, if they are resets."""
+    counts, running = np.arange(len(rows.at)), np.flatnonzero(~rows.ends)
+    ages = counts - np.maximum.accumulate(np.where(np.roll(rows.ends, 1), counts, 0)) + 1
+    sizes = np.nan_to_num(abs(rows.after - rows.before)[running])
+    sizes = (sizes / (sizes.sum(axis=0) + 1e-100)).sum(axis=1)
+    limit = int(np.gcd.reduce(ages[running[np.argsort(sizes)[-5:]]]))
+    return limit if limit > 2 and rows.are_cut_at(~rows.ends & (ages % limit == 0)) else 0
 
 
 def settle(roles: Roles, rows: Rows, ends: str | None) -> Rows:

@@ -42,7 +42,7 @@ def jumps(before: np.ndarray, after: np.ndarray, rows: np.ndarray, ended: np.nda
     if len(at):
         slack, ruler = 1e-3 * np.median(abs(end - start), axis=0), _ruler(start)
         pairs = (start, end), (start, onward), (end, onward), (end, _shuffled(onward))
-        step, skip, gap, chance = ((_distances(*pair, ruler) ** 2).mean() for pair in pairs)
+        step, skip, gap, chance = ((_distances(one, other, ruler) ** 2).mean() for one, other in pairs)
         # Two readings of one state are equally far from the state before it.
         if abs(skip - step) < 0.15 * step and gap < min(1.15 * step, 0.6 * chance):
             slack += 8 * np.median(abs(onward - end), axis=0)
@@ -60,14 +60,13 @@ class Stride:
         rows = thinned(rows)
         self._moves = np.nan_to_num(abs(after[rows] - before[rows]), posinf=0)
 
-    def excess(self, start: np.ndarray, end: np.ndarray, columns: np.ndarray | slice = slice(None)) -> float:
+    def excess(self, start: np.ndarray, end: np.ndarray) -> float:
         """Return by how many standard errors these moves are longer, as resets are, or 0 if only a little."""
-        if not (len(start) and self._moves[:, columns].size):
+        if not (len(start) and self._moves.size):
             return 0.0
         ruler = 3 * np.quantile(self._moves, 0.9, axis=0) + 0.1 * self._moves.mean(axis=0) + 1e-100
         some, usual = (
-            _distances(each[:, columns], np.zeros(1), ruler[columns]).mean(axis=1)
-            for each in (end - start, self._moves)
+            _distances(each, np.zeros(1), ruler).mean(axis=1) for each in (end - start, self._moves)
         )
         return float(_errors_apart(some, usual)) if some.mean() > 1.3 * usual.mean() else 0.0
 

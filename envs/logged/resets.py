@@ -65,15 +65,10 @@ def overwritten_rows(rows: Rows, autoreset: str | None) -> np.ndarray:
     cut, ended = rows.truncated & ~rows.terminated, rows.flagged & ~rows.parts
     if autoreset or not (cut & ended).any():
         return cut & (autoreset == "same-step")
-    start, end, starts = rows.before[ended], rows.after[ended], rows.before[np.roll(rows.ends, 1)]
-    # A stream that is only cut into stretches also goes on from each next observation, and its clock may
-    # go back to 0 just there.
-    return cut & (
-        are_among(end, starts)
-        and are_among(rows.after[cut & ended], starts)
-        and rows.stride.excess(start, end, np.ptp(start, axis=0) > 0) > SURE
-        and not are_related(start, end)
-    )
+    starts = rows.before[np.roll(rows.ends, 1)]
+    is_start = all(are_among(rows.after[each], starts) for each in (ended, cut & ended))
+    # A stream that is only cut into stretches also goes on from each next observation.
+    return cut & (is_start and rows.are_cut_at(ended))
 
 
 def _nearly_all(holds: np.ndarray) -> bool:

@@ -362,6 +362,7 @@ DOUBTS = {
         WHOLE.assign(discount=WHOLE["action"]),
         "discount, in row .* the episode goes on",
     ),
+    "an unmarked time limit": (without(LIMITED, "episode", "t", "truncated", "next_obs_0"), "Every 15 rows"),
     "done a row late": (
         without(UNFLAGGED, "episode", "t", "next_obs_0").assign(done=WHOLE["t"] == 0),
         "is_first: done",
@@ -510,6 +511,7 @@ def test_a_task_with_no_terminal_states_may_be_cut_anywhere():
     frame = episodes_of(lambda _: [0, 0], hours, count=1, limit=1200)
     days = frame.assign(truncated=frame["obs_0"] == 23)
     assert digest(days) == expected(days)  # midnight is no reset
+    assert digest(frame[["obs_0", "obs_1", "reward"]]) == expected(frame[:-1])
     frame = episodes_of(lambda _: [0.0], lambda state, random: (state + random.random(), 1, False), limit=40)
     lengths = np.random.default_rng(0).integers(10, 40, 60)[frame["episode"]]
     frame = frame.assign(truncated=frame["t"] == lengths - 1)[frame["t"] < lengths]
