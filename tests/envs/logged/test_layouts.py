@@ -275,6 +275,11 @@ def test_done_is_terminated_unless_it_looks_like_a_time_limit():
     )
 
 
+def test_a_time_limit_that_done_marks_does_not_bootstrap_from_a_reset():
+    log = LIMITED.assign(done=ended(LIMITED), next_obs_0=LIMITED["next_obs_0"].mask(ended(LIMITED), 4))
+    assert digest(without(log, "truncated")) == expected(without_cut_rows(LIMITED))
+
+
 def test_episodes_with_no_flags_end_as_they_are_said_to():
     bare = without(WHOLE, "terminated", "truncated")
     assert (
