@@ -44,7 +44,7 @@ def find_order(roles: Roles, before: np.ndarray, after: np.ndarray | None, ended
         streams = [
             name
             for name in streams
-            if _is_stream(roles, name, episode, None if after is None else jumps, ended)
+            if _is_stream(roles, name, before, episode, None if after is None else jumps, ended)
         ]
     stream = _ranks(roles, "stream", streams)
     is_whole = after is not None and not (jumps & ~ended[:-1] & (np.diff(episode) == 0)).any()
@@ -99,7 +99,12 @@ def _interleave(groups: np.ndarray) -> bool:
 
 
 def _is_stream(
-    roles: Roles, name: str, episode: np.ndarray, jumps: np.ndarray | None, ended: np.ndarray
+    roles: Roles,
+    name: str,
+    before: np.ndarray,
+    episode: np.ndarray,
+    jumps: np.ndarray | None,
+    ended: np.ndarray,
 ) -> bool:
     """A column such as `worker` is only a note if episodes run on where it changes."""
     with suppress(InputError):
@@ -110,7 +115,10 @@ def _is_stream(
         if jumps is not None:
             return bool(jumps[changes].mean() > 0.1)
         take_turns = (codes == np.roll(codes, codes.max() + 1)).mean() > 0.75
-        return bool(take_turns or not episode.any() or _interleave(episode))
+        return bool(
+            take_turns
+            or (_interleave(episode) if episode.any() else not moves.scatters(before, codes, codes))
+        )
     return False
 
 

@@ -61,7 +61,7 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
 
 
 def overwritten_rows(rows: Rows, autoreset: str | None) -> np.ndarray:
-    """Mark the endings, but for terminal ones, whose next observation is really the first of another episode."""
+    """Mark the endings whose next observation is really the first of another episode."""
     cut, ended = rows.flagged & ~rows.terminated, rows.flagged & ~rows.parts
     if autoreset or not (cut & ended).any():
         return cut & (autoreset == "same-step")
