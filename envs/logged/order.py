@@ -114,10 +114,9 @@ def _is_stream(
             return bool(codes.any())
         if jumps is not None:
             return bool(jumps[changes].mean() > 0.1)
-        take_turns = (codes == np.roll(codes, codes.max() + 1)).mean() > 0.75
+        is_plain = name != "worker" or (codes == np.roll(codes, codes.max() + 1)).mean() > 0.75  # in turns
         return bool(
-            take_turns
-            or (_interleave(episode) if episode.any() else not moves.scatters(before, codes, codes))
+            is_plain or (_interleave(episode) if episode.any() else not moves.scatters(before, codes, codes))
         )
     return False
 
