@@ -76,7 +76,7 @@ class LoggedDefinition(ObservedDefinition):
         """Tuning seeds and held-out ones each have their measures."""
         split = self.log.split(self.gamma)
         rows = max(int(part.lengths.sum()) for part in split.scoring)
-        found = log_footprint(rows, self.features, metrics * 2, split.needs_reference)
+        found = log_footprint(rows, self.features, metrics * 2)
         return replace(found, held=found.held + sum(map(size_in_bytes, self.log.episodes.steps.values())))
 
     def solve(self, noise: Noise) -> tuple[ObservedSampler, LogEvaluator]:

@@ -92,7 +92,7 @@ def _transitions_environment(
     """Its features are used as they are, unless `features` says to treat them as observations."""
 
     @cache
-    def find_log() -> Log:
+    def find_log(are_features: bool) -> Log:
         steps = {name: values.copy() for name, values in data.arrays().items()}
         # Returns and traces must not run on into a row that does not follow.
         if is_sparse(data.features):
@@ -101,11 +101,15 @@ def _transitions_environment(
         else:
             ended = steps["terminated"] | steps["truncated"]
             steps["truncated"][:-1] |= jumps(data.features, data.next_features, np.arange(len(data)), ended)
+        # A step from outside a finite problem's region is worth 0, so its ratio of 0 is no gap in coverage.
+        is_blank = abs(data.features).sum(axis=1) == 0
+        if are_features and (data.terminated & (data.rewards == 0) & (data.rho == 0))[is_blank].all():
+            steps["rho"][is_blank] = 1
         return Log(steps)
 
     def build(**options: Any) -> LoggedDefinition:
         with blame_place(name):
-            log = find_log()
+            log = find_log(options["features"] == "default")
             return LoggedDefinition(options["gamma"], _features(log, options, folder), log)
 
     options = {"gamma": Number(data.gamma, low=0, high=1), **feature_options("default")}

@@ -76,7 +76,7 @@ class LogEvaluator:
 
     def _estimator(self, metric: str) -> SampledEvaluator | ProjectedError:
         steps, rows = self._scoring.steps, self._scoring.rows
-        log_footprint(len(rows), self.features, [metric], self.split.needs_reference).check()
+        log_footprint(len(rows), self.features, [metric]).check()
         if metric.endswith("mspbe"):
             check_ratios(steps["rho"])
             return ProjectedError(self._scoring, self.split.gamma, self.features, self.noise_variance)

@@ -1,24 +1,28 @@
 """The reference estimate v̂ of a log, from a bounded sample of its learning rows."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
+from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.sampled.footprints import TREE_ROWS
+from gtdsweep.envs.sampled.footprints import FOLDS, TREE_ROWS
 from gtdsweep.envs.sampled.reference import Reference, Rows, suits_a_table
 
 View = Callable[[Features], np.ndarray]  # gives observations as v̂ sees them
 
 _TABLE_ROWS, _MOST_VALUES = 250_000, 1_000_000
 _WINDOW = 1000  # rows that stay together in a sample
-_MOST_COLUMNS, _COMPONENTS, _TELLING = 99, 32, 16
+_MOST_COLUMNS, _COMPONENTS, _ITERATIONS, _TELLING = 99, 32, 7, 16
 _WILD_SHARE, _WILD_GAP = 0.02, 2  # of the readings at each end, and in widths of the others
+_MARGIN = 0.02  # of that gap, which keeps wild readings apart but gives them no leverage on a trend
 
 
-def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Reference, View]:
-    """`surprises` are rough returns of the learning rows."""
+def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Reference, Reference, View]:
+    """Return v̂ for tuning, and for held-out scores. `surprises` are rough returns of the learning rows."""
     seen = learning.steps["features"]
     some = _sample(
         learning, TREE_ROWS if is_sparse(seen) else min(TREE_ROWS, 4 * _MOST_VALUES // seen.shape[1])
@@ -28,7 +32,24 @@ def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Ref
     rows = _rows(learning, min(_TABLE_ROWS, 4 * _MOST_VALUES // width), view)
     if not suits_a_table(rows):
         rows = _rows(learning, min(TREE_ROWS, _MOST_VALUES // width), view)
-    return Reference(rows, gamma), view
+    traced = Reference(rows, gamma)
+    return _sharpened(traced, rows, gamma), traced, view
+
+
+def _sharpened(traced: Reference, rows: Rows, gamma: float) -> Reference:
+    """A table fitted to single steps is less noisy than one fitted to returns, but hidden state biases it.
+
+    So it is taken only if the two differ by no more than that noise, as in Hausman's test.
+    """
+    single, seen = replace(rows, is_last=np.ones_like(rows.is_last)), rows.observations
+    is_relied_on = (rows.rho != 1).any() or (rows.is_last & ~rows.terminated).any()
+    if is_relied_on and traced.is_table and len(seen) <= TREE_ROWS and suits_a_table(single):
+        with suppress(InputError):  # single steps may not fix the values
+            stepped = Reference(single, gamma)
+            noise, own_noise = (np.sum(each.moves(seen, FOLDS) ** 2) for each in (traced, stepped))
+            if max(own_noise, np.sum((stepped(seen) - traced(seen)) ** 2)) < noise:
+                return stepped
+    return traced
 
 
 def _sample(learning: Episodes, most: int) -> np.ndarray:
@@ -47,12 +68,14 @@ def _rows(learning: Episodes, most: int, view: View) -> Rows:
 def _view(sample: Features, returns: np.ndarray) -> View:
     """Wild readings are pulled in, and wide observations are summed up by a few numbers."""
     if is_sparse(sample):
-        return _components(sample) if sample.shape[1] > _MOST_COLUMNS else lambda rows: rows.toarray()
+        return _slow_components(sample) if sample.shape[1] > _MOST_COLUMNS else lambda rows: rows.toarray()
     low, high = np.quantile(sample, [_WILD_SHARE, 1 - _WILD_SHARE], axis=0)
     reach = np.where(high > low, _WILD_GAP * (high - low), np.inf)
+    inner = np.where((low - reach <= sample) & (sample <= high + reach), sample, np.median(sample, axis=0))
+    least, most = inner.min(axis=0) - _MARGIN * reach, inner.max(axis=0) + _MARGIN * reach
 
     def tamed(rows: np.ndarray) -> np.ndarray:
-        return np.asarray(rows.clip(low - reach, high + reach))
+        return np.asarray(rows.clip(least, most))
 
     if sample.shape[1] <= _MOST_COLUMNS:
         return tamed
@@ -75,10 +98,17 @@ def _telling(sample: np.ndarray, returns: np.ndarray) -> np.ndarray:
     return np.argsort(-forest.fit(sample, returns / (returns.std() or 1)).feature_importances_)[:_TELLING]
 
 
+def _slow_components(sample: Features) -> View:
+    """Fine tiles seldom overlap, so their own components are local. Steps link them into smooth ones."""
+    scale = (totals := abs(sample).sum(axis=0)) ** 0.5 / np.where(totals > 0, totals, 1)
+    components = _components(as_csr("features", (sample[1:] + sample[:-1]) * scale))
+    return lambda rows: components(as_csr("features", rows * scale))
+
+
 def _components(sample: Features) -> View:
     """The product is sparse, since that rounds equal observations alike, as a table needs."""
     from sklearn.utils.extmath import randomized_svd
 
     used = np.union1d(np.flatnonzero(abs(sample).sum(axis=0)), 0)
-    axes = randomized_svd(sample[:, used], _COMPONENTS, n_iter=2, random_state=0)[2].T
+    axes = randomized_svd(sample[:, used], _COMPONENTS, n_iter=_ITERATIONS, random_state=0)[2].T
     return lambda rows: as_csr("features", rows[:, used]) @ axes

@@ -3,6 +3,7 @@
 G = v̂ + D, where D = ρδ̂ + γ·min(1, ρ)·D′ within an episode, and δ̂ is the TD error of the reference v̂.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from gtdsweep.envs.sampled.targets import Targets
 _BATCH_ROWS = 50_000
 _TREES_ERROR = 1.5  # against what their folds show, which hold the shape of the trees fixed
 _MOST_HIDDEN = 0.9
+_ROUNDING = 1e-6
 _MOST_DOUBT = 0.1  # of the targets' root mean square
 
 
@@ -44,13 +46,12 @@ class Returns:
         level = (self._rho * self._rewards).sum() / (fading.sum() or np.inf)
         return _summed(self._rho * self._rewards - level * fading, self._carries)
 
-    def plain(self) -> Scored:
-        values = _summed(self._rewards, self._carries)
-        return Scored(Targets(values, 0 * values, self._part.units()), 0.0)
-
-    def completed(self, reference: Reference, view: View) -> Scored:
-        here = self._found(reference, view, "features", self._rows)
-        beyond = self._found(reference, view, "next_features", self._rows[self._is_cut])
+    def scored(self, reference: Reference, view: View, pooled_with: "Returns | None" = None) -> Scored:
+        """With `pooled_with`, the targets take their level and their slope in v̂ from both parts."""
+        # There is a row for v̂, one for its doubts, and one for each fold's part in its error.
+        here, beyond = self._found(
+            lambda seen: (reference(seen), reference.doubts(seen), *reference.moves(seen, FOLDS).T), view
+        )
         values = self._targets(here[0], beyond[0], self._rewards)
         some = np.linspace(0, len(values) - 1, min(len(values), ERROR_ROWS)).astype(int)
         scale = (FOLDS / (FOLDS - 1)) ** 0.5 * (1 if reference.is_table else _TREES_ERROR)
@@ -68,6 +69,8 @@ class Returns:
         mean, steepness = here[0].mean(), (here[2:].var(axis=1).sum() / (here[0].var() or np.inf)) ** 0.5
         errors.append(steepness * self._targets(here[0] - mean, beyond[0] - mean, 0)[some])
         jitter = np.full(RESAMPLES, self._hidden_variance(values - here[0]))
+        if pooled_with:
+            values += _luck_removed(here[0], values, *pooled_with._seen_by(reference, view), steepness**2)
         targets = Targets(values, 0 * values, self._part.units(), jitter, [*errors, doubts[some]])
         return Scored(targets, float(self._resting(1, 1).mean()))
 
@@ -77,12 +80,20 @@ class Returns:
         share = min(float(_summed(lost, self._carries**2).mean()), _MOST_HIDDEN)
         return float(np.mean(deviations**2)) * share / (1 - share)
 
-    def _found(self, reference: Reference, view: View, name: str, rows: np.ndarray) -> np.ndarray:
-        """Return a row for v̂, one for its doubts, and one for each fold's part in its error."""
-        found = np.zeros((2 + FOLDS, len(rows)))
-        for first in range(0, len(rows), _BATCH_ROWS):
-            seen = view(self._part.steps[name][rows[(batch := slice(first, first + _BATCH_ROWS))]])
-            found[:, batch] = reference(seen), reference.doubts(seen), *reference.moves(seen, FOLDS).T
+    def _seen_by(self, reference: Reference, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """Return v̂ and the targets."""
+        (here,), (beyond,) = self._found(lambda seen: [reference(seen)], view)
+        return here, self._targets(here, beyond, self._rewards)
+
+    def _found(self, functions: Callable[[np.ndarray], Sequence[np.ndarray]], view: View) -> list[np.ndarray]:
+        """Return `here` and `beyond`, with a row for each function."""
+        steps = self._part.steps
+        count, found = len(functions(view(steps["features"][:1]))), []
+        for name, rows in ("features", self._rows), ("next_features", self._rows[self._is_cut]):
+            found.append(values := np.zeros((count, len(rows))))
+            for first in range(0, len(rows), _BATCH_ROWS):
+                batch = slice(first, first + _BATCH_ROWS)
+                values[:, batch] = functions(view(steps[name][rows[batch]]))
         return found
 
     def _targets(self, here: np.ndarray, beyond: np.ndarray, rewards: np.ndarray | float) -> np.ndarray:
@@ -96,6 +107,27 @@ class Returns:
         amounts = (1 - kept) * here
         amounts[self._is_cut] += self._gamma * kept[self._is_cut] * beyond
         return _summed(amounts, self._carries)
+
+
+def _luck_removed(
+    here: np.ndarray, targets: np.ndarray, fitted: np.ndarray, fitted_targets: np.ndarray, noise: float
+) -> np.ndarray:
+    """Return what moves the targets' regression on v̂ to that of these rows and the fitted ones together.
+
+    Tuning episodes that were luckier than the rest would pick a winner for their luck. Only a line is shared,
+    so that neither overfitting nor v̂'s bias earns a candidate anything. The share of v̂'s variance that is
+    `noise` is in the fitted rows' targets too, and is taken out of their slope.
+    """
+    fitted_targets = fitted_targets - min(noise, 1) * (fitted - fitted.mean())
+    own, both = here, np.append(here, fitted)
+    deviations = np.append(targets, fitted_targets) - both
+    return _line(both, deviations, own) - _line(own, targets - own, own)
+
+
+def _line(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """It is flat where x varies only by rounding."""
+    slope = np.mean((x - x.mean()) * y) / x.var() if x.std() > _ROUNDING * np.abs(x).max() else 0
+    return np.asarray(y.mean() + slope * (at - x.mean()))
 
 
 def _summed(amounts: np.ndarray, carries: np.ndarray) -> np.ndarray:

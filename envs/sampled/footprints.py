@@ -20,13 +20,13 @@ _MOST_RESAMPLED = 2**27  # bytes
 _Bytes = tuple[int, int]  # those that are held, and those that are worked in
 
 
-def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str], has_reference: bool) -> Footprint:
+def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Footprint:
     """Count one measure of each metric, and its resampling. Rows of features last only while one is made."""
-    errors = _DENSE * FOLDS * min(rows, ERROR_ROWS) if has_reference else 0
+    errors = _DENSE * FOLDS * min(rows, ERROR_ROWS)
     touched = min(features.width, min(rows, ERROR_ROWS) * (features.active or features.width))
-    slopes = (_SPARSE * FOLDS * touched, _DENSE * FOLDS * features.width) if has_reference else (0, 0)
+    slopes = _SPARSE * FOLDS * touched, _DENSE * FOLDS * features.width
     resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
-    fitting = _REFERENCE * min(3 * rows, TREE_ROWS) + 2 * _DENSE * FOLDS * rows if has_reference else 0
+    fitting = _REFERENCE * min(3 * rows, TREE_ROWS) + 2 * _DENSE * FOLDS * rows
     parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
     for metric in filter(is_error, metrics):
         if metric.endswith("msre"):

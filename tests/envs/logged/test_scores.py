@@ -13,6 +13,7 @@ from support.sweeps import SMALL, resolved, submit
 from gtdsweep import InputError, Transitions, fit, make_problem
 from gtdsweep.envs.catalogue import as_environment
 from gtdsweep.envs.logged import split
+from gtdsweep.envs.logged.definition import Log
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.tuning.estimates import Estimate
 
@@ -50,14 +51,23 @@ def test_the_unsplit_problem_walks_every_row():
     assert exact.unsplit is exact
 
 
-def test_every_part_has_its_share_of_long_episodes_and_of_a_stream():
-    problem = make_problem(numbered([2] * 20 + [15] * 5))
-    assert [len(scoring_rows(each)) for each in (problem, problem.held_out)] == [4 * 2 + 15] * 2
+def test_a_fixed_shuffle_deals_the_episodes_whatever_their_rewards_and_lengths():
+    """These are the episodes that earlier versions dealt."""
+    for lengths, seed in ([2] * 20, 0), ([1, 5] * 10, 1):
+        problem, episode = make_problem(numbered(lengths, seed=seed)), np.repeat(range(20), lengths)
+        assert [set(episode[scoring_rows(each)]) for each in (problem, problem.held_out)] == [
+            {3, 5, 14, 15},
+            {8, 16, 4, 12},
+        ]
+
+
+def test_a_stream_and_an_episode_that_would_swamp_a_part_are_cut():
     stream = make_problem(numbered([300], "truncated", gamma=0.1))
     assert np.flatnonzero(stream.sample(180).truncated).tolist() == list(range(14, 180, 15))
-    assert np.bincount(scoring_rows(stream.held_out) // 75).tolist() == [15] * 4
+    assert len(scoring_rows(stream.held_out)) == 60
     swamped = make_problem(numbered([2] * 40 + [500]))
-    assert 0.15 < len(scoring_rows(swamped.held_out)) / 580 < 0.25
+    for rows in scoring_rows(swamped), scoring_rows(swamped.held_out):
+        assert 0 < np.count_nonzero(rows >= 80) < 250
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -66,10 +76,10 @@ def test_on_policy_episodes_that_terminate_are_scored_by_their_plain_returns(for
     problem = make_problem(
         replace(data, features=form(data.features), next_features=form(data.next_features))
     )
-    rows, theta = scoring_rows(problem), np.random.default_rng(1).normal(size=200)
+    rows, theta = scoring_rows(problem.held_out), np.random.default_rng(1).normal(size=200)
     returns = [sum(0.5**k * data.rewards[row + k] for k in range(10 - row % 10)) for row in rows]
     assert len(rows) == 40
-    assert problem.error("msre", theta) == pytest.approx(np.mean((theta[rows] - returns) ** 2))
+    assert problem.held_out.error("msre", theta) == pytest.approx(np.mean((theta[rows] - returns) ** 2))
     assert problem.inspect()["completed_share"] == 0
 
 
@@ -130,6 +140,18 @@ def test_wide_features_that_repeat_get_a_table(form):
     here, after = (form(np.eye(120)[each[:, 0].astype(int)]) for each in (log.features, log.next_features))
     problem = make_problem(replace(log, features=here, next_features=after))
     assert problem.error("rmsre", values) == pytest.approx(0, abs=1e-3)
+
+
+def test_fine_hashed_tiles_give_targets_nearly_as_good_as_the_observations_do():
+    family = Torus(0.95, lean=0.5, limit=20)
+    log = family.log(1000, seed=0)
+    tiles = make_problem(log, features="tiles", tiles=32, size=200_000).features
+    hashed = replace(log, features=tiles(log.features), next_features=tiles(log.next_features))
+    errors = []
+    for each in log, hashed:
+        parts = Log(each.arrays()).split(log.gamma)
+        errors.append(np.std(parts.scored[1].targets.values - family.targets(log)[parts.scoring[1].rows]))
+    assert errors[1] < 1.4 * errors[0]
 
 
 def test_one_telling_column_is_found_among_many():
@@ -236,6 +258,56 @@ def test_time_limits_and_ratios_do_not_mislead_the_choice(tmp_path, family, epis
     log = family.log(episodes, seed)
     winner, least = winners_true_error(tmp_path, family, log)
     assert winner - least < 0.03 * np.sqrt(np.mean(family.values(log.features) ** 2))
+
+
+def test_tuning_targets_have_the_mean_of_all_episodes_that_are_not_held_out():
+    rewards, ones = np.random.default_rng(0).normal(size=100), np.ones((100, 1))
+    problem = make_problem(Transitions(ones, rewards, ones, 0.9, terminated=ones[:, 0] == 1))
+    held_out = scoring_rows(make_problem(numbered([1] * 100)).held_out)
+    for scored, mean in (
+        (problem, np.delete(rewards, held_out).mean()),
+        (problem.held_out, rewards[held_out].mean()),
+    ):
+        assert -np.diff(scored.error("msre", [[-1], [1]])) / 4 == pytest.approx(mean)
+
+
+def test_tuning_targets_do_not_favour_a_table_of_noise():
+    """Every value is 0.1, so a constant beats the learning rows' means, which v̂ shares."""
+    wins = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        seen, rewards = random.integers(100, size=(3000, 1)), random.normal(0.1, 1, 3000)
+        problem = make_problem(
+            Transitions(seen, rewards, seen, 0, terminated=[True] * 3000), features="one-hot"
+        )
+        learnt = problem.sample(1800)
+        means = learnt.rewards @ learnt.features / learnt.features.sum(axis=0)
+        wins.append(problem.error("msre", np.full(100, 0.1)) < problem.error("msre", means))
+    assert all(wins)
+
+
+@pytest.mark.parametrize(("blur", "is_sharpened"), [(1, True), (8, False)])
+def test_tuning_leans_on_single_steps_unless_the_observations_hide_state(blur, is_sharpened):
+    family, errors = Maze(0.95, lean=1, limit=25) if is_sharpened else Walk(0.99, limit=50, cost=1), []
+    for seed in range(5):
+        log = family.log(200, seed)
+        blurred = replace(log, features=log.features // blur, next_features=log.next_features // blur)
+        learning = Log(blurred.arrays()).split(log.gamma).learning
+        *references, view = split.fitted(learning, log.gamma, learning.steps["rewards"][learning.rows])
+        errors.append(
+            [np.mean((v(view(blurred.features)) - family.values(log.features)) ** 2) for v in references]
+        )
+    tuning, held_out = np.mean(errors, axis=0)
+    assert tuning < 0.7 * held_out if is_sharpened else tuning == held_out
+
+
+def test_a_sample_of_a_problem_with_a_region_is_a_log():
+    truth = make_problem("four-rooms")
+    problem = make_problem(truth.sample(20_000, seed=0))
+    weights = np.array([fit("tdc", problem.sample(5000), alpha=2.0**power) for power in range(-14, -2)])
+    for metric, exact in ("rmsre", "rmsve"), ("rmspbe", "rmspbe"):
+        true = truth.error(exact, weights)
+        assert true[problem.error(metric, weights).argmin()] < true.min() + 0.03 * true.max()
 
 
 def test_a_sweeps_intervals_hold_the_truth_and_its_winners_are_good(tmp_path):
