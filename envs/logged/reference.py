@@ -1,15 +1,12 @@
 """The reference estimate v̂ of a log, from a bounded sample of its learning rows."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.sampled.footprints import FOLDS, TREE_ROWS
+from gtdsweep.envs.sampled.footprints import TREE_ROWS
 from gtdsweep.envs.sampled.reference import Reference, Rows, suits_a_table
 
 View = Callable[[Features], np.ndarray]  # gives observations as v̂ sees them
@@ -21,8 +18,8 @@ _WILD_SHARE, _WILD_GAP = 0.02, 2  # of the readings at each end, and in widths o
 _MARGIN = 0.02  # of that gap, which keeps wild readings apart but gives them no leverage on a trend
 
 
-def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Reference, Reference, View]:
-    """Return v̂ for tuning, and for held-out scores. `surprises` are rough returns of the learning rows."""
+def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Reference, View]:
+    """`surprises` are rough returns of the learning rows."""
     seen = learning.steps["features"]
     some = _sample(
         learning, TREE_ROWS if is_sparse(seen) else min(TREE_ROWS, 4 * _MOST_VALUES // seen.shape[1])
@@ -32,24 +29,7 @@ def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Ref
     rows = _rows(learning, min(_TABLE_ROWS, 4 * _MOST_VALUES // width), view)
     if not suits_a_table(rows):
         rows = _rows(learning, min(TREE_ROWS, _MOST_VALUES // width), view)
-    traced = Reference(rows, gamma)
-    return _sharpened(traced, rows, gamma), traced, view
-
-
-def _sharpened(traced: Reference, rows: Rows, gamma: float) -> Reference:
-    """A table fitted to single steps is less noisy than one fitted to returns, but hidden state biases it.
-
-    So it is taken only if the two differ by no more than that noise, as in Hausman's test.
-    """
-    single, seen = replace(rows, is_last=np.ones_like(rows.is_last)), rows.observations
-    is_relied_on = (rows.rho != 1).any() or (rows.is_last & ~rows.terminated).any()
-    if is_relied_on and traced.is_table and len(seen) <= TREE_ROWS and suits_a_table(single):
-        with suppress(InputError):  # single steps may not fix the values
-            stepped = Reference(single, gamma)
-            noise, own_noise = (np.sum(each.moves(seen, FOLDS) ** 2) for each in (traced, stepped))
-            if max(own_noise, np.sum((stepped(seen) - traced(seen)) ** 2)) < noise:
-                return stepped
-    return traced
+    return Reference(rows, gamma), view
 
 
 def _sample(learning: Episodes, most: int) -> np.ndarray:

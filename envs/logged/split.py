@@ -43,8 +43,8 @@ class Split:
         sums, masses = log.sums(surprises), log.sums(surprises**2)
         learning, tuning, held_out = (Returns(each, self.gamma) for each in (self.learning, *self.scoring))
         with threadpool_limits(1):  # BLAS rounds differently for each number of threads
-            sharp, safe, view = fitted(self.learning, self.gamma, learning.surprises())
-            found = tuning.scored(sharp, view, pooled_with=learning), held_out.scored(safe, view)
+            reference = fitted(self.learning, self.gamma, learning.surprises())
+            found = tuning.scored(*reference, pooled_with=learning), held_out.scored(*reference)
         return [
             Scored(_with_unseen(targets, part, sums, masses), share)
             for part, (targets, share) in zip(self.scoring, found, strict=True)

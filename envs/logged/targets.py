@@ -69,10 +69,12 @@ class Returns:
         mean, steepness = here[0].mean(), (here[2:].var(axis=1).sum() / (here[0].var() or np.inf)) ** 0.5
         errors.append(steepness * self._targets(here[0] - mean, beyond[0] - mean, 0)[some])
         jitter = np.full(RESAMPLES, self._hidden_variance(values - here[0]))
+        share = float(self._resting(1, 1).mean())
         if pooled_with:
-            values += _luck_removed(here[0], values, *pooled_with._seen_by(reference, view), steepness**2)
+            overfit = min(steepness**2, 1) * (1 - share)  # where targets rest on v̂, both parts have its noise
+            values += _luck_removed(here[0], values, *pooled_with._seen_by(reference, view), overfit)
         targets = Targets(values, 0 * values, self._part.units(), jitter, [*errors, doubts[some]])
-        return Scored(targets, float(self._resting(1, 1).mean()))
+        return Scored(targets, share)
 
     def _hidden_variance(self, deviations: np.ndarray) -> float:
         """Cutting an episode into stretches takes some variance from its returns, which fresh data has."""
@@ -110,18 +112,18 @@ class Returns:
 
 
 def _luck_removed(
-    here: np.ndarray, targets: np.ndarray, fitted: np.ndarray, fitted_targets: np.ndarray, noise: float
+    here: np.ndarray, targets: np.ndarray, fitted: np.ndarray, fitted_targets: np.ndarray, overfit: float
 ) -> np.ndarray:
     """Return what moves the targets' regression on v̂ to that of these rows and the fitted ones together.
 
     Tuning episodes that were luckier than the rest would pick a winner for their luck. Only a line is shared,
-    so that neither overfitting nor v̂'s bias earns a candidate anything. The share of v̂'s variance that is
-    `noise` is in the fitted rows' targets too, and is taken out of their slope.
+    so that neither overfitting nor v̂'s bias earns a candidate anything. The fitted rows' slope is too high by
+    `overfit`, since v̂ has their noise.
     """
-    fitted_targets = fitted_targets - min(noise, 1) * (fitted - fitted.mean())
-    own, both = here, np.append(here, fitted)
+    fitted_targets = fitted_targets - overfit * (fitted - fitted.mean())
+    both = np.append(here, fitted)
     deviations = np.append(targets, fitted_targets) - both
-    return _line(both, deviations, own) - _line(own, targets - own, own)
+    return _line(both, deviations, here) - _line(here, targets - here, here)
 
 
 def _line(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:

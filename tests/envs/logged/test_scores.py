@@ -128,10 +128,11 @@ def test_the_completed_share_is_the_discount_at_the_cut():
 
 def test_random_targets_are_near_those_of_the_true_values():
     family = Maze(0.9, lean=1, limit=10)
-    log, fresh = family.log(10_000, seed=0), family.log(20_000, seed=1)
-    theta = family.values(np.arange(40)[:, None])
-    expected = np.mean((family.targets(fresh) - family.values(fresh.features)) ** 2)
-    assert make_problem(log, features="one-hot").error("msre", theta) == pytest.approx(expected, rel=0.1)
+    log, theta = family.log(10_000, seed=0), family.values(np.arange(40)[:, None])
+    problem = make_problem(log, features="one-hot")
+    errors = (family.targets(log) - family.values(log.features)) ** 2
+    for scored, part in zip((problem, problem.held_out), Log(log.arrays()).split(0.9).scoring, strict=True):
+        assert scored.error("msre", theta) == pytest.approx(errors[part.rows].mean(), rel=0.06)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -284,21 +285,6 @@ def test_tuning_targets_do_not_favour_a_table_of_noise():
         means = learnt.rewards @ learnt.features / learnt.features.sum(axis=0)
         wins.append(problem.error("msre", np.full(100, 0.1)) < problem.error("msre", means))
     assert all(wins)
-
-
-@pytest.mark.parametrize(("blur", "is_sharpened"), [(1, True), (8, False)])
-def test_tuning_leans_on_single_steps_unless_the_observations_hide_state(blur, is_sharpened):
-    family, errors = Maze(0.95, lean=1, limit=25) if is_sharpened else Walk(0.99, limit=50, cost=1), []
-    for seed in range(5):
-        log = family.log(200, seed)
-        blurred = replace(log, features=log.features // blur, next_features=log.next_features // blur)
-        learning = Log(blurred.arrays()).split(log.gamma).learning
-        *references, view = split.fitted(learning, log.gamma, learning.steps["rewards"][learning.rows])
-        errors.append(
-            [np.mean((v(view(blurred.features)) - family.values(log.features)) ** 2) for v in references]
-        )
-    tuning, held_out = np.mean(errors, axis=0)
-    assert tuning < 0.7 * held_out if is_sharpened else tuning == held_out
 
 
 def test_a_sample_of_a_problem_with_a_region_is_a_log():
