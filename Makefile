@@ -41,7 +41,7 @@ $(OLDEST)/constraints.txt: pyproject.toml
 	rm -rf $(OLDEST) && $(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/python -m pip install --quiet uv
 	$(OLDEST)/bin/uv pip compile --quiet --python $(OLDEST)/bin/python --resolution lowest-direct \
-		--extra gymnasium --output-file $@ $<
+		--extra gymnasium --extra hdf5 --extra minari --output-file $@ $<
 
 test-cluster: install
 	$(BIN)/pytest tests/cluster

@@ -11,7 +11,6 @@ import minari
 import numpy as np
 import pandas as pd
 import pytest
-from gymnasium.vector import AutoresetMode
 from support.commands import invoke
 from support.sweeps import submit
 
@@ -640,8 +639,11 @@ def drive(env, seed, steps):
     return pd.DataFrame(found, columns=[*names, "reward", "terminated", "truncated"])
 
 
+@pytest.mark.skipif(
+    not hasattr(gym.vector, "AutoresetMode"), reason="Gymnasium 1.0 has only one way to reset"
+)
 @pytest.mark.parametrize("id_", ["CartPole-v1", "Acrobot-v1", "FrozenLake-v1"])
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
 def test_a_vector_environments_log(mode, id_):
     make, count, found = lambda: gym.make(id_, max_episode_steps=20), 300, []
     envs = gym.vector.SyncVectorEnv([make] * 3, autoreset_mode=mode)
@@ -650,14 +652,12 @@ def test_a_vector_environments_log(mode, id_):
     while clocks.min() < count:
         after, rewards, terminated, truncated, info = envs.step([actions[i][clocks[i]] for i in range(3)])
         for i in np.flatnonzero(clocks < count):
-            final = (
-                {"final_obs": info.get("final_obs", [None] * 3)[i]} if mode == AutoresetMode.SAME_STEP else {}
-            )
+            final = {"final_obs": info.get("final_obs", [None] * 3)[i]} if mode == "SameStep" else {}
             step = {"env_id": i, "obs": observations[i], "next_obs": after[i], "reward": rewards[i]}
             found.append(step | {"terminated": terminated[i], "truncated": truncated[i]} | final)
         clocks += ~resetting
-        resetting = (terminated | truncated) & (mode == AutoresetMode.NEXT_STEP)
-        if mode == AutoresetMode.DISABLED and (terminated | truncated).any():
+        resetting = (terminated | truncated) & (mode == "NextStep")
+        if mode == "Disabled" and (terminated | truncated).any():
             after = envs.reset(options={"reset_mask": terminated | truncated})[0]
         observations = after
     singles = [drive(make(), seed, count) for seed in range(3)]
