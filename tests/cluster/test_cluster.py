@@ -1,5 +1,6 @@
 """A user's day on one cluster, in order. The last test takes the worker away."""
 
+import fcntl
 import re
 
 import pytest
@@ -9,17 +10,18 @@ from support.processes import wait_for
 
 import gtdsweep
 
-# TD that waits in a node's workers while the node has a file named `hold`, so a test can act in mid-run.
+# TD that waits in a node's workers while the node's file `hold` is locked, so a test can act in mid-run.
+# It reads no file, since what a rule reads is part of its cells' identity.
 HELD = """\
-import sys, time
+import fcntl, sys
 from pathlib import Path
 from gtdsweep.learners import Learner, Update
 
 def rule(s):
-    if "default_worker" in sys.argv[0] and (Path.home() / "hold").exists():
+    if "default_worker" in sys.argv[0]:
         (Path.home() / "waiting").touch()
-        while (Path.home() / "hold").exists():
-            time.sleep(0.1)
+        with (Path.home() / "hold").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
     return Update(s.delta * s.e)
 
 TD = Learner("held", rule)
@@ -148,19 +150,23 @@ def test_a_detached_job_comes_home(cluster, expected):
     assert "No such file" in cluster.laptop.run("gtdsweep fetch other", code=1).stderr
 
 
-def test_a_job_is_stopped_then_extended_and_loses_its_worker_midway(cluster, expected):
+def test_a_job_is_stopped_then_extended_and_loses_its_worker_midway(cluster, expected, request):
     head, worker, store = cluster.head.home, cluster.worker.home, cluster.head.home / "gtdsweep-results"
+
+    def hold(home):
+        fcntl.flock(file := (home / "hold").open("w"), fcntl.LOCK_EX)
+        return file
 
     def start_with_tasks_stuck_on_the_worker(flags):
         (worker / "waiting").unlink(missing_ok=True)
-        (head / "hold").touch(), (worker / "hold").touch()
-        commands = detach(
-            cluster, f"project/held.yaml --engine numpy --cells-per-task 1 --track none {flags}"
-        )
-        wait_for((worker / "waiting").exists, 300)
-        (head / "hold").unlink()
+        with hold(head):
+            commands = detach(
+                cluster, f"project/held.yaml --engine numpy --cells-per-task 1 --track none {flags}"
+            )
+            wait_for((worker / "waiting").exists, 300)
         return commands
 
+    request.addfinalizer(hold(worker).close)
     commands = start_with_tasks_stuck_on_the_worker("--set seeds=30")
     wait_for(lambda: list(store.glob("sweeps/held-*/cells/*/*.parquet")))
     cluster.laptop.run(commands["Stop"])
