@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
+from gtdsweep.envs.features.space import WILD_GAP, WILD_SHARE
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.sampled.footprints import TREE_ROWS
 from gtdsweep.envs.sampled.reference import Reference, Rows, suits_a_table
@@ -14,7 +15,6 @@ View = Callable[[Features], np.ndarray]  # gives observations as v̂ sees them
 _TABLE_ROWS, _MOST_VALUES = 250_000, 1_000_000
 _WINDOW = 1000  # rows that stay together in a sample
 _MOST_COLUMNS, _COMPONENTS, _ITERATIONS, _TELLING = 99, 32, 7, 16
-_WILD_SHARE, _WILD_GAP = 0.02, 2  # of the readings at each end, and in widths of the others
 _MARGIN = 0.02  # of that gap, which keeps wild readings apart but gives them no leverage on a trend
 
 
@@ -49,8 +49,8 @@ def _view(sample: Features, returns: np.ndarray) -> View:
     """Wild readings are pulled in, and wide observations are summed up by a few numbers."""
     if is_sparse(sample):
         return _slow_components(sample) if sample.shape[1] > _MOST_COLUMNS else lambda rows: rows.toarray()
-    low, high = np.quantile(sample, [_WILD_SHARE, 1 - _WILD_SHARE], axis=0)
-    reach = np.where(high > low, _WILD_GAP * (high - low), np.inf)
+    low, high = np.quantile(sample, [WILD_SHARE, 1 - WILD_SHARE], axis=0)
+    reach = np.where(high > low, WILD_GAP * (high - low), np.inf)
     inner = np.where((low - reach <= sample) & (sample <= high + reach), sample, np.median(sample, axis=0))
     least, most = inner.min(axis=0) - _MARGIN * reach, inner.max(axis=0) + _MARGIN * reach
 
