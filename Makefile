@@ -47,7 +47,7 @@ test-cluster: install
 	$(BIN)/pytest tests/cluster
 
 test-arm: $(ARM)/bin/python
-	$(ARM)/bin/python -m pytest tests/learners tests/worker tests/core/test_jit.py
+	$(ARM)/bin/python -m pytest tests/learners tests/worker tests/core/compiling/test_jit.py
 
 # An ARM Python that runs under emulation on x86 Debian. Making it needs micromamba, but not root.
 # One folder higher, it would find the virtual environment's pyvenv.cfg and load its x86 packages.

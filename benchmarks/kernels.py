@@ -9,7 +9,7 @@ import numpy as np
 
 import gtdsweep
 from benchmarks.measuring import Row, cpu_seconds
-from gtdsweep.core.simd import aligned_zeros
+from gtdsweep.core.compiling.simd import aligned_zeros
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.engines.choice import start_batch
 

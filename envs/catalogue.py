@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.inspection.outdated import bring_up_to_date
-from gtdsweep.core.paths import expanded
-from gtdsweep.core.references import Source, is_reference, load_reference
+from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.core.user_code import blame_user
+from gtdsweep.core.user_code.blame import blame_user
+from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
+from gtdsweep.core.user_code.references import Source, is_reference, load_reference
 from gtdsweep.envs.builtin.baird import BAIRD
 from gtdsweep.envs.builtin.boyan import BOYAN
 from gtdsweep.envs.builtin.cart_pole import CART_POLE
@@ -25,6 +25,7 @@ from gtdsweep.envs.exact.truth import Truth
 from gtdsweep.envs.finite.mdp import FiniteMDP, digest_arrays
 from gtdsweep.envs.finite.npz import read_npz
 from gtdsweep.envs.finite.user import function_environment, mdp_environment
+from gtdsweep.envs.gymnasium.environment import GYMNASIUM, gymnasium_environment
 from gtdsweep.envs.logged.environment import (
     MINARI,
     file_environment,
@@ -35,7 +36,6 @@ from gtdsweep.envs.logged.environment import (
 )
 from gtdsweep.envs.problem import Problem
 from gtdsweep.envs.sampling.noise import Noise
-from gtdsweep.envs.simulated.environment import GYMNASIUM, gymnasium_environment
 from gtdsweep.envs.unseeded import RandomnessWatch
 
 if TYPE_CHECKING:

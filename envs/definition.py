@@ -11,17 +11,17 @@ import numpy as np
 
 from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.footprint import Footprint
+from gtdsweep.core.processes.footprint import Footprint
 from gtdsweep.core.sparse import Features, is_sparse
 from gtdsweep.core.values import Choice, Number, is_vector
 from gtdsweep.envs.evaluator import Evaluator
 from gtdsweep.envs.exact.truth import METRICS
 from gtdsweep.envs.features.maps import FeatureMap, Normalised
+from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.limits import MAX_FEATURES, check_features
 from gtdsweep.envs.problem import Problem
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.sampling.sampler import Sampler
-from gtdsweep.envs.simulated.simulator import Simulator
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.references import Source
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Kind, Setting
 from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.problem import Problem

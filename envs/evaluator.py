@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 
 if TYPE_CHECKING:
-    from gtdsweep.envs.sampled.resampling import Resampled
+    from gtdsweep.envs.estimated.resampling import Resampled
 
 Facts = dict[str, float | bool | np.ndarray]
 Measure = Callable[[Any], Any]  # of weights on the last axis; it is +∞ where they are not finite

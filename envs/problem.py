@@ -12,15 +12,15 @@ from gtdsweep.core.scores import NONZEROS
 from gtdsweep.core.sparse import Features, concatenate, is_sparse
 from gtdsweep.core.transitions import Transitions, chunk_steps
 from gtdsweep.core.values import Choice, Count, Number
+from gtdsweep.envs.estimated.sampler import ObservedSampler
 from gtdsweep.envs.evaluator import Evaluator, Facts, Measure, nonzeros
 from gtdsweep.envs.exact import facts, nesterov
 from gtdsweep.envs.exact.truth import METRICS, Truth
 from gtdsweep.envs.features.maps import FeatureMap
+from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.sampled.sampler import ObservedSampler
 from gtdsweep.envs.sampling.sampler import Sampler, Steps
-from gtdsweep.envs.simulated.simulator import Simulator
 
 _CHUNK_STEPS = 4096
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gtdsweep.core import import_stamps
+from gtdsweep.core.user_code import import_stamps
 from gtdsweep.version import VERSION as __version__
 
 if TYPE_CHECKING:

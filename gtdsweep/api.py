@@ -5,7 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.interrupts import interruptible
+from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.results import Results
 from gtdsweep.store.folders import store_folder
 from gtdsweep.store.record import Record

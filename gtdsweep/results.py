@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from gtdsweep.prediction.function import ValueFunction
+    from gtdsweep.value_function.function import ValueFunction
 
 __all__ = ["Results"]
 
@@ -56,7 +56,7 @@ class Results(Analysis):
         self, metric: str | None = None, by: str | None = None, *, across: Across = None, **where: Any
     ) -> "ValueFunction":
         """Return the one matching winner as a function of observations. A log's is fitted on all its rows."""
-        from gtdsweep.prediction.fitting import fit_winner
+        from gtdsweep.value_function.fitting import fit_winner
 
         return fit_winner(self, self.criterion(metric, by), across, where)
 

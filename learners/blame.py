@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.user_code import describe, prints_to_stderr
+from gtdsweep.core.user_code.blame import describe, prints_to_stderr
 from gtdsweep.learners.learner import Learner
 
 _USE_DOT = "Values hold a row for each cell, so write an inner product as dot(a, b), not with @ or np.dot."

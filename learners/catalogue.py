@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.references import Source, is_reference, load_reference
 from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.user_code.references import Source, is_reference, load_reference
 from gtdsweep.learners.batch.methods import BATCH_LEARNERS
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import soft_threshold

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gtdsweep.core.interrupts import interruptible
+from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.blame import blame_rule
 from gtdsweep.learners.catalogue import as_learner

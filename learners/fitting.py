@@ -3,8 +3,8 @@
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.interrupts import interruptible
 from gtdsweep.core.notices import notice_scope
+from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.catalogue import as_learner
 from gtdsweep.learners.configuration import first_weights, single_cell, with_constants

@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 
-from gtdsweep.core.inspection.hazards import Risk
 from gtdsweep.core.notices import notify
+from gtdsweep.core.user_code.inspection.hazards import Risk
 from gtdsweep.learners.catalogue import form_name, is_built_in
 from gtdsweep.learners.engines.choice import why_not_compilable
 from gtdsweep.learners.engines.compiled.recording import record

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.inspection.libraries import package_of
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.user_code.inspection.libraries import package_of
 from gtdsweep.learners.rule import (
     ALPHA,
     AVERAGE,

@@ -12,7 +12,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.user_code import describe
+from gtdsweep.core.user_code.blame import describe
 from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.engines.batch import NamedArrays, count_cells
 from gtdsweep.learners.engines.trial.rehearsal import rehearse

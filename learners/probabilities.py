@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.user_code import prints_to_stderr
+from gtdsweep.core.user_code.blame import prints_to_stderr
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import ReadsProbability
 

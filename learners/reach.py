@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from gtdsweep.core.inspection.reach import Reach, Route
+from gtdsweep.core.user_code.inspection.reach import Reach, Route
 from gtdsweep.learners.learner import Learner
 
 

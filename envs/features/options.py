@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.references import WordOrCode, load_code
-from gtdsweep.core.snapshot import Snapshot
+from gtdsweep.core.user_code.references import WordOrCode, load_code
+from gtdsweep.core.user_code.snapshot import Snapshot
 from gtdsweep.core.values import Count, Kind, Nullable, Setting
 from gtdsweep.envs.features.maps import FeatureMap, Fourier, OneHot, Raw, Tiles
 from gtdsweep.envs.features.own import OwnFeatures

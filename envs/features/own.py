@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.inspection.opened_files import files_read
-from gtdsweep.core.snapshot import Snapshot
 from gtdsweep.core.sparse import Features, as_csr, concatenate, is_sparse, most_active
 from gtdsweep.core.transitions import as_numbers
-from gtdsweep.core.user_code import blame_user
+from gtdsweep.core.user_code.blame import blame_user
+from gtdsweep.core.user_code.inspection.opened_files import files_read
+from gtdsweep.core.user_code.snapshot import Snapshot
 from gtdsweep.core.values import MAX_MAGNITUDE
 from gtdsweep.envs.definition import digest_arrays_of
 from gtdsweep.envs.features.maps import FeatureMap

@@ -95,7 +95,7 @@ class FiniteSampler:
 @lru_cache(1)
 def _tables(sampler: FiniteSampler) -> tuple[list[np.ndarray], np.ndarray]:
     """Return what `walk_states` reads, and the rewards by state, action and successor."""
-    from gtdsweep.core.jit import read_only
+    from gtdsweep.core.compiling.jit import read_only
 
     restarts = sampler.terminal | sampler.independent_steps
     tables = (sampler.start_cdf, sampler.action_cdf, sampler.successor_cdf, restarts)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError, blame_place
-from gtdsweep.core.references import Source
-from gtdsweep.core.user_code import blame_user
-from gtdsweep.core.user_imports import passing_imports
+from gtdsweep.core.user_code.blame import blame_user
+from gtdsweep.core.user_code.imports import passing_imports
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Flag, Kind, Number, Setting, as_number, plain
 from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.finite.definition import FiniteDefinition

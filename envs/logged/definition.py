@@ -7,16 +7,16 @@ import numpy as np
 
 from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.footprint import Footprint
+from gtdsweep.core.processes.footprint import Footprint
 from gtdsweep.core.sparse import is_sparse, size_in_bytes
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
+from gtdsweep.envs.estimated.definition import ObservedDefinition
+from gtdsweep.envs.estimated.footprints import log_footprint
+from gtdsweep.envs.estimated.sampler import ObservedSampler
 from gtdsweep.envs.limits import MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.evaluator import LogEvaluator, log_metrics
 from gtdsweep.envs.logged.split import Split
-from gtdsweep.envs.sampled.definition import ObservedDefinition
-from gtdsweep.envs.sampled.footprints import log_footprint
-from gtdsweep.envs.sampled.sampler import ObservedSampler
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.sampling.sampler import Steps
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.notices import notify_once
-from gtdsweep.core.references import Source
 from gtdsweep.core.sparse import is_sparse, most_active
 from gtdsweep.core.transitions import Transitions
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Kind, Number, Required, Setting, Text
 from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.features.fields import Field

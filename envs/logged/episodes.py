@@ -7,7 +7,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import is_sparse
-from gtdsweep.envs.sampled.units import unit_bounds
+from gtdsweep.envs.estimated.units import unit_bounds
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
+from gtdsweep.envs.estimated.evaluator import SampledEvaluator, weight_to_reach
+from gtdsweep.envs.estimated.footprints import SCALE_ROWS, log_footprint, resampling_stride
+from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.evaluator import Evaluator, Facts, Measure
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.limits import MAX_FEATURES
@@ -13,9 +16,6 @@ from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.projection import ProjectedError
 from gtdsweep.envs.logged.split import Split
 from gtdsweep.envs.logged.support import check_ratios, effective_rows
-from gtdsweep.envs.sampled.evaluator import SampledEvaluator, weight_to_reach
-from gtdsweep.envs.sampled.footprints import SCALE_ROWS, log_footprint, resampling_stride
-from gtdsweep.envs.sampled.resampling import Resampled
 
 
 def log_metrics(width: int) -> tuple[str, ...]:

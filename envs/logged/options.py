@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from gtdsweep.core.references import WordOrCode
+from gtdsweep.core.user_code.references import WordOrCode
 from gtdsweep.core.values import Choice, Keywords, Kind, Nullable, Setting, Text, is_vector, plain
 from gtdsweep.envs.features.options import without_unused
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, is_sparse
+from gtdsweep.envs.estimated.footprints import DIRECTIONS
+from gtdsweep.envs.estimated.resampling import SIGNS, Resampled, unit_means
 from gtdsweep.envs.exact.quadratic import Quadratic, Squares
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.sampled.footprints import DIRECTIONS
-from gtdsweep.envs.sampled.resampling import SIGNS, Resampled, unit_means
 
 _STRETCH_VALUES = 2**22
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.references import load_code
-from gtdsweep.core.snapshot import Snapshot
-from gtdsweep.core.user_code import blame_user
+from gtdsweep.core.user_code.blame import blame_user
+from gtdsweep.core.user_code.references import load_code
+from gtdsweep.core.user_code.snapshot import Snapshot
 from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.gymnasium.policies import Policies, Policy
 from gtdsweep.envs.logged.endings import Rows
 from gtdsweep.envs.logged.moves import keys
 from gtdsweep.envs.logged.roles import Roles
 from gtdsweep.envs.sampling.sampler import Steps
-from gtdsweep.envs.simulated.policies import Policies, Policy
 
 POLICIES = {"pi": "target", "mu": "behaviour"}
 

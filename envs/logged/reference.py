@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
+from gtdsweep.envs.estimated.footprints import TREE_ROWS
+from gtdsweep.envs.estimated.reference import Reference, Rows, suits_a_table
 from gtdsweep.envs.features.space import WILD_GAP, WILD_SHARE
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.sampled.footprints import TREE_ROWS
-from gtdsweep.envs.sampled.reference import Reference, Rows, suits_a_table
 
 View = Callable[[Features], np.ndarray]  # gives observations as v̂ sees them
 

@@ -7,12 +7,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.scores import RESAMPLES
+from gtdsweep.envs.estimated.footprints import ERROR_ROWS
+from gtdsweep.envs.estimated.targets import Targets
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.reference import fitted
 from gtdsweep.envs.logged.support import check_horizons, check_ratios
 from gtdsweep.envs.logged.targets import Returns, Scored
-from gtdsweep.envs.sampled.footprints import ERROR_ROWS
-from gtdsweep.envs.sampled.targets import Targets
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
 _UNSEEN_GAP = 4  # between an episode that a part lacks and the largest that it has

@@ -10,12 +10,12 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.scores import RESAMPLES
+from gtdsweep.envs.estimated.footprints import ERROR_ROWS, FOLDS
+from gtdsweep.envs.estimated.reference import Reference
+from gtdsweep.envs.estimated.targets import Targets
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.reference import View
 from gtdsweep.envs.logged.support import MORE_COVERAGE
-from gtdsweep.envs.sampled.footprints import ERROR_ROWS, FOLDS
-from gtdsweep.envs.sampled.reference import Reference
-from gtdsweep.envs.sampled.targets import Targets
 
 _BATCH_ROWS = 50_000
 _TREES_ERROR = 1.5  # against what their folds show, which hold the shape of the trees fixed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gtdsweep.core.jit import compiled
+from gtdsweep.core.compiling.jit import compiled
 
 
 @compiled

@@ -10,8 +10,8 @@ from typing import Any
 from pandas.api.types import is_list_like
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.references import GivenCode
 from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.core.values import INFINITY, Keywords
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool

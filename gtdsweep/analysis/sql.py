@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.interrupts import interruptible, run_cancellable
+from gtdsweep.core.processes.interrupts import interruptible, run_cancellable
 
 
 def names_areas(query: str) -> bool:

@@ -5,8 +5,8 @@ import pandas as pd
 
 from gtdsweep.checker import consistency, learning
 from gtdsweep.checker.subject import Subject, Verdict
-from gtdsweep.core.interrupts import interruptible
 from gtdsweep.core.notices import notice_scope
+from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.spelling import canonical_name
 from gtdsweep.learners import Learner
 from gtdsweep.learners.blame import DependsOnBatch, DependsOnEngine

@@ -10,9 +10,9 @@ import click
 
 from gtdsweep.cli import catalogue, check, cluster, handover, predict, queries, submit, tracking, views
 from gtdsweep.core.exceptions import InputError, RunError, out_of_memory
-from gtdsweep.core.interrupts import Interruptible
-from gtdsweep.core.machine import refuse_windows
 from gtdsweep.core.notices import notify
+from gtdsweep.core.processes.interrupts import Interruptible
+from gtdsweep.core.processes.machine import refuse_windows
 from gtdsweep.version import VERSION
 
 

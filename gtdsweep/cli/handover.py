@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gtdsweep.cli import options
-from gtdsweep.core.outputs import default_output, file_stem
+from gtdsweep.core.files.outputs import default_output, file_stem
 
 _tracking_uri = click.option(
     "--tracking-uri",

@@ -25,7 +25,7 @@ def predict(
     name: str, source: str, output: str, column: str, where: dict[str, Any], store: str | None, **choice: Any
 ) -> None:
     """Copy a file of observations, and add the winner's value of each."""
-    from gtdsweep.prediction.files import predict_file, sweeps_files
+    from gtdsweep.value_function.files import predict_file, sweeps_files
 
     results = options.open_results(name, store, where)
     fit = partial(results.value_function, **choice, **where)

@@ -51,7 +51,7 @@ def plot(
     **choices: Any,
 ) -> None:
     """Draw a figure. KIND is curves, sensitivity, heatmap, noise, weights, bars or waterfall."""
-    from gtdsweep.core.outputs import back_up_unless_marked, checked_output, file_stem
+    from gtdsweep.core.files.outputs import back_up_unless_marked, checked_output, file_stem
     from gtdsweep.figures import chart_of
     from gtdsweep.figures.data import plotted_numbers
     from gtdsweep.figures.drawing import MARK, draw, write_figure
@@ -77,7 +77,7 @@ def plot(
 @options.store
 def report(names: tuple[str, ...], output: str | None, store: str | None) -> None:
     """Write one self-contained page of tables, warnings and figures."""
-    from gtdsweep.core.outputs import default_output, file_stem
+    from gtdsweep.core.files.outputs import default_output, file_stem
     from gtdsweep.report.page import MARK, write_report
 
     sweeps = [options.open_results(name, store) for name in dict.fromkeys(names)]

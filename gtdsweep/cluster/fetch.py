@@ -7,7 +7,7 @@ from gtdsweep.cluster.merging import merge
 from gtdsweep.cluster.parcel import HEAD_STORE
 from gtdsweep.cluster.tools import RAY, cause, run_tool
 from gtdsweep.core.exceptions import InputError, RunError
-from gtdsweep.core.paths import expanded
+from gtdsweep.core.files.paths import expanded
 from gtdsweep.store.folders import usual_folder
 from gtdsweep.store.record import Record
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gtdsweep.core.atomic import write_atomically
 from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.store.contents import holds_our_rows, is_sound, shelved
 from gtdsweep.store.record import Record

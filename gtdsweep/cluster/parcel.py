@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gtdsweep.core.exceptions import RunError
-from gtdsweep.core.pickling import pickle_for_workers
+from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.results import Results
 from gtdsweep.run.executors.packing import built_in_versions
 from gtdsweep.run.settings import Settings

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.inspection.opened_files import Opened
-from gtdsweep.core.paths import expanded
+from gtdsweep.core.files.paths import expanded
+from gtdsweep.core.user_code.inspection.opened_files import Opened
 from gtdsweep.core.values import Setting
 from gtdsweep.envs.logged.environment import is_log_path
 from gtdsweep.handover.named_files import NamedFile

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.locks import locked
+from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import notify
 from gtdsweep.store.contents import DELETING, LOCK, everything_in, is_users
 from gtdsweep.store.folders import DESCRIPTION

@@ -15,10 +15,10 @@ import pandas as pd
 
 from gtdsweep.analysis.analysis import Analysis
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.inspection.opened_files import Opened
+from gtdsweep.core.files.outputs import checked_output, exporting
 from gtdsweep.core.notices import warn
-from gtdsweep.core.outputs import checked_output, exporting
-from gtdsweep.core.reads import FILE, VARIABLE, Reads, differing, kind_of
+from gtdsweep.core.user_code.inspection.opened_files import Opened
+from gtdsweep.core.user_code.reads import FILE, VARIABLE, Reads, differing, kind_of
 from gtdsweep.envs.logged.files import read_data_set, read_file
 from gtdsweep.handover.choosing import Choice, Paths
 from gtdsweep.handover.layout import Layout

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from pathlib import Path
 
-from gtdsweep.core.inspection.opened_files import Opened
+from gtdsweep.core.user_code.inspection.opened_files import Opened
 from gtdsweep.handover.named_files import NamedFile
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.paths import expanded
-from gtdsweep.core.references import Source, is_reference
+from gtdsweep.core.files.paths import expanded
+from gtdsweep.core.user_code.references import Source, is_reference
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.reloading import Reloader

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from importlib.util import source_from_cache
 from pathlib import Path
 
-from gtdsweep.core.cache import cache_folder
-from gtdsweep.core.child import Child, ChildFailed, Parent
 from gtdsweep.core.exceptions import InputError, RunError
-from gtdsweep.core.inspection.opened_files import Opened, files_opened
+from gtdsweep.core.files.cache import cache_folder
+from gtdsweep.core.processes.child import Child, ChildFailed, Parent
+from gtdsweep.core.user_code.inspection.opened_files import Opened, files_opened
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Submission, Sweep
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.reader import read_keys

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gtdsweep.analysis.analysis import Analysis
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.outputs import checked_output, file_stem
+from gtdsweep.core.files.outputs import checked_output, file_stem
 from gtdsweep.core.scores import SPARSITY, Score
 from gtdsweep.figures import make_chart
 from gtdsweep.figures.drawing import draw

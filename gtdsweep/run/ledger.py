@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify, notify_once
-from gtdsweep.core.reads import (
+from gtdsweep.core.user_code.reads import (
     LOOKED_AT_ONCE,
     UNKNOWN,
     UNSTEADY,

@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.core.spool import Spool
+from gtdsweep.core.files.spool import Spool
 from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import ProblemSpec, Sweep
 from gtdsweep.worker.task import Simulation

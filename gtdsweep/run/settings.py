@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.machine import refuse_windows, usable_cores
+from gtdsweep.core.processes.machine import refuse_windows, usable_cores
 
 TRACKED_LEVELS = ("auto", "cells", "configs", "best")
 CHOICES = {

@@ -6,10 +6,10 @@ from functools import cache
 
 from gtdsweep.core.exceptions import blame_place
 from gtdsweep.core.notices import notify
-from gtdsweep.envs.simulated import forecast
-from gtdsweep.envs.simulated.definition import SimulatedDefinition
-from gtdsweep.envs.simulated.environment import GYMNASIUM
-from gtdsweep.envs.simulated.values import are_cached
+from gtdsweep.envs.gymnasium import forecast
+from gtdsweep.envs.gymnasium.definition import SimulatedDefinition
+from gtdsweep.envs.gymnasium.environment import GYMNASIUM
+from gtdsweep.envs.gymnasium.values import are_cached
 from gtdsweep.sweep.model import holdout_seeds
 from gtdsweep.sweep.request import SweepRequest
 

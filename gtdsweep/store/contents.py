@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gtdsweep.core.atomic import is_partial
+from gtdsweep.core.files.atomic import is_partial
 from gtdsweep.store.folders import DESCRIPTION
 from gtdsweep.store.parquet import DamagedFile, ForeignFile, read_rows
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.notices import warn
-from gtdsweep.core.paths import expanded
 from gtdsweep.store.formats import damaged, read_json
 
 DESCRIPTION = "sweep.json"

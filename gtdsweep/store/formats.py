@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gtdsweep.core.atomic import write_atomically
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.store.outdated import faults_of
 from gtdsweep.version import FORMAT
 

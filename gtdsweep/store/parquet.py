@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gtdsweep.core.atomic import write_atomically
 from gtdsweep.core.columns import Rows
+from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.core.scores import OLD_AREA, Score, is_area, metric_of
 from gtdsweep.store.recent import Recent
 from gtdsweep.version import FORMAT

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gtdsweep.core.atomic import PARTIAL, is_partial
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError, RunError, suggest
-from gtdsweep.core.locks import locked
+from gtdsweep.core.files.atomic import PARTIAL, is_partial
+from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import warn
 from gtdsweep.store.cells import Cells, joined
 from gtdsweep.store.contents import LOCK, OUTCOME, Shelf, is_named_as_rows

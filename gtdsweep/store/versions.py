@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 
-from gtdsweep.envs.simulated.environment import GYMNASIUM
+from gtdsweep.envs.gymnasium.environment import GYMNASIUM
 from gtdsweep.store.formats import Json
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.version import VERSION

@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.exceptions import InputError, blame_place
-from gtdsweep.core.references import GivenCode
+from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs import Definition
+from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.problem import check_metric
-from gtdsweep.envs.sampled.reads import reads_of
 from gtdsweep.learners.engines.choice import check_memory
 from gtdsweep.learners.probabilities import lacking_probabilities, needs_probabilities
 from gtdsweep.sweep.constants import common_constants, own_constants

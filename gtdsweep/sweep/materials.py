@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gtdsweep.core.files.spool import Spool
 from gtdsweep.core.scores import is_error
-from gtdsweep.core.spool import Spool
 from gtdsweep.envs import Definition, Problem
+from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.evaluator import Estimator, Measure
-from gtdsweep.envs.sampled.resampling import Resampled
 from gtdsweep.learners import Learner
 from gtdsweep.sweep.identity import make_key
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, LearnerSpec, ProblemSpec, Sweep

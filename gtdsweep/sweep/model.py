@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.reads import StoredReads, as_key
-from gtdsweep.core.references import Source
 from gtdsweep.core.scores import AREA, BASIC_SUMMARIES, SUMMARIES, Score, score_columns
+from gtdsweep.core.user_code.reads import StoredReads, as_key
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Setting
 from gtdsweep.envs import Noise
 from gtdsweep.sweep.configurations import Configurations

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.reads import differing, in_words, portable
-from gtdsweep.core.references import Source
+from gtdsweep.core.user_code.reads import differing, in_words, portable
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.envs import Definition, find_environment
 from gtdsweep.learners import Learner, find_learner
 from gtdsweep.learners.catalogue import form_for

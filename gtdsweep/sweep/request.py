@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.references import Source
 from gtdsweep.core.scores import Score
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Setting
 from gtdsweep.envs import Environment, Noise
 from gtdsweep.learners import Learner

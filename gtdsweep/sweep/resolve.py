@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gtdsweep.core.exceptions import blame_place
-from gtdsweep.core.inspection.outdated import bring_up_to_date
+from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
 from gtdsweep.envs.features.ranges import ENDS, Bound
 from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.identity import identify

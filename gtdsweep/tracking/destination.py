@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import parse_qs, parse_qsl, quote, unquote, urlencode, urlsplit
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.paths import expanded
+from gtdsweep.core.files.paths import expanded
 
 VARIABLE = "MLFLOW_TRACKING_URI"
 

@@ -7,9 +7,9 @@ state stay apart from the user's.
 import os
 from typing import Any
 
-from gtdsweep.core.child import Child, ChildFailed
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify
+from gtdsweep.core.processes.child import Child, ChildFailed
 from gtdsweep.tracking.destination import Destination
 
 NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}

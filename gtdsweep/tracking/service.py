@@ -3,9 +3,9 @@
 import gc
 from typing import Any, NoReturn
 
-from gtdsweep.core.child import Parent
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notice_scope
+from gtdsweep.core.processes.child import Parent
 from gtdsweep.tracking.causes import root_cause
 from gtdsweep.tracking.destination import Destination
 

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from gtdsweep.core.atomic import write_atomically
+from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.results import Results
 from gtdsweep.store.contents import STAMP
 from gtdsweep.store.record import Record

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from gtdsweep.core.area_steps import area_steps
-from gtdsweep.core.jit import compiled
+from gtdsweep.core.compiling.jit import compiled
 from gtdsweep.core.notices import notice_scope
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.weights import Weights

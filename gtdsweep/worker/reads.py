@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.core.inspection.listening import followed
-from gtdsweep.core.inspection.packages import TRUSTED
-from gtdsweep.core.inspection.watching import watching
-from gtdsweep.core.reads import Reads
-from gtdsweep.envs.sampled.reads import reads_of
+from gtdsweep.core.user_code.inspection.listening import followed
+from gtdsweep.core.user_code.inspection.packages import TRUSTED
+from gtdsweep.core.user_code.inspection.watching import watching
+from gtdsweep.core.user_code.reads import Reads
+from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.unseeded import repeatable
 from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import is_built_in

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from gtdsweep.core.jit import compiled
-from gtdsweep.core.simd import (
+from gtdsweep.core.compiling.jit import compiled
+from gtdsweep.core.compiling.simd import (
     WIDTH,
     absolute,
     aligned_zeros,
@@ -19,9 +19,9 @@ from gtdsweep.core.simd import (
     store,
 )
 from gtdsweep.envs import Quadratic
+from gtdsweep.envs.estimated.errors import SparseQuadratic
 from gtdsweep.envs.evaluator import Measure, nonzeros
 from gtdsweep.envs.exact.quadratic import floored
-from gtdsweep.envs.sampled.errors import SparseQuadratic
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.sparse_rows import SparseRows
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, CONFIDENCE, RESAMPLES, band_columns, shifts_column
-from gtdsweep.envs.sampled.resampling import Resampled
+from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.task import Task
 

@@ -2,10 +2,19 @@
 
 import numpy as np
 
-from gtdsweep.core.jit import compiled
-from gtdsweep.core.simd import WIDTH, aligned_zeros, load, multiply, multiply_add, splat, spread, store
+from gtdsweep.core.compiling.jit import compiled
+from gtdsweep.core.compiling.simd import (
+    WIDTH,
+    aligned_zeros,
+    load,
+    multiply,
+    multiply_add,
+    splat,
+    spread,
+    store,
+)
+from gtdsweep.envs.estimated.errors import SparseQuadratic
 from gtdsweep.envs.exact.quadratic import floored
-from gtdsweep.envs.sampled.errors import SparseQuadratic
 from gtdsweep.learners.engines.weights import Weights
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.envs.simulated.simulator import Simulator
+from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.learners import Learner
 from gtdsweep.sweep.materials import PreparedProblem
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gtdsweep.core.machine import one_thread
+from gtdsweep.core.processes.machine import one_thread
 from gtdsweep.learners.batch.sums import BLOCK_STEPS, Means, Sums
 from gtdsweep.learners.engines.batch import Batch, NamedArrays, count_cells, rows_alike
 from gtdsweep.learners.engines.engine import Bundle, Cost, Engine

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.machine import spare_address_space, usable_memory
 from gtdsweep.core.notices import notify
-from gtdsweep.core.user_code import describe
+from gtdsweep.core.processes.machine import spare_address_space, usable_memory
+from gtdsweep.core.user_code.blame import describe
 from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.engines.batch import Batch, NamedArrays
 from gtdsweep.learners.engines.compiled.engine import CompiledEngine

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gtdsweep.core.machine import one_thread
+from gtdsweep.core.processes.machine import one_thread
 from gtdsweep.learners.batch.sums import Trace
 from gtdsweep.learners.engines.batch import Batch, NamedArrays, rows_alike
 from gtdsweep.learners.engines.engine import Bundle, Cost, Engine

@@ -52,8 +52,8 @@ INLINE = {"executor": "inline", "track": "none"}
 def cached_values(monkeypatch):
     """Only the values get a cache of their own, so that no loop is compiled again."""
     monkeypatch.delenv("TIP", raising=False)
-    monkeypatch.setattr("gtdsweep.envs.simulated.values.keep", (kept := {}).__setitem__)
-    monkeypatch.setattr("gtdsweep.envs.simulated.values.recall", kept.get)
+    monkeypatch.setattr("gtdsweep.envs.gymnasium.values.keep", (kept := {}).__setitem__)
+    monkeypatch.setattr("gtdsweep.envs.gymnasium.values.recall", kept.get)
     return kept
 
 

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from gtdsweep import make_problem, submit
-from gtdsweep.envs.simulated.policies import Policy
+from gtdsweep.envs.gymnasium.policies import Policy
 
 
 def test_a_dry_run_counts_the_rollouts_until_they_are_cached(tmp_path, monkeypatch, capfd):
@@ -16,7 +16,7 @@ def test_a_dry_run_counts_the_rollouts_until_they_are_cached(tmp_path, monkeypat
     monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(Policy, "__call__", slowly)
     monkeypatch.setattr(
-        "gtdsweep.envs.simulated.forecast.time", SimpleNamespace(perf_counter=lambda: clock.now)
+        "gtdsweep.envs.gymnasium.forecast.time", SimpleNamespace(perf_counter=lambda: clock.now)
     )
     options = {"id": "CartPole-v1", "gamma": 0.9, "test_states": 40}
     sweep = {"name": "slow", "envs": [{"name": "gymnasium", **options}], "learners": ["td"]}

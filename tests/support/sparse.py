@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from gtdsweep import Transitions
 from gtdsweep.envs import Definition, Environment
+from gtdsweep.envs.estimated.errors import mean_squared_error
 from gtdsweep.envs.limits import MAX_SPARSE_FEATURES
-from gtdsweep.envs.sampled.errors import mean_squared_error
 from gtdsweep.envs.sampling.noise import with_fresh_noise
 
 

@@ -28,7 +28,7 @@ class CartPoleSampler:
         self._system = system
 
     def walk(self, seed: int, lengths: Iterable[int], second_sample: bool) -> Iterator[Steps]:
-        from gtdsweep.core.jit import read_only
+        from gtdsweep.core.compiling.jit import read_only
         from gtdsweep.envs.sampling.kernels import walk_linear
 
         first, second = generator(seed, Purpose.TRAJECTORY), generator(seed, Purpose.SECOND_SAMPLE)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from threadpoolctl import threadpool_limits
 
-from gtdsweep.core.interrupts import Interruptible
-from gtdsweep.core.user_code import prints_to_stderr
+from gtdsweep.core.processes.interrupts import Interruptible
+from gtdsweep.core.user_code.blame import prints_to_stderr
 from gtdsweep.run.executors import Outcome, Tag, Work
 from gtdsweep.run.executors.retrying import RetryingExecutor, Try
 from gtdsweep.run.executors.setbacks import in_words

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 
-from gtdsweep.core.interrupts import Interruptible
 from gtdsweep.core.notices import notify, warn
+from gtdsweep.core.processes.interrupts import Interruptible
 from gtdsweep.run.executors import Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.executors.packing import Packer, built_in_versions, unpack_outcome

@@ -10,7 +10,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 from gtdsweep.core.notices import notice_scope, notify_once
-from gtdsweep.core.pickling import pickle_for_workers
+from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.envs.sampling.known_draws import draws_mark
 from gtdsweep.learners import Learner

@@ -6,7 +6,7 @@ from typing import Any
 import ray
 
 from gtdsweep.core.exceptions import RunError
-from gtdsweep.core.machine import spare_address_space, usable_memory
+from gtdsweep.core.processes.machine import spare_address_space, usable_memory
 
 _UNNEEDED_SERVICES = ("start_monitor", "start_log_monitor", "start_api_server")
 # Ray refuses an unknown name here, whereas it would ignore an unknown environment variable.

@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from gtdsweep.core.child import Child, ChildFailed
 from gtdsweep.core.exceptions import RunError
-from gtdsweep.core.machine import usable_cores
+from gtdsweep.core.processes.child import Child, ChildFailed
+from gtdsweep.core.processes.machine import usable_cores
 from gtdsweep.run.executors.addresses import check_cluster, explain
 from gtdsweep.run.executors.packing import built_in_versions
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import ray
 
-from gtdsweep.core.child import ChildFailed, Parent
 from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.processes.child import ChildFailed, Parent
 from gtdsweep.run.executors.private_ray import start_local_ray
 from gtdsweep.run.executors.setbacks import Setback, Shortage
 from gtdsweep.version import NUMERICS, VERSION

@@ -2,7 +2,7 @@
 
 import errno
 
-from gtdsweep.core.user_code import describe
+from gtdsweep.core.user_code.blame import describe
 
 
 class Setback(str):

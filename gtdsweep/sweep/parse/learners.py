@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gtdsweep.core.notices import notify
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.references import Source
 from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.user_code.references import Source
 from gtdsweep.learners import Learner, find_learner
 from gtdsweep.learners.catalogue import form_for, is_built_in, optional_parameters
 from gtdsweep.learners.configuration import suggest_parameter

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.core.paths import expanded
 from gtdsweep.core.scores import (
     AREA,
     NONZEROS,

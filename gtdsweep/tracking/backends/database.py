@@ -10,10 +10,10 @@ import sqlalchemy
 from mlflow import MlflowClient
 from sqlalchemy import URL, Engine
 
-from gtdsweep.core.atomic import write_atomically
-from gtdsweep.core.cache import cached
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.locks import locked
+from gtdsweep.core.files.atomic import write_atomically
+from gtdsweep.core.files.cache import cached
+from gtdsweep.core.files.locks import locked
 from gtdsweep.tracking.backends import migration, schema
 from gtdsweep.tracking.backends.private import empty_sqlite_database
 from gtdsweep.tracking.destination import Destination

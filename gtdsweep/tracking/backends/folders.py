@@ -8,8 +8,8 @@ from urllib.parse import quote, unquote
 
 from sqlalchemy import Connection, func, select, update
 
-from gtdsweep.core.atomic import is_partial, replacing
 from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.files.atomic import is_partial, replacing
 from gtdsweep.tracking.backends import private
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.ownership import our_files

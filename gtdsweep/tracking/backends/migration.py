@@ -14,8 +14,8 @@ from pathlib import Path
 import mlflow
 import sqlalchemy
 
-from gtdsweep.core.atomic import replacing
 from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.files.atomic import replacing
 from gtdsweep.core.notices import notify_once
 from gtdsweep.tracking.backends import private
 from gtdsweep.tracking.causes import root_cause

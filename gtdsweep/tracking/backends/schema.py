@@ -13,8 +13,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine
 
-from gtdsweep.core.cache import cached
 from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.files.cache import cached
 from gtdsweep.tracking.backends import private
 
 # This table exists while gtdsweep creates MLflow's, so that work which a kill cut short can be finished.

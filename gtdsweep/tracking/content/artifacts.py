@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gtdsweep.analysis.measures import cell_columns
-from gtdsweep.core.atomic import replacing, write_atomically
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.files.atomic import replacing, write_atomically
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.handover.text import public_description
 from gtdsweep.results import Results

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gtdsweep.core.jit import read_only
-from gtdsweep.core.simd import PARTS, WIDTH, aligned_zeros
+from gtdsweep.core.compiling.jit import read_only
+from gtdsweep.core.compiling.simd import PARTS, WIDTH, aligned_zeros
 from gtdsweep.learners.engines.batch import (
     SAMPLE_VECTORS,
     Batch,

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from gtdsweep.core.jit import compiled
+from gtdsweep.core.compiling.jit import compiled
 
 
 @cache

@@ -33,7 +33,7 @@ class CompiledEngine(Engine):
     def start_streams(
         self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray, streams: int, steps: int
     ) -> Batch:
-        from gtdsweep.core.simd import PARTS, WIDTH
+        from gtdsweep.core.compiling.simd import PARTS, WIDTH
         from gtdsweep.learners.engines.compiled.streams import StreamsBatch
 
         configs, run = count_cells(parameters), steps * len(theta0)

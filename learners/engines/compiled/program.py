@@ -21,7 +21,7 @@ _ALWAYS_FINITE = ("sample", "parameter", "add", "subtract", "multiply", "multipl
 class Instruction:
     """`stage` counts the rounds of dot products that must finish before this value is known."""
 
-    operation: str  # "sample", "parameter", "state", "dot", or a function of gtdsweep.core.simd
+    operation: str  # "sample", "parameter", "state", "dot", or a function of gtdsweep.core.compiling.simd
     operands: tuple["Operand", ...]
     is_vector: bool
     stage: int = 0

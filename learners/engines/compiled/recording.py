@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from gtdsweep.core.user_code import prints_to_stderr
+from gtdsweep.core.user_code.blame import prints_to_stderr
 from gtdsweep.learners.engines.batch import SAMPLE_VECTORS, sample_names
 from gtdsweep.learners.engines.compiled.symbols import NotCompilable, Symbol, operand
 from gtdsweep.learners.learner import Learner

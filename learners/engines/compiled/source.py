@@ -21,7 +21,7 @@ WIDE_FEATURES = 128
 _TEMPLATE = """\
 from math import inf, nan
 
-from gtdsweep.core.simd import *
+from gtdsweep.core.compiling.simd import *
 
 
 def advance(memory, blocks, rows, features, scalars, vectors, places, origins, stops, weights, strides):

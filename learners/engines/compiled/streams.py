@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gtdsweep.core.simd import PARTS, WIDTH
+from gtdsweep.core.compiling.simd import PARTS, WIDTH
 from gtdsweep.learners.engines.batch import NamedArrays, count_cells
 from gtdsweep.learners.engines.compiled.batch import CompiledBatch, Loops
 from gtdsweep.learners.learner import Learner

@@ -11,7 +11,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.learners.rule import soft_threshold
 from gtdsweep.learners.schemes import over_root
 
-# Each has a function of the same name in gtdsweep.core.simd.
+# Each has a function of the same name in gtdsweep.core.compiling.simd.
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 _ROOTS_AND_LOGS = ("sqrt", "exp", "log")
 _KEEP_TRUTHS = ("multiply", "maximum", "minimum", "absolute")  # on booleans, NumPy returns booleans

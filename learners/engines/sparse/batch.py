@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gtdsweep.core.jit import compiled
-from gtdsweep.core.simd import (
+from gtdsweep.core.compiling.jit import compiled
+from gtdsweep.core.compiling.simd import (
     WIDTH,
     absolute,
     add,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gtdsweep.core.jit import compiled
+from gtdsweep.core.compiling.jit import compiled
 from gtdsweep.core.sparse import Features
 from gtdsweep.learners.engines.batch import SAMPLE_VECTORS, NamedArrays
 

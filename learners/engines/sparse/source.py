@@ -11,7 +11,7 @@ from gtdsweep.learners.engines.compiled.source import Layout, Writer, indent
 _TEMPLATE = """\
 from math import inf, nan
 
-from gtdsweep.core.simd import *
+from gtdsweep.core.compiling.simd import *
 
 
 def advance(numbers, memory, blocks, features, scalars, starts, slots, vectors, start, stop):

@@ -2,7 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
-from gtdsweep.core.inspection.hazards import Risk
+from gtdsweep.core.user_code.inspection.hazards import Risk
 from gtdsweep.learners.blame import DependsOnBatch, first_line
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.reach import LearnerReach

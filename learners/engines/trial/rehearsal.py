@@ -9,7 +9,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
-from gtdsweep.core.user_code import prints_to_stderr
+from gtdsweep.core.user_code.blame import prints_to_stderr
 from gtdsweep.learners.engines.trial.compiling import refuse_other_meaning
 from gtdsweep.learners.engines.trial.mixing import may_branch, refuse_mixed_results, refuse_mixing_paths
 from gtdsweep.learners.engines.trial.outside_state import refuse_changes, refuse_known_state

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from gtdsweep.core.user_code import prints_to_stderr
+from gtdsweep.core.user_code.blame import prints_to_stderr
 from gtdsweep.learners.learner import Learner, Quantities
 
 _MOST_OPERATIONS = 20_000

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from gtdsweep import InputError
-from gtdsweep.core.references import GivenCode
+from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs.features.options import feature_map
 from gtdsweep.envs.features.space import Space
 

@@ -5,8 +5,8 @@ import pytest
 from support.sweeps import SMALL, resolved
 
 from gtdsweep import make_problem
+from gtdsweep.envs.gymnasium.values import are_cached
 from gtdsweep.envs.sampling import known_draws
-from gtdsweep.envs.simulated.values import are_cached
 
 GENERATOR = np.random.Generator
 

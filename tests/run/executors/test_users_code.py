@@ -16,7 +16,7 @@ from support.sweeps import DEAD_ENDS, SMALL, submit
 import gtdsweep
 from gtdsweep import InputError, RunError
 from gtdsweep.cluster import detach, parcel
-from gtdsweep.core.pickling import pickle_for_workers
+from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.learners import Learner, Update
 from gtdsweep.run.executors import inline, packing
 

@@ -1,0 +1,174 @@
+"""Whether an environment's table is its law. Each check raises `UnusableTableError` if it is not."""
+
+import math
+from collections.abc import Callable, Iterable
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from gtdsweep.envs.gymnasium.evidence import log_evidence
+from gtdsweep.envs.gymnasium.generators import layers
+from gtdsweep.envs.gymnasium.listing import Listing, UnusableTableError
+from gtdsweep.envs.gymnasium.policies import pick
+from gtdsweep.envs.gymnasium.probe import Draw, Guide, Probe, start_fault
+
+_HARMLESS = (
+    "Autoreset",  # a run resets the environment before this would
+    "HumanRendering",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+    "RenderCollection",
+    "TimeLimit",
+)
+_FALSE_ALARMS = 1e-6  # the most that a true table's starts, or its chances, risk being rejected
+_STEPS = 20_000  # of each kind of walk
+_STEPS_OF_GYMNASIUMS_OWN = 2_000  # which draw from their tables, so that only an option can set them apart
+_USUAL_EPISODE = 200
+_ROUNDS = 10
+_PLANNED_STEPS = 200
+_TARGET, _BEHAVIOUR = 0, 1
+
+
+def check_wrappers(env: Any) -> None:
+    import gymnasium
+
+    harmless = [getattr(gymnasium.wrappers, name) for name in _HARMLESS]
+    for wrapper in list(layers(env))[:-1]:
+        if type(wrapper) not in harmless or vars(wrapper).keys() & {"step", "reset"}:
+            raise UnusableTableError(f"the wrapper {type(wrapper).__name__} may change what it does")
+
+
+def check_steps(env: Any, listing: Listing, time_limit: int | None) -> None:
+    """`env` has no wrappers. Values ignore the time limit, so the table must hold beyond it too."""
+    is_gymnasiums = type(env).__module__.startswith("gymnasium.") and not vars(env).keys() & {"step", "reset"}
+    probe, steps = Probe(env, listing), _STEPS_OF_GYMNASIUMS_OWN if is_gymnasiums else _STEPS
+    behaving, usual = _following(probe, _BEHAVIOUR), min(time_limit or _USUAL_EPISODE, _USUAL_EPISODE)
+    try:
+        probe.walk(behaving, steps, longest=usual)
+        probe.walk(behaving, steps, longest=steps)
+        probe.walk(_following(probe, _TARGET), steps, longest=steps // _ROUNDS)
+        probe.walk(behaving, steps, longest=1)
+        _linger_and_explore(probe, steps)
+        jumping = _try_every_pair(probe, steps)
+        _check_starts(probe)
+        _check_chances(probe.draws)
+        env.np_random = _Extremes(np.random.PCG64(0))
+        for guide in (behaving, jumping or behaving):
+            probe.walk(guide, steps // 2, longest=usual, seeded=False)
+    except UnusableTableError:
+        raise
+    except Exception as error:  # if an ordinary run meets it too, the simulation will report it
+        raise UnusableTableError(f"it raised {type(error).__name__} as the table was tested") from error
+
+
+def _following(probe: Probe, policy: int) -> Guide:
+    policies, draw = probe.listing.policies, probe.random.random
+    return lambda observation, _: (observation, pick(policies[observation][policy], draw()))
+
+
+def _linger_and_explore(probe: Probe, steps: int) -> None:
+    """Steer by the table to what the policies seldom meet: long episodes, and remote states."""
+    plan, behaving = _planner(probe), _following(probe, _BEHAVIOUR)
+    safest = plan(np.ones(len(probe.tries)))
+    for wait in np.geomspace(10, steps // _ROUNDS, _ROUNDS).astype(int).tolist():
+
+        def lingering(observation: int, age: int, wait: int = wait) -> tuple[int, int]:
+            return safest[observation] if age < wait else behaving(observation, age)
+
+        probe.walk(lingering, steps // _ROUNDS, longest=2 * wait)
+        newest = plan(1 / (1 + np.array(list(probe.tries.values()))) ** 2.0)
+
+        def exploring(observation: int, age: int, newest: Any = newest) -> tuple[int, int]:
+            return newest[observation] if probe.random.random() < 0.8 else behaving(observation, age)
+
+        probe.walk(exploring, steps // _ROUNDS, longest=_PLANNED_STEPS)
+
+
+def _planner(probe: Probe) -> Callable[[np.ndarray], dict[int, tuple[int, int]]]:
+    """Return a function from each pair's worth, to the pair in each state that gathers the most of it."""
+    from scipy.sparse import csr_array
+
+    pairs, places = list(probe.outcomes), {each: place for place, each in enumerate(probe.listing.policies)}
+    entries = [
+        (chance * (successor is not None), row, 0 if successor is None else places[successor])
+        for row, listed in enumerate(probe.outcomes.values())
+        for (successor, _), (_, chance) in listed.items()
+    ]
+    chances, rows, columns = zip(*entries, strict=True)
+    moves = csr_array((chances, (rows, columns)), shape=(len(pairs), len(places)))
+    firsts = np.flatnonzero(np.diff([places[observation] for observation, _ in pairs], prepend=-1))
+
+    def plan(worth: np.ndarray) -> dict[int, tuple[int, int]]:
+        totals = worth
+        for _ in range(_PLANNED_STEPS):
+            totals = worth + 0.99 * (moves @ np.maximum.reduceat(totals, firsts))
+        return {pairs[row][0]: pairs[row] for row in np.argsort(totals, kind="stable")}
+
+    return plan
+
+
+def _try_every_pair(probe: Probe, steps: int) -> Guide | None:
+    """Set the state by hand, if some attribute holds it, and return a guide that goes on doing so."""
+    if not (holders := probe.holders):
+        return None
+
+    def jumping(pairs: Iterable[tuple[int, int]]) -> Guide:
+        upcoming = cycle(pairs)
+
+        def jump(*_: int) -> tuple[int, int]:
+            pair = next(upcoming)
+            vars(probe.env).update(dict.fromkeys(holders, pair[0]))
+            return pair
+
+        return jump
+
+    passed, count = [pair for pair, tries in probe.tries.items() if tries], len(probe.draws)
+    try:
+        probe.walk(jumping(probe.random.sample(passed, len(passed))), _USUAL_EPISODE, longest=_USUAL_EPISODE)
+    except Exception:  # the attribute only mirrors a state that is kept elsewhere
+        del probe.draws[count:]
+        return None
+    guide = jumping(probe.random.sample(list(probe.tries), len(probe.tries)))
+    probe.walk(guide, steps + 2 * len(probe.tries), longest=_USUAL_EPISODE)
+    return guide
+
+
+def _check_starts(probe: Probe) -> None:
+    starts = np.array(probe.starts)
+    if log_evidence(starts, probe.listing.start[starts], [0 * starts]) > -math.log(_FALSE_ALARMS):
+        raise UnusableTableError(start_fault(probe.listing))
+
+
+def _check_chances(draws: list[Draw]) -> None:
+    """A true table's chances hold at any time in an episode, and whatever the step before was."""
+    if not draws:
+        return
+    pair, shape, outcome, chance, age, before = map(np.array, zip(*draws, strict=True))
+    contexts = 0 * age, np.frexp(age)[1], before
+    groupings = (each * (context.max() + 1) + context for each in (pair, shape) for context in contexts)
+    if log_evidence(outcome, chance, groupings) > -math.log(_FALSE_ALARMS):
+        raise UnusableTableError("its steps do not have the chances that the table lists")
+
+
+class _Extremes(np.random.Generator):
+    """Often draws from the very ends of a range, which brings on events that are too rare to wait for."""
+
+    def random(self, *arguments: Any, **keywords: Any) -> Any:
+        if arguments or keywords:
+            return super().random(*arguments, **keywords)
+        kind, draw = super().random(2).tolist()
+        # Chances in float32 may sum to a little under 1, so the upper end is left a margin.
+        return draw if kind < 0.5 else 1e-9**draw if kind < 0.75 else 1 - 1e-6**draw
+
+    def integers(self, *bounds: Any, **keywords: Any) -> Any:
+        if keywords or len(bounds) > 2 or not all(map(np.isscalar, bounds)):
+            return super().integers(*bounds, **keywords)
+        low, high = map(int, (0, *bounds)[-2:])
+        return np.int64(min(low + int((high - low) * self.random()), high - 1))
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        is_single = size is None and np.isscalar(low) and np.isscalar(high)
+        return low + (high - low) * self.random() if is_single else super().uniform(low, high, size)

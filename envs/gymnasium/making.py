@@ -1,0 +1,195 @@
+"""From an id or a function to a `Simulator`, named by its code and by what it does."""
+
+import io
+import json
+import secrets
+import time
+from contextlib import redirect_stderr, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.user_code.blame import blame_user
+from gtdsweep.core.user_code.inspection.reach import Reach
+from gtdsweep.core.user_code.reads import as_key
+from gtdsweep.core.user_code.references import GivenCode, load_code
+from gtdsweep.core.user_code.snapshot import Snapshot
+from gtdsweep.envs.definition import digest_arrays_of, digest_of
+from gtdsweep.envs.gymnasium.description import SimulatorReach, home_of, without_home
+from gtdsweep.envs.gymnasium.generators import layers
+from gtdsweep.envs.gymnasium.loading import load_environment
+from gtdsweep.envs.gymnasium.old_api import check_start, fault_in_calls
+from gtdsweep.envs.gymnasium.simulator import Run, Simulator, seeded_reset
+from gtdsweep.envs.gymnasium.spaces import actions_of, space_of
+from gtdsweep.envs.gymnasium.stand_in import stand_in
+from gtdsweep.envs.sampling.sampler import Steps
+from gtdsweep.envs.unseeded import RandomnessWatch, clock, fixed_entropy, not_fixed
+
+_VERSION = 3  # raise it with any change to how trajectories or values are drawn
+_TRIAL_STEPS = 300
+_COMPARED_STEPS = 10_000  # of two makings that differ
+_SLOW_SECONDS = 0.5  # such a making is tried with one other entropy only
+_OTHER_ENTROPIES = 5  # a draw among few choices may come out alike several times
+
+
+class _Making(NamedTuple):
+    simulator: Simulator
+    description: list[object]  # of its code and the values that they reach
+    has_gaps: bool
+    drew: bool  # random numbers that it may not have seeded
+
+
+def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, folder: Path) -> Simulator:
+    """It is made more than once, to see that it is always the same problem."""
+    arguments = json.loads(kwargs or "{}")
+    make = partial(_making, id_, arguments, target, behaviour, folder)
+    try:
+        first = make(entropy=0)
+        steps = _tried(first.simulator)
+    except InputError as error:
+        if fault := _old_api_fault(id_, arguments, folder):
+            raise fault from error
+        raise
+    with redirect_stderr(io.StringIO()):  # the user has seen its prints and warnings
+        started = time.process_time()
+        later = make(entropy=0, is_later=True)
+        count = 1 if time.process_time() - started > _SLOW_SECONDS else _OTHER_ENTROPIES
+        redrawn = (make(entropy=1 + each) for each in range(count * first.drew))
+        other = next((each for each in redrawn if each.description != first.description), first)
+    if unlike := [each.simulator for each in (later, other) if each.description != first.description]:
+        _check_alike(first.simulator, unlike)
+    steady = _steady(first.description, later.description)
+    # An object has no place beside the sweep, whose folder is then only the working one.
+    portable = without_home(steady, "" if isinstance(id_, GivenCode) else first.simulator.home, folder)
+    described = secrets.token_hex() if first.has_gaps else portable
+    reads = as_key(first.simulator.env.reads.items(), first.simulator.home)
+    return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))
+
+
+def _old_api_fault(id_: str, kwargs: dict[str, Any], folder: Path) -> InputError | None:
+    """It is looked for only after a failure, since a look takes a step."""
+    with redirect_stderr(io.StringIO()), suppress(InputError), blame_user(f"Trying {id_}"):
+        return fault_in_calls(id_, load_environment(id_, kwargs, folder)[0])
+    return None
+
+
+def _making(
+    id_: str,
+    kwargs: dict[str, Any],
+    target: str,
+    behaviour: str,
+    folder: Path,
+    entropy: int,
+    is_later: bool = False,
+) -> _Making:
+    """With the entropy fixed, a draw that shows no effect is still the same at each submit."""
+    with fixed_entropy(entropy), clock(is_ahead=is_later), RandomnessWatch() as watch:
+        env, make = load_environment(id_, kwargs, folder, is_checked=entropy > 0 or is_later)
+        policies = {
+            name: load_code(name, folder) for name in dict.fromkeys([target, behaviour]) if name != "uniform"
+        }
+        space, actions = space_of(env, id_), actions_of(env, id_)
+        _first_reset(id_, env)
+    parts = {name: SimulatorReach(policy, policy) for name, policy in policies.items()}
+    codes = {name: Snapshot.of(name, policy, parts[name]) for name, policy in policies.items()}
+    called = [(layer, type(layer).step, type(layer).reset) for layer in layers(env)]
+    reached: list[Reach] = []
+
+    def keeping(thing: Any) -> Simulator:
+        reached.append(SimulatorReach(None, (called, thing)))
+        kept = Snapshot.of(id_, thing, reached[-1])
+        return Simulator(kept, codes.get(target), codes.get(behaviour), space, actions)
+
+    simulator = stand_in(env, make, keeping)
+    reaches = [reached[-1], parts.get(target), parts.get(behaviour)]
+    simulator = replace(simulator, home=home_of(filter(None, reaches)))
+    description: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
+    return _Making(simulator, description, any(each and each.gaps for each in reaches), watch.saw_draws)
+
+
+def _first_reset(id_: str, env: Any) -> None:
+    from gymnasium.wrappers import RecordEpisodeStatistics
+
+    with blame_user(f"Resetting {id_}"):
+        start = seeded_reset(env, 0)
+    check_start(id_, start)
+    for layer in layers(env):
+        if isinstance(layer, RecordEpisodeStatistics):
+            layer.episode_start_time = 0.0  # the clock must not enter the digest
+
+
+def _steady(first: list[object], later: list[object]) -> list[object]:
+    """Leave out what differs at each making and has shown no effect, such as the time or a run's name."""
+    if len(first) != len(later):
+        return first
+    return [each if each == other else None for each, other in zip(first, later, strict=True)]
+
+
+def _check_alike(simulator: Simulator, others: list[Simulator]) -> None:
+    first, *runs = (each.trial() for each in (simulator, *others))
+    for count in (_TRIAL_STEPS, _COMPARED_STEPS):
+        steps = first.take(count)
+        if not all(_are_same(steps, run.take(count)) for run in runs):
+            raise InputError(
+                f"{simulator.env.name} is another problem each time that it is made, because it or a policy "
+                "draws random numbers, or reads the clock, as it is made or imported. Seed those draws, as "
+                "in `numpy.random.default_rng(0)`, or take the seed as an argument and give it in `kwargs`. "
+                "To draw anew for each episode, use `self.np_random` in `reset`. For FrozenLake, give `desc` "
+                "or `map_name`."
+            )
+
+
+def _tried(simulator: Simulator) -> Steps:
+    """Run it twice, to see that a seed fixes it, and return what it did."""
+    runs = simulator.trial(), simulator.trial()
+    with RandomnessWatch() as watch:
+        first = runs[0].take(_TRIAL_STEPS)
+        with clock(is_ahead=True):
+            second = runs[1].take(_TRIAL_STEPS)
+    if not _are_same(first, second) or (watch.saw_draws and _leans_on_shared_generators(simulator, first)):
+        raise not_fixed(simulator.env.name)
+    _check_policies_draw_nothing(simulator)
+    _check_episodes_start_afresh(runs[0], first, simulator.env.name)
+    return first
+
+
+def _leans_on_shared_generators(simulator: Simulator, steps: Steps) -> bool:
+    """A reset may seed `random` or `numpy.random`, but a copy of the environment has no copy of those."""
+    run, taken = simulator.trial(), []
+    for step in range(_TRIAL_STEPS):
+        with fixed_entropy(step):
+            taken.append(run.take(1))
+    return not _are_same(steps, {name: np.concatenate([each[name] for each in taken]) for name in steps})
+
+
+def _check_policies_draw_nothing(simulator: Simulator) -> None:
+    """One that samples its own action would be taken to be certain of it, and every ratio would be wrong."""
+    run = simulator.trial()
+    with simulator.running():
+        for _ in range(_TRIAL_STEPS):
+            for policy in (run.policies.target, run.policies.behaviour):
+                if policy(run.observation, run.info) != policy(run.observation, run.info):
+                    raise InputError(
+                        f"{policy.name} gives different answers for one observation. It must draw nothing "
+                        "itself, and return the probability of each action instead."
+                    )
+            run.step()
+
+
+def _check_episodes_start_afresh(run: Run, first: Steps, name: str) -> None:
+    """A generator that no seed reaches is copied with the code, so every seed would get the same draws."""
+    run.start_again()
+    if not _are_same(first, run.take(_TRIAL_STEPS)):
+        raise InputError(
+            f"A seed does not fix an episode of {name}, which also depends on the episodes before it. The "
+            "environment must draw from `self.np_random`, and `reset(seed=...)` must set all of its state. "
+            "Leave out wrappers that keep running statistics, such as NormalizeObservation."
+        )
+
+
+def _are_same(first: Steps, second: Steps) -> bool:
+    return all(np.array_equal(first[name], second[name]) for name in first)

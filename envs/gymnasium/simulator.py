@@ -1,0 +1,161 @@
+"""Running a Gymnasium environment under the behaviour policy."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.user_code.blame import blame_user
+from gtdsweep.core.user_code.snapshot import Snapshot
+from gtdsweep.core.values import MAX_MAGNITUDE
+from gtdsweep.envs.features.space import Space
+from gtdsweep.envs.gymnasium.generators import near, reseed
+from gtdsweep.envs.gymnasium.policies import Policies, Policy, pick
+from gtdsweep.envs.gymnasium.spaces import as_array
+from gtdsweep.envs.sampling.randomness import Purpose, generator
+from gtdsweep.envs.sampling.sampler import Steps
+
+
+class Step(NamedTuple):
+    """The observations are arrays of our own. The other names are those of `Transitions`."""
+
+    features: np.ndarray
+    next_features: np.ndarray
+    rewards: float
+    terminated: bool
+    truncated: bool
+    rho: float
+    pi: float
+    mu: float
+
+
+@dataclass(frozen=True, eq=False)
+class Simulator:
+    """It holds copies of the user's code, so it runs the same in any process, without their files."""
+
+    env: Snapshot  # of an environment, or of a function that makes one
+    target: Snapshot | None  # None is uniform
+    behaviour: Snapshot | None
+    space: Space
+    actions: range
+    digest: str = ""  # of all that decides its trajectories
+    home: str = ""  # the folder of its code, which the digest leaves out
+
+    @property
+    def step_values(self) -> int:
+        """How many numbers a step holds."""
+        return 2 * self.space.size + len(Step._fields) - 2
+
+    def new_env(self) -> Any:
+        loaded = self.env.load()
+        return loaded if hasattr(loaded, "step") else loaded()
+
+    def policies(self) -> Policies:
+        target = Policy("target", self.target, self.actions)
+        is_on_policy = self.behaviour == self.target
+        behaviour = target if is_on_policy else Policy("behaviour", self.behaviour, self.actions)
+        return Policies(target, behaviour, self.actions)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """The user's code runs only in this block, which notes what it reads in `env.reads`."""
+        with blame_user(f"Simulating {self.env.name}"), self.env.watched(self.target, self.behaviour):
+            yield
+
+    def walk(self, seed: int, lengths: Iterable[int]) -> Iterator[Steps]:
+        with self.running():
+            run = Run(self, generator(seed, Purpose.TRAJECTORY))
+        return map(run.take, lengths)
+
+    def trial(self) -> "Run":
+        """Start a run that no seed changes."""
+        with self.running():
+            return Run(self, generator(0, Purpose.TRIAL))
+
+
+class Run:
+    """Each episode has a seed of its own, so that it can be replayed from its `actions`."""
+
+    observation: Any  # as the environment gave it
+    seen: np.ndarray  # and as an array
+    info: Any
+
+    def __init__(self, simulator: Simulator, random: np.random.Generator, env: Any = None) -> None:
+        self.env, self.policies = simulator.new_env() if env is None else env, simulator.policies()
+        self._simulator, self._random, self._space = simulator, random, self.env.observation_space
+        self.begin()
+
+    def start_again(self) -> None:
+        """Go back to the trial's first draw, but keep the environment as its steps have left it."""
+        self._random = generator(0, Purpose.TRIAL)
+        with self._simulator.running():
+            self.begin()
+
+    def take(self, count: int) -> Steps:
+        with self._simulator.running():
+            columns = zip(*(self.step() for _ in range(count)), strict=True)
+            steps = {name: np.array(column) for name, column in zip(Step._fields, columns, strict=True)}
+            for name in ("features", "next_features"):
+                steps[name] = steps[name].reshape(count, *self._simulator.space.shape)
+            if not all((np.abs(values) <= MAX_MAGNITUDE).all() for values in steps.values()):
+                raise InputError("It gave an observation or a reward that is not finite.")
+        return steps
+
+    def step(self) -> Step:
+        (action, pi, mu), before = self.choose(), self.seen
+        reward, terminated, truncated = self.act(action)
+        if terminated:
+            after = before
+        else:
+            last = last_observation(self.observation, self.info) if truncated else self.observation
+            self.seen = after = as_array(last, self._space)
+        if terminated or truncated:
+            self.begin()
+        ends = bool(terminated), bool(truncated and not terminated)
+        return Step(before, after, float(reward), *ends, pi / mu, pi, mu)
+
+    def skip(self, count: int) -> None:
+        """Take steps without recording them, which is quicker."""
+        for _ in range(count):
+            _, terminated, truncated = self.act(self.choose()[0])
+            if terminated or truncated:
+                self.begin()
+        self.seen = as_array(self.observation, self._space)
+
+    def choose(self) -> tuple[int, float, float]:
+        """Return an action of the behaviour, with the target's probability of it and the behaviour's."""
+        wanted, taken = self.policies(self.observation, self.info)
+        index = pick(taken, self._random.random())
+        return self.policies.actions[index], wanted[index], taken[index]
+
+    def act(self, action: int) -> tuple[Any, Any, Any]:
+        """Return the reward, and whether it terminated or was truncated. If so, `begin` must come next."""
+        self.actions.append(action)
+        self.observation, reward, terminated, truncated, self.info = self.env.step(action)
+        return reward, terminated, truncated
+
+    def begin(self, seed: int | None = None) -> None:
+        """Begin an episode."""
+        self.episode_seed = int(self._random.integers(2**31)) if seed is None else seed
+        self.actions = list[int]()
+        self.observation, self.info = seeded_reset(self.env, self.episode_seed)
+        self.seen = as_array(self.observation, self._space)
+
+
+def last_observation(observation: Any, info: Any) -> Any:
+    """An environment that resets in the step that ends an episode gives its last observation in `info`."""
+    names = "final_obs", "final_observation", "terminal_observation"
+    return next((info[name] for name in names if isinstance(info, dict) and name in info), observation)
+
+
+def seeded_reset(env: Any, seed: int) -> tuple[Any, Any]:
+    """Return the observation and the info."""
+    reseed(near(env), seed)
+    return env.reset(seed=seed)
+
+
+def begin_episode(env: Any, seed: int) -> Any:
+    return seeded_reset(env, seed)[0]

@@ -1,0 +1,1 @@
+"""Loading, running, copying and looking into a user's code."""

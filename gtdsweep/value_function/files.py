@@ -1,0 +1,142 @@
+"""Adding values to a file of observations, a batch at a time."""
+
+import gzip
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gtdsweep.analysis.analysis import Analysis
+from gtdsweep.core.exceptions import InputError, blame_place
+from gtdsweep.core.files.outputs import checked_output, exporting
+from gtdsweep.core.files.paths import expanded
+from gtdsweep.envs.features.fields import read_fields
+from gtdsweep.envs.logged.files import holds_text, read_batches
+from gtdsweep.envs.logged.text import blank_rows, dialect_of
+from gtdsweep.sweep.reloading import Reloader
+from gtdsweep.tables.csv_json import csv_text
+from gtdsweep.value_function.function import ValueFunction
+
+
+def sweeps_files(results: Analysis) -> list[Path]:
+    """Return where its store and its logs may be."""
+    reloader = Reloader(results.record.store, results.record.submitted_from())
+    sources = {problem.source for problem in results.sweep.problems if problem.source}
+    paths = (Path(place.reference) for source in sources for place in reloader.places(source))
+    return [results.record.store, *filter(Path.is_absolute, paths)]
+
+
+def predict_file(
+    fit: Callable[[], ValueFunction], source: str, output: str, column: str, kept: Iterable[Path] = ()
+) -> None:
+    """Fitting may be slow, so `fit` is called only once the files have been checked."""
+    path, target = expanded(source), checked_output(output, (".csv", ".tsv", ".gz", ".parquet"))
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    if _would_change(target, path):
+        raise InputError(f"{target} is the input, or a part of it. Give --output another name.")
+    for each in kept:
+        if _would_change(target, each):
+            raise InputError(
+                f"{target} would change {each}, which the sweep reads. Give --output another name."
+            )
+    with blame_place(source):
+        first = next(batches := _without_last_blanks(read_batches(path)))
+        if column.casefold() in (name.strip().casefold() for name in first.column_names):
+            raise InputError(f"It has a column {column!r} already. Name the new one with --column.")
+    tables = _with_values(fit(), chain([first], batches), column, holds_text(path))
+    with blame_place(source), exporting(target) as file:
+        if target.suffix.lower() == ".parquet":
+            _write_parquet(tables, file)
+        else:
+            _write_text(tables, file, target, path)
+
+
+def _would_change(target: Path, path: Path) -> bool:
+    """Every Parquet file within a folder is a part of it."""
+    if target.suffix.lower() == ".parquet" and path.resolve() in target.resolve().parents:
+        return True
+    return target.exists() and path.exists() and target.samefile(path)
+
+
+def _without_last_blanks(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    blanks: list[pa.Table] = []
+    for batch in batches:
+        if end := np.flatnonzero(~blank_rows(batch)).max(initial=-1) + 1:
+            yield from blanks
+            blanks.clear()
+        yield batch[:end]
+        blanks.append(batch.take(np.arange(end, len(batch))))
+
+
+def _with_values(
+    function: ValueFunction, batches: Iterable[pa.Table], column: str, is_text: bool
+) -> Iterator[pa.Table]:
+    """A spreadsheet's blank row keeps its place. In a lone column, it is a missing observation."""
+    done, schema = 0, None
+    for batch in batches:
+        if batch.schema != (schema := schema or batch.schema):
+            raise InputError("Its files must all have the same columns and types. Give one file at a time.")
+        is_gap, values = blank_rows(batch) & (is_text and batch.num_columns > 1), np.zeros(len(batch))
+        rows = batch.filter(~is_gap) if is_gap.any() else batch
+        values[~is_gap] = function(read_fields(rows, function.features.space.fields, first_row=done))
+        yield batch.append_column(column, pa.array(values, mask=is_gap))
+        done += len(rows)
+
+
+def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
+    with pq.ParquetWriter(file, (first := next(tables)).schema) as writer:
+        for table in filter(len, chain([first], tables)):
+            writer.write_table(table)
+
+
+def _write_text(tables: Iterator[pa.Table], file: BinaryIO, path: Path, source: Path) -> None:
+    """A CSV file's text is copied, in its own dialect. Other text is kept from running as a formula."""
+    is_copy, first = holds_text(source), next(tables)
+    mark, delimiter = dialect_of(source) if is_copy else ("", ",")
+    is_tsv = path.name.lower().endswith((".tsv", ".tsv.gz"))
+    separator = "\t" if is_tsv else delimiter if delimiter in ";|" else ","
+    point = "," if is_copy and _has_decimal_commas(first) else "."
+    header = pa.table([[name] for name in first.column_names], names=first.column_names)
+    with ExitStack() as stack:
+        stream = (
+            stack.enter_context(gzip.GzipFile("", "wb", 1, file)) if path.suffix.lower() == ".gz" else file
+        )
+        stream.write(mark.encode())
+        for table in chain([header, first], tables):
+            *texts, values = (_as_text(column, is_copy) for column in table.columns)
+            texts.append(values if table is header else pc.replace_substring(values, ".", point))
+            cells = [_quoted(each, separator) for each in texts]
+            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+            stream.write("\n".join([*lines.to_pylist(), ""]).encode())
+
+
+def _has_decimal_commas(table: pa.Table) -> bool:
+    """A comma before three digits may only mark thousands."""
+
+    def found(number: str) -> bool:
+        matches = (
+            pc.match_substring_regex(each, rf"^\s*[-+−]?({number})\s*$") for each in table.columns[:-1]
+        )
+        return any(pc.any(each).as_py() for each in matches)
+
+    return found(r"0,\d+|\d+,(\d\d?|\d{4,})") and not found(r"\d*\.\d+")
+
+
+def _as_text(column: pa.ChunkedArray, is_copy: bool) -> pa.ChunkedArray:
+    kind = column.type
+    if is_copy or pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return column.cast(pa.string())
+    return pa.array([csv_text(each) for each in column.to_pylist()], pa.string())
+
+
+def _quoted(texts: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+    """Arrow's own writer would quote all text, and a CSV file's numbers are text here."""
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(texts, f'["\r\n{separator}]'), quoted, texts)

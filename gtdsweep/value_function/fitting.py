@@ -1,0 +1,90 @@
+"""Finding the one winner that is asked for, and its weights."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gtdsweep.analysis.analysis import Across, Analysis
+from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.replay import learner_to_replay
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.notices import warn
+from gtdsweep.core.scores import Score
+from gtdsweep.learners.engines.choice import choose_engine
+from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
+from gtdsweep.sweep.reloading import check_reads
+from gtdsweep.value_function.features import mean_features
+from gtdsweep.value_function.function import ValueFunction
+from gtdsweep.worker.running import run_task
+from gtdsweep.worker.task import Task
+
+_REFIT_STEPS = 2_000_000  # once its seeds have taken so many, a refit takes no more seeds
+_SMALLER = "Choose another configuration with a filter, such as a smaller alpha."
+
+
+def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[str, Any]) -> ValueFunction:
+    """θ is a mean over seeds. Errors are convex in θ, so it is no worse than the seeds are on average."""
+    group = _only(results.winning_groups(where, score, across, ["seed"]), results.sweep.tune)
+    wanted = Filter(where, [*results.frames.columns, "seed"])
+    seeds = [seed for seed in results.sweep.seeds if wanted.accepts("seed", seed)]
+    if not seeds or (group.problem.per_seed and seeds[1:]):
+        cause = "Each seed has a problem of its own" if seeds else "The sweep has no such tuning seed"
+        raise InputError(f"{cause}. Choose one with a filter, as in seed={results.sweep.seeds[0]}.")
+    runs = results.group_runs(group, seeds, ["weights"])
+    if runs.diverged.any():
+        raise InputError(f"{group.label} diverged, so it has no value function. {_SMALLER}")
+    check_reads(group.problem.env, group.problem)
+    prepared = results.materials.problem(group.problem.on_seed(seeds[0]))
+    problem, measure = prepared.problem, prepared.measures[metric := results.chooser(score).metric]
+    weights = runs["weights"][0]
+    if measure(weights.mean(axis=0)) > measure(problem.theta0):
+        warn(f"{group.label} ends with a higher {metric} than it starts with, so do not trust its values.")
+    if problem.unsplit is not problem:
+        # The refit learns from the held-out rows too, and a rare reward may be in those alone.
+        parts = measure, prepared.measures_on(FIRST_HOLDOUT_SEED)[metric]
+
+        def error(thetas: np.ndarray) -> float:
+            return float(max(np.max(part(thetas)) for part in parts))
+
+        limit = max(
+            error(problem.theta0), 2 * error(weights)
+        )  # a slow divergence stops short of the usual one
+        weights = _refitted(results, group, prepared, seeds)
+        if not (np.isfinite(weights).all() and error(weights) <= limit):
+            raise InputError(
+                f"{group.label} diverged when it was fitted again on all the log's rows. {_SMALLER}"
+            )
+    features = mean_features(problem)
+    return ValueFunction(features, weights.mean(axis=0)[: features.width])
+
+
+def _only(groups: Sequence[Group], tuned: Collection[str]) -> Group:
+    names = dict.fromkeys(name for each in groups for name in each.columns if name not in ("learner", *tuned))
+    values = {name: list(dict.fromkeys(each.columns.get(name) for each in groups)) for name in names}
+    if groups[1:]:
+        choices = [f"{name} ({_listed(each)})" for name, each in values.items() if each[1:]]
+        raise InputError(
+            f"{len(groups):,} winners match, and a value function needs one. Filter by "
+            f"{' and '.join(choices)}, with a keyword in Python or with --where KEY=VALUE."
+        )
+    return groups[0]
+
+
+def _listed(values: list[Any]) -> str:
+    return ", ".join([*map(str, values[:5]), *(["…"] if values[5:] else [])])
+
+
+def _refitted(results: Analysis, group: Group, prepared: PreparedProblem, seeds: list[int]) -> np.ndarray:
+    """Run for as long as in the sweep, and on to the end of a pass, so that every row counts alike."""
+    problem, (learner, parameters) = prepared.problem.unsplit, learner_to_replay(group, results.materials)
+    rows = problem.sampler.experience.bounds[-1]  # type: ignore[attr-defined]
+    steps = int(rows * math.ceil(group.problem.checkpoints[-1] / rows))
+    whole = replace(prepared, problem=problem, resampled=({}, {}))
+    task = Task(whole, learner, choose_engine(learner), parameters, (), (steps,), True, scores_area=False)
+    with threadpool_limits(1):  # as on a worker
+        return run_task(replace(task, seeds=tuple(seeds[: math.ceil(_REFIT_STEPS / steps)])))["weights"]

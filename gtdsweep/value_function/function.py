@@ -1,0 +1,103 @@
+"""A linear value function. A saved model has a copy of this module and of those that it imports from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.sparse import Features, as_csr, is_sparse
+from gtdsweep.envs.features.maps import FeatureMap
+
+_CHUNK_VALUES = 2**20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ValueFunction:
+    """θᵀφ for a batch of observations, or for a DataFrame that has them in its `columns`."""
+
+    features: FeatureMap
+    weights: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"<ValueFunction: {len(self.weights):,} weights>"
+
+    @property
+    def columns(self) -> list[str]:
+        return [field.name for field in self.features.space.fields]
+
+    def __call__(self, observations: Any) -> np.ndarray:
+        batch = self.features.space.batch(observations)
+        values = np.empty(batch.shape[0])
+        chunk = max(_CHUNK_VALUES // (self.features.active or self.features.width), 1)
+        for start in range(0, len(values), chunk):
+            rows = self.features(batch[start : start + chunk])
+            # BLAS would round a row differently in another batch.
+            sums = (
+                rows @ self.weights
+                if is_sparse(rows)
+                else np.multiply(rows, self.weights, order="C").sum(axis=1)
+            )
+            values[start : start + chunk] = sums
+        return values
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write a new folder that `mlflow.pyfunc.load_model` opens, even where gtdsweep is not installed."""
+        from gtdsweep.value_function import saving  # so written, it is left out of a model's copy
+
+        saving.save_model(self, folder)
+
+
+@dataclass(frozen=True, eq=False)
+class States(FeatureMap):
+    """A finite problem's features, with a row for each observation from the space's lowest."""
+
+    table: Features
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def __call__(self, observations: np.ndarray) -> Features:
+        states, (low,), (high,) = observations.ravel(), self.space.low, self.space.high
+        for stray in states[(states < low) | (states > high) | (states % 1 != 0)]:
+            raise InputError(f"There is no state {stray:g}. Give whole numbers from {low:g} to {high:g}.")
+        return self.table[(states - low).astype(int)]
+
+
+@dataclass(frozen=True, eq=False)
+class Computed(FeatureMap):
+    """A function whose features have been checked already."""
+
+    function: Callable[[np.ndarray], Any]
+    count: int
+    most_active: int | None = None
+
+    @property
+    def width(self) -> int:
+        return self.count
+
+    @property
+    def active(self) -> int | None:
+        return self.most_active
+
+    def __call__(self, observations: np.ndarray) -> Features:
+        rows = self.function(observations.copy())
+        return as_csr("features", rows) if is_sparse(rows) else np.asarray(rows, dtype=float)
+
+
+def remembering(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
+    """Stand in for `lru_cache`, whose pickle would forget what it had loaded."""
+    results: dict[object, Any] = {}
+
+    def remembered(*args: Any, **keywords: Any) -> Any:
+        if (key := (args, tuple(map(type, args)), *keywords.items())) in results:
+            return results[key]
+        found = function(*args, **keywords)
+        if parameters["maxsize"] is None or len(results) < parameters["maxsize"]:
+            results[key] = found
+        return found
+
+    return remembered
