@@ -15,7 +15,7 @@ from benchmarks.kernels import STEPS, stable_parameters
 from benchmarks.measuring import FULL_GRID, Row, command, cpu_seconds, under
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.engines.choice import start_batch
-from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
 

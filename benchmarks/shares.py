@@ -10,7 +10,7 @@ import numpy as np
 
 import gtdsweep
 from benchmarks.measuring import FULL_GRID, Row, cpu_seconds
-from gtdsweep.run.plan import Gap, Planner
+from gtdsweep.run.plan import Block, Planner
 from gtdsweep.sweep.parse.reader import read_sweep
 from gtdsweep.sweep.resolve import resolve
 from gtdsweep.worker.running import run_task
@@ -27,9 +27,9 @@ _LONG_RUNS = {
 
 
 def _first_task(changes: dict[str, object]) -> Task:
-    sweep, materials = resolve(read_sweep(FULL_GRID, changes))
-    gaps = [Gap(group, np.arange(group.size), sweep.seeds) for group in sweep.groups]
-    return next(Planner(sweep, materials, "auto", None).tasks(gaps, cpus=2))[1]
+    sweep, registry = resolve(read_sweep(FULL_GRID, changes))
+    blocks = [Block(group, np.arange(group.size), sweep.seeds) for group in sweep.groups]
+    return next(Planner(sweep, registry, "auto", None).tasks(blocks, cpus=2))[1]
 
 
 def worker(scratch: Path) -> Iterator[Row]:

@@ -48,15 +48,15 @@ def submit(
     settings = Settings(executor, cpus, address, cells_per_task, engine, track, tracking_uri)
     folder = store_folder(store)
     request = read_sweep(sweep, set)
-    resolved, materials = resolve(request, solve=not dry_run, cores=settings.local_cores)
+    resolved, registry = resolve(request, solve=not dry_run, cores=settings.local_cores)
     record = Record(folder, resolved.name)
     if dry_run:
-        return estimate(resolved, materials, record, settings, request)
+        return estimate(resolved, registry, record, settings, request)
     if detach:
         from gtdsweep.cluster import submit_detached
 
-        return submit_detached(resolved, settings, materials)
-    results = run_sweep(resolved, materials, record, settings)
+        return submit_detached(resolved, settings, registry)
+    results = run_sweep(resolved, registry, record, settings)
     raise_for_failures(record)
     return results
 

@@ -80,7 +80,7 @@ class ReplayedAreas:
             notify(f"Replaying {count:,} cells for their `area` may take {seconds:,.0f} seconds. {_REMEDY}")
         seeds, columns = np.array(reading.sweep.seeds), score_columns(reading.sweep.metrics, [AREA])
         for group, mask in lacking:
-            for rows in replayed(group, seeds, mask, reading.materials, scores_area=True):
+            for rows in replayed(group, seeds, mask, reading.registry, scores_area=True):
                 kept = {name: rows[name] for name in (*group.axes, "seed", "diverged_at", *columns)}
                 self._rows.setdefault(group.key, []).append(kept)
 
@@ -96,4 +96,4 @@ class ReplayedAreas:
 
 def _seconds(reading: "Reading", lacking: _Lacking) -> float:
     metrics = len(reading.sweep.metrics)
-    return sum(replay_seconds(group, mask, reading.materials, metrics) for group, mask in lacking)
+    return sum(replay_seconds(group, mask, reading.registry, metrics) for group, mask in lacking)

@@ -18,8 +18,8 @@ from gtdsweep.sweep.model import Group
 
 def diagnose_cell(reading: Reading, where: Mapping[str, Any]) -> Diagnosis:
     single, seed, checkpoint = _first_diverged(reading, where)
-    learner, parameters = learner_to_replay(single, reading.materials)
-    prepared = reading.materials.problem(single.problem.on_seed(seed))
+    learner, parameters = learner_to_replay(single, reading.registry)
+    prepared = reading.registry.problem(single.problem.on_seed(seed))
     samples = prepared.problem.stream(checkpoint, seed, learner.double_sampling)
     values = {p.name: p.shown(parameters[p.name][0]) for p in parameters_for(learner, parameters)}
     with threadpool_limits(1):

@@ -22,19 +22,19 @@ from gtdsweep.tuning.ranking import Ranking
 from gtdsweep.tuning.tuner import Tuner
 
 if TYPE_CHECKING:
-    from gtdsweep.sweep.materials import Materials
+    from gtdsweep.sweep.registry import Registry
 
 
 class Reading:
-    def __init__(self, record: Record, materials: "Materials | None" = None) -> None:
-        """`materials` are those of the submit that has just ended. Without them, replays build their own."""
+    def __init__(self, record: Record, registry: "Registry | None" = None) -> None:
+        """`registry` is that of the submit that has just ended. Without it, replays build their own."""
         self.record = record
         self.sweep = record.sweep()
         self.frames = Frames(self.sweep)
         self.areas = ReplayedAreas()
         self._unsaid = outdated_warnings(self.sweep)
-        if materials:
-            self.materials = materials
+        if registry:
+            self.registry = registry
 
     def described_as(self, sweep: Sweep) -> Self:
         """Return the same cells under another description, such as one that names no private path."""
@@ -47,11 +47,11 @@ class Reading:
         return type(self), (self.record,), {"sweep": self.sweep, "frames": self.frames}
 
     @cached_property
-    def materials(self) -> "Materials":
-        from gtdsweep.sweep.materials import Materials
+    def registry(self) -> "Registry":
+        from gtdsweep.sweep.registry import Registry
         from gtdsweep.sweep.reloading import Reloader
 
-        return Materials(
+        return Registry(
             self.sweep.metrics, reloader=Reloader(self.record.store, self.record.submitted_from())
         )
 
@@ -147,7 +147,7 @@ class Reading:
         def start(problem: ProblemSpec) -> float:
             if problem.start_scores or problem.theta0 == "zeros":
                 return (problem.start_scores or problem.zero_scores)[metric]
-            prepared = self.materials.problem(problem)
+            prepared = self.registry.problem(problem)
             return prepared.scores(prepared.problem.theta0, seed=0)[metric]
 
         return 1.0 if pool.is_scaled else fmean(start(group.problem) for group in pool.groups)
@@ -161,5 +161,5 @@ class Reading:
         """Return these columns of one configuration's runs on one problem, such as curves or weights."""
         runs = self.record.read("curves", single, seeds, columns, columns)
         if not runs.done.all():
-            replay(runs, self.materials)
+            replay(runs, self.registry)
         return runs

@@ -16,16 +16,16 @@ from gtdsweep.version import NUMERICS
 
 if TYPE_CHECKING:
     from gtdsweep.learners import Learner
-    from gtdsweep.sweep.materials import Materials
+    from gtdsweep.sweep.registry import Registry
 
 _SIMULATED_STEP_SECONDS = 1e-3  # a slow one's, since timing it would mean making it and its values
 
 
-def replay(runs: Cells, materials: "Materials") -> None:
+def replay(runs: Cells, registry: "Registry") -> None:
     """Fill in the seeds that these runs of one configuration lack."""
     group = runs.group
     scores_area = not group.has_old_areas and any(map(is_area, runs.kept))
-    for rows in replayed(group, runs.seeds, ~runs.done, materials, scores_area=scores_area, keep_curves=True):
+    for rows in replayed(group, runs.seeds, ~runs.done, registry, scores_area=scores_area, keep_curves=True):
         runs.add(rows | (_old_areas(rows, runs) if group.has_old_areas else {}))
 
 
@@ -33,7 +33,7 @@ def replayed(
     group: Group,
     seeds: np.ndarray,
     mask: np.ndarray,
-    materials: "Materials",
+    registry: "Registry",
     *,
     scores_area: bool,
     keep_curves: bool = False,
@@ -43,7 +43,7 @@ def replayed(
     from gtdsweep.worker.running import run_task
     from gtdsweep.worker.task import Task
 
-    problem, (learner, parameters) = group.problem, learner_to_replay(group, materials)
+    problem, (learner, parameters) = group.problem, learner_to_replay(group, registry)
     engine = choose_engine(learner)
     # A task has one problem, and may return every weight.
     singly, alike = problem.per_seed or problem.width > MAX_FEATURES, dict[object, list[int]]()
@@ -55,7 +55,7 @@ def replayed(
             {k: x[mask[:, columns[0]]] for k, x in parameters.items()},
         )
         with threadpool_limits(1):  # as on a worker
-            prepared = materials.problem(problem.on_seed(part[0]))
+            prepared = registry.problem(problem.on_seed(part[0]))
             task = Task(
                 prepared,
                 learner,
@@ -70,13 +70,13 @@ def replayed(
         yield rows
 
 
-def replay_seconds(group: Group, mask: np.ndarray, materials: "Materials", metric_count: int) -> float:
+def replay_seconds(group: Group, mask: np.ndarray, registry: "Registry", metric_count: int) -> float:
     """Estimate the time that the marked cells take to run, with their areas."""
     from gtdsweep.learners.engines.choice import choose_engine
     from gtdsweep.worker.cost import work_of
 
     learner, problem, configs = (
-        materials.learner(group.learner),
+        registry.learner(group.learner),
         group.problem,
         np.flatnonzero(mask.any(axis=1)),
     )
@@ -85,7 +85,7 @@ def replay_seconds(group: Group, mask: np.ndarray, materials: "Materials", metri
     return sum(work.seconds(count) + simulating for count in mask.sum(axis=0) if count)
 
 
-def learner_to_replay(group: Group, materials: "Materials") -> tuple["Learner", Rows]:
+def learner_to_replay(group: Group, registry: "Registry") -> tuple["Learner", Rows]:
     """Return a group's learner and parameters. Any that it has gained since are at their defaults."""
     from gtdsweep.learners.identity import identify
     from gtdsweep.sweep.reloading import changed, check_reads
@@ -96,12 +96,12 @@ def learner_to_replay(group: Group, materials: "Materials") -> tuple["Learner", 
         )
     check_reads(group.problem.env, group.problem)
     check_reads(group.learner.name, group.learner)
-    spec, learner = group.learner, materials.learner(group.learner)
+    spec, learner = group.learner, registry.learner(group.learner)
     if not spec.built_in and identify(learner) != spec.identity:  # a value that it reads may have changed
         if not spec.source:
             raise changed(spec.name)
-        materials.forget_files()
-        learner = materials.learner(spec)
+        registry.forget_files()
+        learner = registry.learner(spec)
     defaults = {
         each.name: np.full(group.size, float(each.stored(each.default)))
         for each in learner.all_parameters

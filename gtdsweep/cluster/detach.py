@@ -13,22 +13,22 @@ from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify
 from gtdsweep.run.executors.addresses import check_dashboard, explain
 from gtdsweep.run.settings import Settings
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.registry import Registry
 
 _FORWARDED_DASHBOARD = "http://127.0.0.1:8265"  # where `ray dashboard` puts it
 _PARCEL = "sweep.parcel"
 _LARGEST_PARCEL_MB = 100  # that Ray's job server accepts
 
 
-def submit_detached(sweep: Sweep, settings: Settings, materials: Materials | None = None) -> str:
+def submit_detached(sweep: Sweep, settings: Settings, registry: Registry | None = None) -> str:
     """Start the sweep on the cluster whose dashboard is at `settings.address`, and return the job's id."""
     settings = replace(settings, tracking_uri=uri_for_head(settings))
     address = settings.address or _FORWARDED_DASHBOARD
     check_dashboard(address)
     with TemporaryDirectory() as folder:
         parcel = Path(folder, _PARCEL)
-        write_parcel(parcel, sweep, materials or Materials(sweep.metrics), settings)
+        write_parcel(parcel, sweep, registry or Registry(sweep.metrics), settings)
         if parcel.stat().st_size > _LARGEST_PARCEL_MB * 1e6:
             raise InputError(
                 f"This sweep's own problems exceed the {_LARGEST_PARCEL_MB} MB that a job can carry. "

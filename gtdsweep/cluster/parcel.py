@@ -11,8 +11,8 @@ from gtdsweep.results import Results
 from gtdsweep.run.executors.packing import built_in_versions
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.version import NUMERICS, VERSION
 
 HEAD_STORE = "gtdsweep-results"  # in the home folder, as a job's own folder is temporary
@@ -20,10 +20,10 @@ HEAD_STORE = "gtdsweep-results"  # in the home folder, as a job's own folder is 
 _MADE_BY = f"gtdsweep {VERSION} (numerics {NUMERICS}) on Python {sys.version_info[0]}.{sys.version_info[1]}"
 
 
-def write_parcel(path: Path, sweep: Sweep, materials: Materials, settings: Settings) -> None:
+def write_parcel(path: Path, sweep: Sweep, registry: Registry, settings: Settings) -> None:
     """What a user's files define travels ready built, so the head needs none of the files that they read."""
     on_head = replace(settings, address="auto" if settings.executor == "ray" else None)
-    contents = pickle_for_workers((sweep, on_head, materials.own(sweep)), "this sweep's code")
+    contents = pickle_for_workers((sweep, on_head, registry.own(sweep)), "this sweep's code")
     path.write_bytes(f"{_MADE_BY}\n".encode() + pickle.dumps(built_in_versions()) + contents)
 
 
@@ -40,6 +40,6 @@ def run_parcel(path: Path) -> Results:
             )
         sweep, settings, own = pickle.load(file)
     record = Record(Path.home() / HEAD_STORE, sweep.name)
-    results = run_sweep(sweep, Materials(sweep.metrics, own), record, settings)
+    results = run_sweep(sweep, Registry(sweep.metrics, own), record, settings)
     raise_for_failures(record)
     return results

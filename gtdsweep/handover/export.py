@@ -30,8 +30,8 @@ from gtdsweep.handover.rehearsal import rehearse
 from gtdsweep.handover.text import public_sweep, sweep_tree, with_values
 from gtdsweep.store.versions import Versions
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
+from gtdsweep.sweep.parse.document import dump
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.writing import dump
 from gtdsweep.sweep.reloading import Reloader
 from gtdsweep.tables.formats import save_table, write_table
 

@@ -11,10 +11,9 @@ from gtdsweep.store.folders import DESCRIPTION
 from gtdsweep.store.formats import FORMAT, Json, read_json
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import ProblemSpec, Submission, Sweep
-from gtdsweep.sweep.parse.document import parse
+from gtdsweep.sweep.parse.document import dump, parse
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.overrides import read_overrides
-from gtdsweep.sweep.parse.writing import dump
 
 _NOTED_SET = re.compile(r"^# --set (?=[^\s=]+ ?=)", re.MULTILINE)
 

@@ -7,26 +7,26 @@ from itertools import count
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notice_scope, notify
 from gtdsweep.results import Results
+from gtdsweep.run.dependencies import Dependencies, NewDependency
 from gtdsweep.run.last_guard import disagreement
-from gtdsweep.run.ledger import Ledger, NewSources
-from gtdsweep.run.plan import Planner, gaps_in, missing_runs
+from gtdsweep.run.plan import Planner, blocks_in, missing_runs
 from gtdsweep.run.runner import Runner
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, transfer_targets, with_pools
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.tracking import Tracker
 from gtdsweep.tuning.tuner import Tuner
 
 
-def run_sweep(sweep: Sweep, materials: Materials, record: Record, settings: Settings) -> Results:
+def run_sweep(sweep: Sweep, registry: Registry, record: Record, settings: Settings) -> Results:
     """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
-    ledger = Ledger(sweep, materials, record)
+    dependencies = Dependencies(sweep, registry, record)
 
     def planned() -> tuple[Sweep, Planner]:
-        keyed = ledger.keyed_sweep()
-        return keyed, Planner(keyed, materials, settings.engine, settings.cells_per_task)
+        keyed = dependencies.keyed_sweep()
+        return keyed, Planner(keyed, registry, settings.engine, settings.cells_per_task)
 
     sweep, planner = planned()
     tracker = Tracker(record, settings.track, settings.tracking_uri)
@@ -34,13 +34,13 @@ def run_sweep(sweep: Sweep, materials: Materials, record: Record, settings: Sett
         record.save_outcome([], finished=False)
         record.save_sweep(sweep)
         with ExitStack() as stack:
-            runner = Runner(record, ledger, settings, stack)
+            runner = Runner(record, dependencies, settings, stack)
             while not _ran_to_its_end(sweep, planner, record, runner, tracker):
                 sweep, planner = planned()
                 record.save_sweep(sweep)
         record.save_outcome(runner.collector.failures, finished=True)
-        materials.forget_files()
-        results = Results(record, materials)
+        registry.forget_files()
+        results = Results(record, registry)
         for message in results.search_notes():
             notify(message)
         tracker.update(results)
@@ -64,7 +64,7 @@ def _ran_to_its_end(sweep: Sweep, planner: Planner, record: Record, runner: Runn
         winners = [winner for tuner in tuners if (winner := tuner.winner())]
         if reruns := missing_runs(record, sweep, _winner_runs(sweep, winners)):
             runner.run("Winners' reruns", reruns, as_cells=False)
-    except NewSources:
+    except NewDependency:
         return False
     for winner in winners:
         for group in winner.groups:
@@ -77,25 +77,25 @@ def _tune(sweep: Sweep, tuners: list[Tuner], record: Record, runner: Runner, tra
     """Run what the searches are waiting for until they end. One whose cells failed is left where it is."""
     is_searched, going, asked = sweep.halving or sweep.widen, tuners, dict[Tuner, object]()
     for number in count(1):
-        waiting = {tuner: [gap for each in tuner.missing() for gap in gaps_in(each)] for tuner in going}
+        waiting = {tuner: [block for each in tuner.missing() for block in blocks_in(each)] for tuner in going}
         for tuner in going:
             if tuner.wanted and tuner.wanted is asked.get(tuner):
-                for gap in waiting.pop(tuner):
-                    runner.collector.add_loss(gap.group, gap.cells)
-        going = [tuner for tuner, gaps in waiting.items() if gaps]
+                for block in waiting.pop(tuner):
+                    runner.collector.add_loss(block.group, block.cells)
+        going = [tuner for tuner, blocks in waiting.items() if blocks]
         asked = {tuner: tuner.wanted for tuner in going}
         if sweep.widen and (wider := with_pools(sweep, [tuner.pool for tuner in tuners])) != sweep:
             record.save_sweep(sweep := wider)
-        gaps = [gap for tuner in going for gap in waiting[tuner]]
+        blocks = [block for tuner in going for block in waiting[tuner]]
         if number == 1:
-            notify(_opening(sweep, sum(gap.cells for gap in gaps)))
-        if not gaps:
+            notify(_opening(sweep, sum(block.cells for block in blocks)))
+        if not blocks:
             return
         if number == 1:
             tracker.prepare()
         probing = [tuner for tuner in going if tuner.is_probing]
-        probes = {gap for tuner in probing for gap in waiting[tuner]}
-        runner.run(f"Pass {number}" if is_searched else "Cells", gaps, as_cells=True, probes=probes)
+        probes = {block for tuner in probing for block in waiting[tuner]}
+        runner.run(f"Pass {number}" if is_searched else "Cells", blocks, as_cells=True, probes=probes)
         for tuner in probing:
             tuner.end_probes()
 

@@ -12,15 +12,15 @@ from gtdsweep.core.notices import notify
 from gtdsweep.learners import Learner
 from gtdsweep.learners.learner import ADAPTIVE
 from gtdsweep.learners.optimizer import takes_plain_steps
-from gtdsweep.run.ledger import Ledger
-from gtdsweep.run.plan import Gap, Planner, gaps_in, run_length
+from gtdsweep.run.dependencies import Dependencies
+from gtdsweep.run.plan import Block, Planner, blocks_in, run_length
 from gtdsweep.run.settings import Settings
 from gtdsweep.run.simulator_timer import SimulatorTimer
 from gtdsweep.run.solve_timer import SolveTimer
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, with_pools
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.sweep.request import SweepRequest
 from gtdsweep.tracking.content.levels import choose_level, run_count
 from gtdsweep.tracking.destination import Destination
@@ -37,44 +37,44 @@ _CONFIGS_SAMPLED = 10_000
 
 def estimate(
     sweep: Sweep,
-    materials: Materials,
+    registry: Registry,
     record: Record,
     settings: Settings,
     request: SweepRequest,
 ) -> pd.DataFrame:
     """Return a row for the whole sweep, and one for the part that the store lacks."""
-    sweep = Ledger(sweep, materials, record).keyed_sweep()
-    planner = Planner(sweep, materials, settings.engine, settings.cells_per_task)
+    sweep = Dependencies(sweep, registry, record).keyed_sweep()
+    planner = Planner(sweep, registry, settings.engine, settings.cells_per_task)
     slowness, rows = _slowness(), []
-    clock = _Clock(planner, materials, SolveTimer(materials), settings.cores, slowness)
+    clock = _Clock(planner, registry, SolveTimer(registry), settings.cores, slowness)
     simulators = SimulatorTimer(request)
     values_seconds = simulators.values_seconds()
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
-    lacking = [gap for tuner in tuners for missing in tuner.all_missing() for gap in gaps_in(missing)]
+    lacking = [block for tuner in tuners for missing in tuner.all_missing() for block in blocks_in(missing)]
     reached = [tuner.pool for tuner in tuners]
     # What widening has added so far counts as if the file listed it.
     sweep = with_pools(sweep, map(Pool.having, pools_of(sweep), (pool.configurations for pool in reached)))
     winning = {repr(group.columns) for pool in reached for group in pool.only(pool.size // 2).groups}
-    for part, gaps in {"whole sweep": _whole(sweep, record), "still to run": lacking}.items():
-        groups = {id(gap.group): gap.group for gap in gaps}.values()
-        cells, configs = sum(gap.cells for gap in gaps), sum(group.size for group in groups)
+    for part, blocks in {"whole sweep": _whole(sweep, record), "still to run": lacking}.items():
+        groups = {id(block.group): block.group for block in blocks}.values()
+        cells, configs = sum(block.cells for block in blocks), sum(group.size for group in groups)
         reruns = [
-            Gap(group, np.array([group.size // 2]), sweep.seeds + sweep.holdout_seeds)
+            Block(group, np.array([group.size // 2]), sweep.seeds + sweep.holdout_seeds)
             for group in groups
             if repr(group.columns) in winning
         ]
-        seconds = clock.seconds(gaps) + clock.seconds(reruns)
+        seconds = clock.seconds(blocks) + clock.seconds(reruns)
         simulated = [
             planner.recordings.steps(key) * simulators.step_seconds(key[0])
-            for key in planner.unrecorded(gaps + reruns)
+            for key in planner.unrecorded(blocks + reruns)
         ]
         timed = values_seconds + max(sum(simulated) / settings.cores, *simulated, 0.0)
-        seconds += _START_SECONDS[settings.executor] * bool(gaps)
+        seconds += _START_SECONDS[settings.executor] * bool(blocks)
         numbers = cells * len(sweep.score_columns)
         size = (
-            numbers + sum(gap.cells * _stored_length(gap.group, len(sweep.metrics)) for gap in reruns)
+            numbers + sum(block.cells * _stored_length(block.group, len(sweep.metrics)) for block in reruns)
         ) * _SCORE_BYTES
-        if gaps and settings.track != "none":
+        if blocks and settings.track != "none":
             destination = Destination.choose(settings.tracking_uri, record.store)
             runs = (
                 run_count(sweep, choose_level(sweep, settings.track, destination)) * cells // sweep.cell_count
@@ -93,31 +93,33 @@ def estimate(
 @dataclass(frozen=True)
 class _Clock:
     planner: Planner
-    materials: Materials
+    registry: Registry
     timer: SolveTimer
     cores: int
     slowness: float
 
-    def seconds(self, gaps: list[Gap]) -> float:
-        """Estimate the time of gaps that run together."""
+    def seconds(self, blocks: list[Block]) -> float:
+        """Estimate the time of blocks that run together."""
         total = longest = 0.0
-        for gap in gaps:
-            work = self.planner.work(gap)
-            if (share := self.timer.share(gap, work)) is not None:
+        for block in blocks:
+            work = self.planner.work(block)
+            if (share := self.timer.share(block, work)) is not None:
                 work = replace(work, solving=work.solving * share / self.slowness)
             shared = work.learning + work.solving
-            total += len(gap.seeds) * work.seconds(_surviving(gap, self.materials.learner(gap.group.learner)))
+            total += len(block.seeds) * work.seconds(
+                _surviving(block, self.registry.learner(block.group.learner))
+            )
             longest = max(longest, work.batch + shared.max(initial=0))  # no task is smaller than a bundle
         return max(total / self.cores, longest)
 
 
-def _whole(sweep: Sweep, record: Record) -> list[Gap]:
-    gaps: list[Gap] = []
+def _whole(sweep: Sweep, record: Record) -> list[Block]:
+    blocks: list[Block] = []
     for pool in pools_of(sweep):
         marks = Tuner(sweep, pool, record).forecast()
         for group, span in zip(pool.groups, pool.spans, strict=True):
-            gaps += gaps_in(Missing(group, sweep.seeds, marks[span]))
-    return gaps
+            blocks += blocks_in(Missing(group, sweep.seeds, marks[span]))
+    return blocks
 
 
 def _notify_of_searches(sweep: Sweep, reached: list[Pool], cells: int, has_ended: bool) -> None:
@@ -150,17 +152,17 @@ def _stored_length(group: Group, metric_count: int) -> int:
     return run_length(group, metric_count) - unreached
 
 
-def _surviving(gap: Gap, learner: Learner) -> float:
+def _surviving(block: Block, learner: Learner) -> float:
     """Count configurations by their cost, given that steps above 2 / features mostly diverge at once."""
     if learner.has_matrices or learner.family == ADAPTIVE:  # it scales its own steps, so α says little
-        return len(gap.configs)
-    some = gap.configs[
-        np.linspace(0, len(gap.configs) - 1, min(len(gap.configs), _CONFIGS_SAMPLED), dtype=int)
+        return len(block.configs)
+    some = block.configs[
+        np.linspace(0, len(block.configs) - 1, min(len(block.configs), _CONFIGS_SAMPLED), dtype=int)
     ]
-    values = gap.group.configurations.values(some)
+    values = block.group.configurations.values(some)
     alpha = values.get("alpha", np.zeros(1)) * takes_plain_steps(learner, values)
-    features = gap.group.problem.active or gap.group.problem.width
-    return len(gap.configs) * float(np.where(alpha * features > 2, 0.15, 1).mean())
+    features = block.group.problem.active or block.group.problem.width
+    return len(block.configs) * float(np.where(alpha * features > 2, 0.15, 1).mean())
 
 
 def _slowness() -> float:

@@ -11,8 +11,8 @@ from gtdsweep.core.columns import run_columns
 from gtdsweep.learners.engines.choice import choose_engine
 from gtdsweep.run.recordings import Key, Recordings, most_seeds
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.tuning.tuner import Missing
 from gtdsweep.worker.cost import Work, dense_shares, keeps_area, work_of
 from gtdsweep.worker.task import Task
@@ -28,7 +28,7 @@ _MOST_SHARED_VALUES = 3 * 2**22  # of the samples that a worker keeps for the ne
 
 
 @dataclass(frozen=True, eq=False)
-class Gap:
+class Block:
     """These configurations of a group are missing on these seeds."""
 
     group: Group
@@ -45,13 +45,13 @@ class Gap:
         return self.group.size == 1
 
 
-def gaps_in(missing: Missing) -> list[Gap]:
-    """Seeds that lack the same configurations make one gap."""
+def blocks_in(missing: Missing) -> list[Block]:
+    """Seeds that lack the same configurations make one block."""
     alike: dict[bytes, list[int]] = {}
     for column in np.flatnonzero(missing.mask.any(axis=0)).tolist():
         alike.setdefault(np.packbits(missing.mask[:, column]).tobytes(), []).append(column)
     return [
-        Gap(
+        Block(
             missing.group,
             np.flatnonzero(missing.mask[:, columns[0]]),
             tuple(missing.seeds[i] for i in columns),
@@ -60,19 +60,19 @@ def gaps_in(missing: Missing) -> list[Gap]:
     ]
 
 
-def missing_runs(record: Record, sweep: Sweep, wanted: Iterable[tuple[Group, Sequence[int]]]) -> list[Gap]:
-    """Return the gaps among runs of single configurations, kept in full. One wanted twice runs once."""
+def missing_runs(record: Record, sweep: Sweep, wanted: Iterable[tuple[Group, Sequence[int]]]) -> list[Block]:
+    """Return the blocks among runs of single configurations, kept in full. One wanted twice runs once."""
     unique: dict[str, tuple[Group, set[int]]] = {}
     for single, seeds in wanted:
         unique.setdefault(f"{single.key}{sorted(single.axes.items())}", (single, set()))[1].update(seeds)
-    gaps: list[Gap] = []
+    blocks: list[Block] = []
     for single, all_seeds in unique.values():
         seeds = tuple(sorted(all_seeds))
         runs = record.read(
             "curves", single, seeds, [*sweep.required_columns, *run_columns(sweep.metrics)], []
         )
-        gaps += gaps_in(Missing(single, seeds, ~runs.done))
-    return gaps
+        blocks += blocks_in(Missing(single, seeds, ~runs.done))
+    return blocks
 
 
 def run_length(group: Group, metric_count: int) -> int:
@@ -83,65 +83,65 @@ def run_length(group: Group, metric_count: int) -> int:
 class Planner:
     """Makes tasks lazily, holding one problem in memory at a time."""
 
-    def __init__(self, sweep: Sweep, materials: Materials, engine: str, cells_per_task: int | None) -> None:
-        self._materials, self._metric_count = materials, len(sweep.metrics)
-        self._cells_per_task, self.recordings = cells_per_task, Recordings(sweep, materials)
-        self._work = WeakKeyDictionary[Gap, Work]()
+    def __init__(self, sweep: Sweep, registry: Registry, engine: str, cells_per_task: int | None) -> None:
+        self._registry, self._metric_count = registry, len(sweep.metrics)
+        self._cells_per_task, self.recordings = cells_per_task, Recordings(sweep, registry)
+        self._work = WeakKeyDictionary[Block, Work]()
         learners = dict.fromkeys(group.learner for group in sweep.groups)
-        self._engines = {spec: choose_engine(materials.learner(spec), engine) for spec in learners}
+        self._engines = {spec: choose_engine(registry.learner(spec), engine) for spec in learners}
         self.scores_area = keeps_area(sweep, self._work_of)
 
-    def work(self, gap: Gap) -> Work:
-        if gap not in self._work:
-            self._work[gap] = self._work_of(gap.group, gap.configs, self.scores_area)
-        return self._work[gap]
+    def work(self, block: Block) -> Work:
+        if block not in self._work:
+            self._work[block] = self._work_of(block.group, block.configs, self.scores_area)
+        return self._work[block]
 
     def _work_of(self, group: Group, configs: np.ndarray, scores_area: bool) -> Work:
-        learner, engine = self._materials.learner(group.learner), self._engines[group.learner]
+        learner, engine = self._registry.learner(group.learner), self._engines[group.learner]
         return work_of(group, configs, learner, engine, self._metric_count, scores_area)
 
     def dense_shares(self, group: Group) -> dict[str, float]:
-        return dense_shares(group, self._materials.learner(group.learner), self._engines[group.learner])
+        return dense_shares(group, self._registry.learner(group.learner), self._engines[group.learner])
 
-    def seconds(self, gap: Gap) -> float:
+    def seconds(self, block: Block) -> float:
         """Estimate its time on one core, if no cell diverges."""
-        return len(gap.seeds) * self.work(gap).seconds(len(gap.configs))
+        return len(block.seeds) * self.work(block).seconds(len(block.configs))
 
-    def unrecorded(self, gaps: list[Gap]) -> dict[Key, ProblemSpec]:
-        return self.recordings.missing((gap.group.problem, gap.seeds) for gap in gaps)
+    def unrecorded(self, blocks: list[Block]) -> dict[Key, ProblemSpec]:
+        return self.recordings.missing((block.group.problem, block.seeds) for block in blocks)
 
-    def tasks(self, gaps: list[Gap], cpus: int) -> Iterator[tuple[Gap, Task]]:
+    def tasks(self, blocks: list[Block], cpus: int) -> Iterator[tuple[Block, Task]]:
         """Tasks that learn from the same samples come one after another."""
-        fair_share = max(_SHORTEST_TASK_SECONDS, sum(map(self.seconds, gaps)) / (4 * cpus))
-        rivals: dict[object, list[Gap]] = {}
-        for gap in gaps:
+        fair_share = max(_SHORTEST_TASK_SECONDS, sum(map(self.seconds, blocks)) / (4 * cpus))
+        rivals: dict[object, list[Block]] = {}
+        for block in blocks:
             rivals.setdefault(
-                (gap.group.problem.identity, repr(gap.group.problem.columns), gap.seeds), []
-            ).append(gap)
+                (block.group.problem.identity, repr(block.group.problem.columns), block.seeds), []
+            ).append(block)
         for alike in rivals.values():
             shared = _shared_seeds(alike[0].group.problem) if len(alike) > 1 else 0
-            by_seeds: dict[int, list[tuple[Gap, list[np.ndarray]]]] = {}
-            for gap in alike:
-                batches, most = self._shape(gap, fair_share)
-                most = min(most, self._most_seeds(gap))
-                if shared and most < len(gap.seeds):
-                    most = 1 << (most.bit_length() - 1)  # so that more gaps agree
-                by_seeds.setdefault(min(most, shared or most, len(gap.seeds)), []).append((gap, batches))
+            by_seeds: dict[int, list[tuple[Block, list[np.ndarray]]]] = {}
+            for block in alike:
+                batches, most = self._shape(block, fair_share)
+                most = min(most, self._most_seeds(block))
+                if shared and most < len(block.seeds):
+                    most = 1 << (most.bit_length() - 1)  # so that more blocks agree
+                by_seeds.setdefault(min(most, shared or most, len(block.seeds)), []).append((block, batches))
             for count, some in by_seeds.items():
                 for first in range(0, len(alike[0].seeds), count):
-                    for gap, batches in some:
-                        seeds = gap.seeds[first : first + count]
-                        yield from self._tasks_on(gap, batches, seeds, bool(shared) and len(some) > 1)
+                    for block, batches in some:
+                        seeds = block.seeds[first : first + count]
+                        yield from self._tasks_on(block, batches, seeds, bool(shared) and len(some) > 1)
 
     def _tasks_on(
-        self, gap: Gap, batches: list[np.ndarray], seeds: tuple[int, ...], shares_samples: bool
-    ) -> Iterator[tuple[Gap, Task]]:
-        group, spec = gap.group, gap.group.problem
-        learner, engine = self._materials.learner(group.learner), self._engines[group.learner]
-        problem, recorded = self._materials.problem(spec.on_seed(seeds[0])), self.recordings.of(spec, seeds)
+        self, block: Block, batches: list[np.ndarray], seeds: tuple[int, ...], shares_samples: bool
+    ) -> Iterator[tuple[Block, Task]]:
+        group, spec = block.group, block.group.problem
+        learner, engine = self._registry.learner(group.learner), self._engines[group.learner]
+        problem, recorded = self._registry.problem(spec.on_seed(seeds[0])), self.recordings.of(spec, seeds)
         for values in map(group.configurations.values, batches):
             yield (
-                gap,
+                block,
                 Task(
                     problem,
                     learner,
@@ -149,35 +149,35 @@ class Planner:
                     values,
                     seeds,
                     spec.checkpoints,
-                    gap.keep_curves,
+                    block.keep_curves,
                     recorded,
                     shares_samples,
                     self.scores_area,
                 ),
             )
 
-    def _shape(self, gap: Gap, fair_share: float) -> tuple[list[np.ndarray], int]:
+    def _shape(self, block: Block, fair_share: float) -> tuple[list[np.ndarray], int]:
         """Return the configurations of each batch, and how many seeds a task takes."""
-        work, most = self.work(gap), self._cells_per_task or _MOST_CELLS
+        work, most = self.work(block), self._cells_per_task or _MOST_CELLS
         efficient = min(max(_TASK_SECONDS, work.batch / _OVERHEAD_SHARE), _LONGEST_TASK_SECONDS)
         seconds = math.inf if self._cells_per_task else max(min(efficient, fair_share), work.batch)
         if work.bundles:
-            batches = [gap.configs[rows] for rows in _packed(work, seconds, most)]
+            batches = [block.configs[rows] for rows in _packed(work, seconds, most)]
         else:
-            count = math.ceil(len(gap.configs) / math.ceil(min(seconds / work.cell, most)))
+            count = math.ceil(len(block.configs) / math.ceil(min(seconds / work.cell, most)))
             # Every batch gets its share of the large step sizes, which diverge and finish early.
-            batches = [gap.configs[first::count] for first in range(count)]
+            batches = [block.configs[first::count] for first in range(count)]
         seeds = most // max(map(len, batches))
         if not self._cells_per_task:
-            one_seed = work.batch + (work.seconds(len(gap.configs)) - work.batch) / len(batches)
+            one_seed = work.batch + (work.seconds(len(block.configs)) - work.batch) / len(batches)
             seeds = min(seeds, max(1, int(min(_TASK_SECONDS, fair_share) / one_seed)))
         return batches, seeds
 
-    def _most_seeds(self, gap: Gap) -> int:
-        if gap.group.problem.per_seed:  # a task has one problem
+    def _most_seeds(self, block: Block) -> int:
+        if block.group.problem.per_seed:  # a task has one problem
             return 1
-        length = run_length(gap.group, self._metric_count) if gap.keep_curves else 1
-        return min(max(1, _MOST_CURVE_VALUES // length), most_seeds(gap.group.problem) or len(gap.seeds))
+        length = run_length(block.group, self._metric_count) if block.keep_curves else 1
+        return min(max(1, _MOST_CURVE_VALUES // length), most_seeds(block.group.problem) or len(block.seeds))
 
 
 def _shared_seeds(problem: ProblemSpec) -> int:

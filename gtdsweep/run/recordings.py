@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.files.spool import Spool
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import ProblemSpec, Sweep
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.worker.task import Simulation
 
 # A longer trajectory is simulated by each task that needs it.
@@ -20,8 +20,8 @@ Key = tuple[str, int]  # a simulator's digest, and a seed
 
 
 class Recordings:
-    def __init__(self, sweep: Sweep, materials: Materials) -> None:
-        self._materials, self._spool = materials, Spool()
+    def __init__(self, sweep: Sweep, registry: Registry) -> None:
+        self._registry, self._spool = registry, Spool()
         self._steps: dict[str, int] = {}
         for problem in sweep.problems:
             if key := _simulator(problem):
@@ -38,7 +38,7 @@ class Recordings:
 
     def simulations(self, missing: dict[Key, ProblemSpec]) -> Iterator[tuple[Key, Simulation]]:
         for key, problem in missing.items():
-            if simulator := self._materials.problem(problem).problem.simulator:
+            if simulator := self._registry.problem(problem).problem.simulator:
                 yield key, Simulation(simulator, key[1], self.steps(key))
 
     def add(self, key: Key, steps: Rows) -> None:

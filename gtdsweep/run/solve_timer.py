@@ -9,8 +9,8 @@ from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.envs import Problem
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.choice import start_batch
-from gtdsweep.run.plan import Gap
-from gtdsweep.sweep.materials import Materials
+from gtdsweep.run.plan import Block
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.worker.cost import Work
 
 _BUNDLES_TIMED, _CHECKPOINTS_TIMED = 3, 3
@@ -19,50 +19,55 @@ _QUICK_SECONDS, _LONGEST_SOLVE_SECONDS, _SECONDS_FOR_EACH_LEARNER = 0.5, 3.0, 2.
 
 
 class SolveTimer:
-    """Once a learner has had its time, its further gaps are taken to be like those that were timed."""
+    """Once a learner has had its time, its further blocks are taken to be like those that were timed."""
 
-    def __init__(self, materials: Materials) -> None:
-        self._materials = materials
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
         self._shares: dict[object, float] = {}
-        self._timed: dict[object, list[tuple[float, float]]] = {}  # each gap's share, and the seconds spent
+        self._timed: dict[object, list[tuple[float, float]]] = {}  # each block's share, and the seconds spent
 
-    def share(self, gap: Gap, work: Work) -> float | None:
-        """Return the time of a gap's solves as a share of `work`'s worst case, or None if it is not known."""
+    def share(self, block: Block, work: Work) -> float | None:
+        """Return the time of a block's solves as a share of `work`'s worst case, if that is known."""
         if not work.solving.any():
             return None
-        key, timed = (id(gap.group), gap.configs.tobytes()), self._timed.setdefault(gap.group.label, [])
+        key, timed = (id(block.group), block.configs.tobytes()), self._timed.setdefault(block.group.label, [])
         if key not in self._shares:
             if sum(seconds for _, seconds in timed) > _SECONDS_FOR_EACH_LEARNER:
                 return float(np.mean([share for share, _ in timed]))
-            if not (problem := self._problem(gap, work)):
+            if not (problem := self._problem(block, work)):
                 notify_once(
-                    f"The time of {gap.group.label} is an upper bound, for an η that keeps every feature."
+                    f"The time of {block.group.label} is an upper bound, for an η that keeps every feature."
                 )
                 return None
             started, places = time.process_time(), _spread(len(work.bundles), _BUNDLES_TIMED)
-            seconds = [self._seconds(gap, work, problem, gap.configs[work.bundles[i].rows]) for i in places]
+            seconds = [
+                self._seconds(block, work, problem, block.configs[work.bundles[i].rows]) for i in places
+            ]
             self._shares[key] = sum(seconds) / work.solving[places].sum()
             timed.append((self._shares[key], time.process_time() - started))
         return self._shares[key]
 
-    def _problem(self, gap: Gap, work: Work) -> Problem | None:
+    def _problem(self, block: Block, work: Work) -> Problem | None:
         if work.bundles[0].per_checkpoint > _LONGEST_SOLVE_SECONDS:
             return None
         try:
-            return self._materials.problem(gap.group.problem.on_seed(gap.seeds[0])).problem
+            return self._registry.problem(block.group.problem.on_seed(block.seeds[0])).problem
         except InputError:  # it was given as a Python object, which a dry run does not keep
             return None
 
-    def _seconds(self, gap: Gap, work: Work, problem: Problem, configs: np.ndarray) -> float:
+    def _seconds(self, block: Block, work: Work, problem: Problem, configs: np.ndarray) -> float:
         """Estimate the time of one seed's solves. The early ones differ most, so more of them are timed."""
         steps = np.minimum(np.sort(work.scored_steps), _MOST_STEPS)
         stops = np.unique(np.geomspace(steps[0], steps[-1], _CHECKPOINTS_TIMED).round().astype(int))
-        learner, values = self._materials.learner(gap.group.learner), gap.group.configurations.values(configs)
+        learner, values = (
+            self._registry.learner(block.group.learner),
+            block.group.configurations.values(configs),
+        )
         batch, seconds = (
             start_batch(learner, values, problem.theta0, "numpy", sparse=problem.active is not None),
             [],
         )
-        batch.feed(problem.sample(int(stops[-1]), gap.seeds[0]))
+        batch.feed(problem.sample(int(stops[-1]), block.seeds[0]))
         for start, stop in zip([0, *stops], stops, strict=False):
             batch.learn(start, stop)
             seconds.append(_solve_seconds(batch))

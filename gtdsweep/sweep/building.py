@@ -1,12 +1,13 @@
 """Building the problems that a sweep asks for, each of them once."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs import Definition
@@ -14,10 +15,8 @@ from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.problem import check_metric
 from gtdsweep.learners.engines.choice import check_memory
 from gtdsweep.learners.probabilities import lacking_probabilities, needs_probabilities
-from gtdsweep.sweep.constants import common_constants, own_constants
 from gtdsweep.sweep.identity import make_key, options_in_key, problem_identity
 from gtdsweep.sweep.limits import MAX_RUN_VALUES
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import (
     FIRST_HOLDOUT_SEED,
     Instance,
@@ -26,20 +25,21 @@ from gtdsweep.sweep.model import (
     SimulatorSpec,
     holdout_seeds,
 )
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.sweep.request import ProblemRequest, SweepRequest
 
 Specs = dict[ProblemRequest, ProblemSpec]
 
 
-def build_problems(request: SweepRequest, materials: Materials | None, cores: int) -> Specs:
-    """Describe every problem, and solve it into `materials` if they are given."""
+def build_problems(request: SweepRequest, registry: Registry | None, cores: int) -> Specs:
+    """Describe every problem, and solve it into `registry` if there is one."""
     targets = (target for targets in request.problems.values() for target in targets)
     problems = list(dict.fromkeys([*request.problems, *targets]))
     seeds = request.seeds + holdout_seeds(request.holdout_count)
     instances = {each: {seed: each.on_seed(seed) for seed in seeds} for each in problems if each.per_seed}
     singles = (one for each in problems for one in (instances[each].values() if each.per_seed else [each]))
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads
-        specs = _single_specs(singles, request, materials, cores)
+        specs = _single_specs(singles, request, registry, cores)
     for problem, by_seed in instances.items():
         with blame_place(problem.place):
             specs[problem] = _joined(problem, {seed: specs[one] for seed, one in by_seed.items()}, request)
@@ -47,7 +47,7 @@ def build_problems(request: SweepRequest, materials: Materials | None, cores: in
 
 
 def _single_specs(
-    problems: Iterable[ProblemRequest], request: SweepRequest, materials: Materials | None, cores: int
+    problems: Iterable[ProblemRequest], request: SweepRequest, registry: Registry | None, cores: int
 ) -> Specs:
     """Problems that differ only in noise, θ₀ or length share a definition, and one is held at a time."""
     sharing: dict[object, list[ProblemRequest]] = defaultdict(list)
@@ -60,7 +60,7 @@ def _single_specs(
             _check_needs(first.env, definition, request)
             definition.footprint(request.metrics).check_sweep(cores)
             shared = {
-                "constants": own_constants(first.env, definition, request),
+                "constants": _own_constants(first.env, definition, request),
                 "prediction": definition.prediction if request.tune else "",
             }
         for problem in (first, *others):
@@ -70,7 +70,7 @@ def _single_specs(
                 if spec.width not in widths:
                     _check_memory(spec.width, request, cores)
                     widths.add(spec.width)
-                specs[problem] = _solved(spec, definition, materials) if materials else spec
+                specs[problem] = _solved(spec, definition, registry) if registry else spec
     return specs
 
 
@@ -102,8 +102,8 @@ def _described(problem: ProblemRequest, definition: Definition) -> ProblemSpec:
     )
 
 
-def _solved(spec: ProblemSpec, definition: Definition, materials: Materials) -> ProblemSpec:
-    prepared = materials.add_problem(spec, definition)
+def _solved(spec: ProblemSpec, definition: Definition, registry: Registry) -> ProblemSpec:
+    prepared = registry.add_problem(spec, definition)
     thetas = {"zero_scores": np.zeros(spec.width), "start_scores": prepared.problem.theta0}
     tuning, held_out = (
         {name: prepared.scores(theta, seed) for name, theta in thetas.items()}
@@ -139,7 +139,7 @@ def _joined(problem: ProblemRequest, by_seed: dict[int, ProblemSpec], request: S
         },
         "per_seed": problem.per_seed,
         "prediction": first.prediction and make_key([each.prediction for each in by_seed.values()]),
-        "constants": common_constants(problem.env, [each.constants for each in by_seed.values()], request),
+        "constants": _common_constants(problem.env, [each.constants for each in by_seed.values()], request),
         "instances": {
             seed: Instance(**{name: getattr(each, name) for name in Instance.model_fields})
             for seed, each in by_seed.items()
@@ -194,3 +194,32 @@ def _told_apart(specs: Specs) -> Specs:
     if len({look[:-1] for look in looks}) == len(looks):
         return specs
     return {problem: spec.model_copy(update={"shows_checkpoints": True}) for problem, spec in specs.items()}
+
+
+def _own_constants(env: str, definition: Definition, request: SweepRequest) -> Constants:
+    """They may cost a solve, so a sweep that takes none has none."""
+    if not any(entry.configurations.from_problem for entry in request.learners):
+        return {}
+    cause = f"on {env} they cannot be known, since its policies cannot be asked about every state"
+    return _sufficient(definition.constants, request, cause, "")
+
+
+def _common_constants(env: str, instances: Sequence[Constants], request: SweepRequest) -> Constants:
+    """A configuration has one value on all its seeds, so their instances must agree."""
+    common = {name: x for name, x in instances[0].items() if all(each.get(name) == x for each in instances)}
+    cause = f"they differ between the seeds' instances of {env}"
+    return _sufficient(common, request, cause, " Or list the instances, and pool them with `select.across`.")
+
+
+def _sufficient(constants: Constants, request: SweepRequest, cause: str, advice: str) -> Constants:
+    for entry in request.learners:
+        taken, axes = entry.configurations.from_problem, entry.configurations.axes
+        # An axis with several values may be widened past the point where a constant takes effect.
+        needed = [name for name, (by, limit) in taken.items() if axes[by][1:] or axes[by][0] > limit]
+        if not constants.keys() >= set(needed):
+            raise InputError(
+                f"{entry.learner.name} takes {' and '.join(taken)} from the problem, as the least and "
+                f"greatest values of 1/max(π, μ), but {cause}. "
+                f"Give {' and '.join(needed)} in its entry.{advice}"
+            )
+    return constants

@@ -9,21 +9,21 @@ from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.identity import identify
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.sweep.building import build_problems
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import Group, LearnerSpec, Sweep, Transfer
 from gtdsweep.sweep.pool_checks import check_pools, check_scalable, check_tuned
 from gtdsweep.sweep.pools import pooled_columns, pools_of
+from gtdsweep.sweep.registry import Registry
 from gtdsweep.sweep.request import LearnerRequest, ProblemRequest, SweepRequest
 
 
-def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[Sweep, Materials]:
+def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[Sweep, Registry]:
     """Without `solve`, the sweep has its keys and sizes, which are all that an estimate needs.
 
     A learner is refused if this machine lacks the memory to run it on so many `cores` at once.
     """
-    materials = Materials(request.metrics)
-    learners = [(entry, _learner_spec(entry, materials)) for entry in request.learners]
-    specs = build_problems(request, materials if solve else None, cores)
+    registry = Registry(request.metrics)
+    learners = [(entry, _learner_spec(entry, registry)) for entry in request.learners]
+    specs = build_problems(request, registry if solve else None, cores)
 
     def distinct(problems: list[ProblemRequest]) -> list[ProblemRequest]:
         """A problem whose own θ₀ is zero is the same with `theta0: zeros` as without."""
@@ -66,7 +66,7 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
             check_pools(pools_of(sweep), sweep.select.metric)
         if sweep.tune:
             check_tuned(sweep)
-    return sweep, materials
+    return sweep, registry
 
 
 def _sets_range(problem: ProblemRequest, end: str) -> bool:
@@ -74,7 +74,7 @@ def _sets_range(problem: ProblemRequest, end: str) -> bool:
     return end in dict(problem.options) and isinstance(problem.environment.options[end], Bound)
 
 
-def _learner_spec(entry: LearnerRequest, materials: Materials) -> LearnerSpec:
+def _learner_spec(entry: LearnerRequest, registry: Registry) -> LearnerSpec:
     if not is_built_in(learner := entry.learner):
         bring_up_to_date(learner, LearnerReach(learner))
     spec = LearnerSpec(
@@ -85,5 +85,5 @@ def _learner_spec(entry: LearnerRequest, materials: Materials) -> LearnerSpec:
         parameters=entry.parameters,
     )
     # A copy has no compiled loops, which hold what the rule read during an earlier submit.
-    materials.add_learner(spec, learner if spec.built_in else replace(learner))
+    registry.add_learner(spec, learner if spec.built_in else replace(learner))
     return spec

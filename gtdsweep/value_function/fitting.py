@@ -15,8 +15,8 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.scores import Score
 from gtdsweep.learners.engines.choice import choose_engine
-from gtdsweep.sweep.materials import PreparedProblem
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
+from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.sweep.reloading import check_reads
 from gtdsweep.value_function.features import mean_features
 from gtdsweep.value_function.function import ValueFunction
@@ -39,7 +39,7 @@ def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[s
     if runs.diverged.any():
         raise InputError(f"{group.label} diverged, so it has no value function. {_SMALLER}")
     check_reads(group.problem.env, group.problem)
-    prepared = results.materials.problem(group.problem.on_seed(seeds[0]))
+    prepared = results.registry.problem(group.problem.on_seed(seeds[0]))
     problem, measure = prepared.problem, prepared.measures[metric := results.chooser(score).metric]
     weights = runs["weights"][0]
     if measure(weights.mean(axis=0)) > measure(problem.theta0):
@@ -81,7 +81,7 @@ def _listed(values: list[Any]) -> str:
 
 def _refitted(results: Analysis, group: Group, prepared: PreparedProblem, seeds: list[int]) -> np.ndarray:
     """Run for as long as in the sweep, and on to the end of a pass, so that every row counts alike."""
-    problem, (learner, parameters) = prepared.problem.unsplit, learner_to_replay(group, results.materials)
+    problem, (learner, parameters) = prepared.problem.unsplit, learner_to_replay(group, results.registry)
     rows = problem.sampler.experience.bounds[-1]  # type: ignore[attr-defined]
     steps = int(rows * math.ceil(group.problem.checkpoints[-1] / rows))
     whole = replace(prepared, problem=problem, resampled=({}, {}))

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.probabilities import needs_probabilities
-from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.task import Task
 
 _Wanted = tuple[int, tuple[int, ...], bool, bool]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gtdsweep.core.columns import Rows
 from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.learners import Learner
-from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.registry import PreparedProblem
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from gtdsweep.envs import Definition
 from gtdsweep.learners.batch import engine as solving
 from gtdsweep.learners.engines import choice
 from gtdsweep.run import solve_timer
-from gtdsweep.run.plan import Gap, Planner
+from gtdsweep.run.plan import Block, Planner
 from gtdsweep.sweep.parse.reader import read_sweep
 from gtdsweep.sweep.resolve import resolve
 
@@ -20,9 +20,9 @@ PATHS = TINY | {"learners": "lars-td", "grid": {"eta": ETAS, "lambda": [0, 0.5],
 
 
 def planned(cells_per_task, **changes):
-    sweep, materials = resolve(read_sweep(SMALL | PATHS | changes, ()))
-    gap = Gap(sweep.groups[0], np.arange(sweep.groups[0].size), sweep.seeds)
-    return [task for _, task in Planner(sweep, materials, "auto", cells_per_task).tasks([gap], cpus=64)]
+    sweep, registry = resolve(read_sweep(SMALL | PATHS | changes, ()))
+    block = Block(sweep.groups[0], np.arange(sweep.groups[0].size), sweep.seeds)
+    return [task for _, task in Planner(sweep, registry, "auto", cells_per_task).tasks([block], cpus=64)]
 
 
 @pytest.mark.parametrize(("cells_per_task", "count"), [(None, 8), (4, 8), (7, 8), (9, 4), (32, 1)])

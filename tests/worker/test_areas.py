@@ -12,7 +12,7 @@ from gtdsweep import InputError
 from gtdsweep.core.area_steps import area_steps
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.engines.choice import choose_engine
-from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
 

@@ -9,7 +9,7 @@ import gtdsweep
 from gtdsweep.envs.finite.sampler import FiniteSampler
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.engines.choice import start_batch
-from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
 

@@ -6,9 +6,8 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.processes.interrupts import Interruptible
 from gtdsweep.core.user_code.blame import prints_to_stderr
-from gtdsweep.run.executors import Outcome, Tag, Work
-from gtdsweep.run.executors.retrying import RetryingExecutor, Try
-from gtdsweep.run.executors.setbacks import in_words
+from gtdsweep.run.executors import Outcome, Tag, Work, in_words
+from gtdsweep.run.executors.retrying import Attempt, RetryingExecutor
 from gtdsweep.worker.reads import with_reads
 from gtdsweep.worker.task import Job, Simulation
 
@@ -31,6 +30,6 @@ class InlineExecutor(RetryingExecutor):
         with threadpool_limits(1):  # as on a Ray worker, so that matrix methods round the same
             yield from super().run(tasks)
 
-    def exchange(self, fresh: dict[int, Try]) -> list[tuple[int, Outcome]]:
+    def exchange(self, fresh: dict[int, Attempt]) -> list[tuple[int, Outcome]]:
         with Interruptible(), prints_to_stderr():
             return [(key, attempt(each.job)) for key, each in fresh.items()]

@@ -11,7 +11,7 @@ from gtdsweep.run.executors import Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.executors.packing import Packer, built_in_versions, unpack_outcome
 from gtdsweep.run.executors.ray_process import ONE_THREAD, Exchange, RayFailed, ray_process
-from gtdsweep.run.executors.retrying import RetryingExecutor, Try
+from gtdsweep.run.executors.retrying import Attempt, RetryingExecutor
 
 _TASKS_PER_CORE = 4  # in flight, so that no worker waits while the driver writes
 
@@ -81,7 +81,7 @@ class RayExecutor(RetryingExecutor):
         self._size = (0, 0)
         self._resize(*exchange([])[1:])
 
-    def exchange(self, fresh: dict[int, Try]) -> list[tuple[int, Outcome]]:
+    def exchange(self, fresh: dict[int, Attempt]) -> list[tuple[int, Outcome]]:
         jobs = [(key, each.cores, *self._packer.pack(each.job)) for key, each in fresh.items()]
         with Interruptible():
             finished, nodes, cores = self._exchange(jobs)

@@ -15,9 +15,8 @@ from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.envs.sampling.known_draws import draws_mark
 from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import LEARNERS
-from gtdsweep.run.executors import Outcome
+from gtdsweep.run.executors import Outcome, in_words
 from gtdsweep.run.executors.inline import attempt
-from gtdsweep.run.executors.setbacks import in_words
 from gtdsweep.worker.task import Job
 
 # How many of each a worker keeps unpickled. Problems are large; a learner holds on to its compiled loop.

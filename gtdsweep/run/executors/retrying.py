@@ -1,4 +1,4 @@
-"""What the executors share: drawing tasks, and trying again with less after a setback."""
+"""What the executors share: drawing tasks, and trying again with less after a failure."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.notices import notify_once
-from gtdsweep.run.executors import Outcome, Tag, Work
-from gtdsweep.run.executors.setbacks import Setback, Shortage
+from gtdsweep.run.executors import Outcome, OutOfMemory, Tag, TaskLost, Work
 from gtdsweep.worker.task import Job, Task
 
 _TRIES = 4
@@ -26,7 +25,7 @@ _REMEDY = (
 
 
 @dataclass(frozen=True)
-class Try:
+class Attempt:
     """Reserving several of a node's `cores` keeps other tasks out of its memory."""
 
     tag: Any
@@ -48,21 +47,21 @@ class RetryingExecutor(ABC):
     window: int  # how many tasks may be in flight
 
     @abstractmethod
-    def exchange(self, fresh: dict[int, Try]) -> list[tuple[int, Outcome]]:
+    def exchange(self, fresh: dict[int, Attempt]) -> list[tuple[int, Outcome]]:
         """Start these, and return the keys and outcomes of any that finish within a second or so."""
 
     def run(self, tasks: Iterator[tuple[Tag, Work]]) -> Iterator[list[tuple[Tag, Work, Outcome]]]:
         keys, histories = count(), defaultdict[Tag, _History](_History)
-        running: dict[int, Try] = {}
-        again: list[Try] = []  # the last comes first, so that a hopeless cell is soon found
+        running: dict[int, Attempt] = {}
+        again: list[Attempt] = []  # the last comes first, so that a hopeless cell is soon found
 
-        def draw() -> Try | None:
+        def draw() -> Attempt | None:
             if again:
                 return again.pop()
-            return next((Try(tag, job, histories[tag].cores) for tag, job in tasks), None)
+            return next((Attempt(tag, job, histories[tag].cores) for tag, job in tasks), None)
 
         while True:
-            fresh: dict[int, Try] = {}
+            fresh: dict[int, Attempt] = {}
             finished: list[tuple[Tag, Any, Outcome]] = []
             while len(running) + len(fresh) + len(finished) < self.window and (each := draw()):
                 if (history := histories[each.tag]).failures < _LAST_RUN:
@@ -75,7 +74,7 @@ class RetryingExecutor(ABC):
             for key, outcome in self.exchange(fresh) if running else ():
                 each = running.pop(key)
                 history = histories[each.tag]
-                if not isinstance(outcome, Setback):
+                if not isinstance(outcome, TaskLost):
                     history.failures = 0
                 elif history.failures < _LAST_RETRIED and (retries := _retries(each, outcome, history)):
                     again += reversed(retries)
@@ -87,14 +86,14 @@ class RetryingExecutor(ABC):
             yield finished
 
 
-def _retries(failed: Try, setback: Setback, history: _History) -> list[Try]:
+def _retries(failed: Attempt, failure: TaskLost, history: _History) -> list[Attempt]:
     number = failed.number + 1
-    if not isinstance(setback, Shortage):
+    if not isinstance(failure, OutOfMemory):
         return [replace(failed, number=number)] * (number <= _TRIES)
     notify_once("A task ran out of memory or lost its worker. Trying smaller tasks, and fewer at once.")
     history.cores = min(max(history.cores, 2 * failed.cores), _WHOLE_NODE)
     if pieces := _pieces(failed.job):
-        return [Try(failed.tag, piece, history.cores, number) for piece in pieces]
+        return [Attempt(failed.tag, piece, history.cores, number) for piece in pieces]
     if number <= _TRIES or failed.cores < _WHOLE_NODE:
         return [replace(failed, cores=_WHOLE_NODE if number >= _TRIES else history.cores, number=number)]
     return []
@@ -121,5 +120,5 @@ def _runs(length: int) -> list[np.ndarray]:
     return np.array_split(np.arange(length), min(length, _PIECES))
 
 
-def _last_word(setback: Setback) -> str:
-    return f"{setback} {_REMEDY if isinstance(setback, Shortage) else 'Further tries were lost too.'}"
+def _last_word(failure: TaskLost) -> str:
+    return f"{failure} {_REMEDY if isinstance(failure, OutOfMemory) else 'Further tries were lost too.'}"

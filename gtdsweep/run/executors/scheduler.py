@@ -11,8 +11,8 @@ import ray
 
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.processes.child import ChildFailed, Parent
+from gtdsweep.run.executors import OutOfMemory, TaskLost
 from gtdsweep.run.executors.private_ray import start_local_ray
-from gtdsweep.run.executors.setbacks import Setback, Shortage
 from gtdsweep.version import NUMERICS, VERSION
 
 # A job is a task's number, the cores to reserve for it and its pickle, with the digest and pickle of each
@@ -62,14 +62,18 @@ def _outcome(ref: ray.ObjectRef) -> bytes | str:
     try:
         refusal, outcome = ray.get(ref)
     except ray.exceptions.OutOfMemoryError:
-        return Shortage("Ray's memory monitor killed its worker, because the node was almost out of memory.")
+        return OutOfMemory(
+            "Ray's memory monitor killed its worker, because the node was almost out of memory."
+        )
     except ray.exceptions.WorkerCrashedError:
-        return Shortage("Its worker died. It may have crashed, or the system may have killed it for memory.")
+        return OutOfMemory(
+            "Its worker died. It may have crashed, or the system may have killed it for memory."
+        )
     except MemoryError:
-        return Shortage("It ran out of memory.")
+        return OutOfMemory("It ran out of memory.")
     except ray.exceptions.RayError as error:
         words = f"{type(error).__name__}: {str(error).strip().splitlines()[-1]}"
-        return words if isinstance(error, ray.exceptions.RayTaskError) else Setback(words)
+        return words if isinstance(error, ray.exceptions.RayTaskError) else TaskLost(words)
     if refusal:
         raise RunError(refusal)
     return outcome

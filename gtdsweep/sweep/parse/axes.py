@@ -1,12 +1,26 @@
-"""The ways to write an axis: one value, a list, `{values: [...]}`, a range, or a list that holds ranges."""
+"""The ways to write an axis: one value, a list, `{values: [...]}`, a range, a preset or a distribution."""
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
 
 from gtdsweep.sweep.limits import MAX_AXIS_VALUES
 from gtdsweep.sweep.parse.node import Node
+
+# Named grids, by parameter.
+PRESETS: dict[str, dict[str, tuple[float, ...]]] = {
+    # Meyer (2021), Accelerated Gradient Algorithms for Robust Temporal Difference Learning. It lists no λ.
+    "meyer2021": {
+        "alpha": (0.001, 0.004, 0.007, 0.01, 0.04, 0.07, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 4),
+        "kappa": (0.0001, 0.001, 0.01, 0.05, 0.1, 0.5, 1, 2, 4, 8, 16),
+        "eta": (0, 0.001, 0.006, 0.01, 0.04, 0.07, 0.1, 0.3, 0.5, 0.7, 0.9, 1, 1.5, 2),
+        "nu": tuple(tenths / 10 for tenths in range(10)),
+        "lambda": tuple(tenths / 10 for tenths in range(11)),
+    }
+}
+
 
 DISTRIBUTIONS = ("uniform", "log_uniform")
 _RANGE_KEYS = ("from", "to", "step", "base")
@@ -92,3 +106,25 @@ def _range(node: Node, what: str, numbers: dict[str, Decimal], limit: int) -> li
         node.check_limit(count, limit, f"values of {what}", "Use a larger step or a shorter range.")
         points = [start + index * step for index in range(count)]
         return points if base is None else [base**point for point in points]
+
+
+@dataclass(frozen=True)
+class Distribution:
+    low: float
+    high: float
+    is_log: bool
+    is_whole: bool = False
+
+    def at(self, share: float) -> float:
+        """Return the value below which this share of the distribution lies, to four significant digits."""
+        low, high = self.low, self.high
+        value = low ** (1 - share) * high**share if self.is_log else low * (1 - share) + high * share
+        return min(max(round(value) if self.is_whole else float(f"{value:.4g}"), low), high) + 0.0
+
+
+def draw(distributions: Sequence[Distribution], count: int, seed: int) -> list[list[float]]:
+    """Return the first points of a scrambled Sobol sequence, so a larger count keeps the earlier ones."""
+    from scipy.stats import qmc  # it takes half a second to import
+
+    points = qmc.Sobol(len(distributions), rng=seed).random_base2(math.ceil(math.log2(count)))[:count]
+    return [list(map(Distribution.at, distributions, point)) for point in points.tolist()]

@@ -1,15 +1,17 @@
-"""YAML text or Python data to a tree of nodes, within the limits on size."""
+"""YAML text or Python data to a tree of nodes, within the limits on size, and back to YAML."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from io import StringIO
 from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode, events
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
@@ -208,3 +210,42 @@ class _YamlTree(_Tree):
 
 def _tag(source: Any) -> str:
     return str(source.tag).removeprefix("tag:yaml.org,2002:")
+
+
+_LOOKS_LIKE_TEXT = re.compile(r"(?!(true|false|null)$)([^\W\d]|[.~]*/)", re.IGNORECASE)
+_DEEPEST_BLOCK = 1  # what lies deeper is written in brackets, as users write it
+
+
+def dump(root: Node) -> str:
+    """Scalars keep their spelling, because only their use says whether `1.10` is a number or a name."""
+    yaml, stream = YAML(typ="safe", pure=True), StringIO()
+    yaml.width = sys.maxsize
+    yaml.indent(sequence=4, offset=2)
+    document = [events.DocumentStartEvent(), *_events(root, depth=0), events.DocumentEndEvent()]
+    yaml.emit([events.StreamStartEvent(), *document, events.StreamEndEvent()], stream)
+    return stream.getvalue()
+
+
+def _events(node: Node, depth: int) -> Iterator[events.Event]:
+    if isinstance(node.value, dict):
+        yield events.MappingStartEvent(None, None, True, flow_style=depth > _DEEPEST_BLOCK)
+        for key, item in node.value.items():
+            yield _scalar(item.key or key, is_quoted=key == "<<")
+            yield from _events(item, depth + 1)
+        yield events.MappingEndEvent()
+    elif isinstance(node.value, list):
+        has_entries = any(isinstance(item.value, dict) for item in node.value)
+        yield events.SequenceStartEvent(
+            None, None, True, flow_style=depth > _DEEPEST_BLOCK or not has_entries
+        )
+        for item in node.value:
+            yield from _events(item, depth + 1)
+        yield events.SequenceEndEvent()
+    elif node.value is None:
+        yield _scalar("null", is_quoted=False)
+    else:
+        yield _scalar(node.value, node.quoted and not _LOOKS_LIKE_TEXT.match(node.value))
+
+
+def _scalar(text: str, is_quoted: bool) -> events.ScalarEvent:
+    return events.ScalarEvent(None, None, (True, True, True), text, style='"' if is_quoted else None)

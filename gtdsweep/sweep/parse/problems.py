@@ -1,16 +1,18 @@
-"""`envs`: entries to requests for problems. Nothing is built here, so limits are checked first."""
+"""`envs`, `noise` and `transfer`: a sweep's problems. None is built here, so limits are checked first."""
 
 import math
 import sys
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from itertools import count, product
 from pathlib import Path
+from typing import Any
 
 from gtdsweep.core.exceptions import blame_place, suggest
 from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.values import Keywords, Setting
-from gtdsweep.envs import Environment, as_environment
-from gtdsweep.sweep.limits import MAX_GROUPS, MAX_STEPS
+from gtdsweep.envs import NOISE_KINDS, Environment, Noise, as_environment
+from gtdsweep.sweep.limits import MAX_GROUPS, MAX_STEPS, MAX_TRANSFERS
 from gtdsweep.sweep.model import PER_SEED
 from gtdsweep.sweep.parse.axes import read_axis, read_integers
 from gtdsweep.sweep.parse.checkpoints import notify_if_cut_short, read_checkpoints
@@ -168,3 +170,68 @@ def _theta0(node: Node) -> str | tuple[float, ...]:
             "so write a vector as a list inside a list, like [[1, 0, 2]]."
         )
     return node.choice("theta0", ("zeros", "ones", "default"))
+
+
+@dataclass(frozen=True)
+class NoiseAxes:
+    node: Node
+    axes: dict[str, list[Any]]  # only the keys that were given
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.axes.values()))
+
+    def over(self, base: Noise) -> list[Noise]:
+        """Return every combination, with `base` for the keys that were not given."""
+        combinations = product(*self.axes.values())
+        noises = [replace(base, **dict(zip(self.axes, values, strict=True))) for values in combinations]
+        for noise in noises:
+            if isinstance(noise.sigma, tuple) and len(noise.sigma) != noise.features:
+                raise self.node.error(
+                    f"The sigma vector has {len(noise.sigma)} values for {noise.features} noise features. "
+                    "Give one value for each feature, or one number for all."
+                )
+        return noises
+
+
+def read_noise(node: Node) -> NoiseAxes:
+    is_none = isinstance(node.value, str) and node.value.lower() == "none"
+    fields = {} if is_none else node.fields("noise", NOISE_KINDS)
+    axes = {
+        key: list(
+            dict.fromkeys(_value(each, key) for each in read_axis(fields[key], key, whole=key == "features"))
+        )
+        for key in NOISE_KINDS
+        if key in fields
+    }
+    return NoiseAxes(node, axes)
+
+
+def _value(node: Node, key: str) -> Any:
+    what, kind = "The number of noise features" if key == "features" else key, NOISE_KINDS[key]
+    if key == "sigma" and isinstance(node.value, list):
+        return tuple(item.checked(what, kind) for item in node.items(what))
+    return node.checked(what, kind)
+
+
+def read_targets(
+    node: Node, tuned: list[ProblemRequest], learner_count: int, reader: ProblemReader, tune: Collection[str]
+) -> dict[ProblemRequest, list[ProblemRequest]]:
+    """Return the targets of each tuned problem."""
+    if not (fields := node.fields("transfer", ("noise", "envs"))):
+        return {problem: [] for problem in tuned}
+    noise = read_noise(fields.get("noise", Node(None, node.place)))
+    carried = {problem: _carried(problem, tune) for problem in tuned}
+    envs = reader.read_for(fields["envs"], dict.fromkeys(carried.values())) if "envs" in fields else {}
+    targets = {each: envs.get(carried[each]) or [replace(each, place=node.place)] for each in tuned}
+    count = sum(map(len, targets.values())) * learner_count * noise.size
+    node.check_limit(count, MAX_TRANSFERS, "transfers", "List fewer targets, or split the sweep.")
+    return {
+        problem: [replace(target, noise=each) for target in own for each in noise.over(problem.noise)]
+        for problem, own in targets.items()
+    }
+
+
+def _carried(problem: ProblemRequest, tune: Collection[str]) -> Carried:
+    options = dict(problem.options)
+    return tuple((name, options.get(name)) for name in tune if name in problem.environment.options)

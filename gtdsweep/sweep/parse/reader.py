@@ -22,17 +22,14 @@ from gtdsweep.envs import METRICS, Noise
 from gtdsweep.sweep.limits import MAX_CELLS, MAX_GROUP_SCORES, MAX_GROUPS, MAX_INSTANCES, MAX_SEEDS
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Submission
 from gtdsweep.sweep.parse.axes import read_axis, read_integers
-from gtdsweep.sweep.parse.document import from_python, parse, read_text
+from gtdsweep.sweep.parse.document import dump, from_python, parse, read_text
 from gtdsweep.sweep.parse.learners import read_learners
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.noise import read_noise
 from gtdsweep.sweep.parse.overrides import read_overrides
-from gtdsweep.sweep.parse.problems import ProblemReader
+from gtdsweep.sweep.parse.problems import ProblemReader, read_noise, read_targets
 from gtdsweep.sweep.parse.search import read_search
-from gtdsweep.sweep.parse.transfer import read_targets
 from gtdsweep.sweep.parse.tune import read_tune
-from gtdsweep.sweep.parse.writing import dump
 from gtdsweep.sweep.request import ProblemRequest, SweepRequest
 
 _REQUIRED = {"seeds": "20", "envs": "[random-mdp-small]", "learners": "[gtd2, tdc]"}

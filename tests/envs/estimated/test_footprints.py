@@ -17,7 +17,7 @@ from gtdsweep.core.processes import machine
 from gtdsweep.envs.catalogue import as_environment
 from gtdsweep.envs.logged import files
 from gtdsweep.envs.sampling.noise import Noise
-from gtdsweep.sweep.materials import PreparedProblem
+from gtdsweep.sweep.registry import PreparedProblem
 
 CAR = {"name": "gymnasium", "id": "MountainCar-v0", "gamma": 0.1, "rollouts": 2}
 TILES, FOURIER = {"features": "tiles", "tilings": 1024}, {"features": "fourier", "order": 99}

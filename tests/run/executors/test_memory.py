@@ -8,8 +8,8 @@ from support.commands import invoke, run
 from support.sweeps import assert_identical, write
 
 import gtdsweep
+from gtdsweep.run.executors import OutOfMemory, TaskLost
 from gtdsweep.run.executors.retrying import RetryingExecutor
-from gtdsweep.run.executors.setbacks import Setback, Shortage
 
 # TD, which does something bad in a sweep's tasks. Its trial has fewer steps than that.
 RULE = """\
@@ -103,13 +103,13 @@ class Scripted(RetryingExecutor):
 
 
 def test_a_lost_task_is_tried_four_times_as_it_was():
-    executor = Scripted(*[Setback("Gone.")] * 3, {}, *[Setback("Gone.")] * 4)
+    executor = Scripted(*[TaskLost("Gone.")] * 3, {}, *[TaskLost("Gone.")] * 4)
     assert executor.results("a", "a") == [{}, "Gone. Further tries were lost too."]
     assert executor.cores == [1] * 8
 
 
 def test_a_shortage_gives_more_room_to_the_tasks_of_its_own_kind():
-    executor = Scripted(Shortage(), Shortage(), {}, {}, {})
+    executor = Scripted(OutOfMemory(), OutOfMemory(), {}, {}, {})
     assert executor.results("large", "small", "large") == [{}, {}, {}]
     assert executor.cores == [1, 2, 4, 1, 4]
 

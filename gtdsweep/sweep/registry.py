@@ -62,21 +62,21 @@ class PreparedProblem:
 
 
 @dataclass(frozen=True)
-class OwnMaterials:
+class UserObjects:
     """Users' learners and pickled problems, which another process could not make for itself."""
 
     learners: dict[LearnerSpec, Learner]
     problems: dict[str, bytes]
 
 
-class Materials:
+class Registry:
     """What was not added is built when it is first needed, from the catalogue or from the user's files.
 
     A sweep's problems may not fit in memory together, so they wait pickled, in a file once they are large.
     """
 
     def __init__(
-        self, metrics: tuple[str, ...], own: OwnMaterials | None = None, reloader: Reloader | None = None
+        self, metrics: tuple[str, ...], own: UserObjects | None = None, reloader: Reloader | None = None
     ) -> None:
         self._metrics, self._reloader = metrics, reloader or Reloader()
         self._learners = dict(own.learners) if own else {}
@@ -108,7 +108,7 @@ class Materials:
             self._latest = key, pickle.loads(self._spool[key])
         return self._latest[1]
 
-    def own(self, sweep: Sweep) -> OwnMaterials:
+    def own(self, sweep: Sweep) -> UserObjects:
         learners = {
             each.learner: self.learner(each.learner) for each in sweep.groups if not each.learner.built_in
         }
@@ -118,7 +118,7 @@ class Materials:
             if not each.built_in
             for seed in each.instances or [0]
         )
-        return OwnMaterials(
+        return UserObjects(
             learners, {key: self._spool[key] for key in dict.fromkeys(map(self._built, specs))}
         )
 

@@ -21,23 +21,23 @@ from gtdsweep.core.user_code.reads import (
     read_now,
 )
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.materials import Materials
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
+from gtdsweep.sweep.registry import Registry
 
 Spec = TypeVar("Spec", ProblemSpec, LearnerSpec)
 
 _MOST_STARTS = 12
 
 
-class NewSources(Exception):
+class NewDependency(Exception):
     """The keys have changed."""
 
 
-class Ledger:
+class Dependencies:
     """The reads of each of a sweep's problems and learners, by identity."""
 
-    def __init__(self, sweep: Sweep, materials: Materials, record: Record) -> None:
-        self._sweep, self._materials, self._starts = sweep, materials, 0
+    def __init__(self, sweep: Sweep, registry: Registry, record: Record) -> None:
+        self._sweep, self._registry, self._starts = sweep, registry, 0
         self._reads: dict[str, Reads] = {}
         self.new_source: str | None = None  # one that the keys do not yet cover
         for spec in _specs(sweep):
@@ -66,7 +66,7 @@ class Ledger:
             for each in sweep.groups
         )
         for old, new in zip(sweep.groups, groups, strict=True):
-            self._materials.add_learner(new.learner, self._materials.learner(old.learner))
+            self._registry.add_learner(new.learner, self._registry.learner(old.learner))
         transfers = (
             each.model_copy(update={"problem": self._keyed(each.problem)}) for each in sweep.transfers
         )
@@ -77,7 +77,7 @@ class Ledger:
             notify(
                 f"Your code has read {self.new_source}, so its cells start again under a key that covers it."
             )
-            raise NewSources
+            raise NewDependency
 
     def sharing(self, simulator: str) -> list[ProblemSpec]:
         """Return the problems that have the simulator with this digest."""
