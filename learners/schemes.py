@@ -1,7 +1,9 @@
-"""Step schemes: how weights move along the direction that a rule gives.
+"""Step-size schemes, which move the weights along a rule's direction Δ, entry by entry.
 
-A learner applies its scheme to θ with the step size α, and to each auxiliary weight vector with κα. A scheme
-is written in the same arithmetic as a rule, so it runs on both engines.
+The auxiliary weights w have their own m and v, and the step καₖ. All of these start at 0, and carry over
+between episodes. 10⁻⁸ is added to each root. A thresholded form shrinks each feature by η times its own step
+size, so a steady scheme does not move the optimum for η. A feature whose direction has always been 0 takes no
+step, which is our own choice: otherwise `gtd2-ist`, whose first Δ is 0, would wipe out θ₀ at once.
 """
 
 from collections.abc import Callable

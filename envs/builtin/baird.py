@@ -1,4 +1,10 @@
-"""The star of Baird (1995), on which off-policy TD diverges."""
+"""The star of Baird (Residual algorithms, ICML 1995), on which off-policy TD diverges.
+
+It has six outer states and a centre, no rewards and no end. The target always jumps to the centre. The
+behaviour does so with chance 1/7, and otherwise goes to a random outer state. Outer state i has the features
+2eᵢ + e₈, and the centre e₇ + 2e₈. The start is uniform, and θ₀ = (1, 1, 1, 1, 1, 1, 10, 1). Section 5.5 of
+Meyer (2021) prints a target that scatters and a centre that absorbs, but TD is stable on that version.
+"""
 
 import numpy as np
 

@@ -1,4 +1,10 @@
-"""The chain of Boyan (2002)."""
+"""The chain of Boyan (Technical update: least-squares temporal difference learning, 2002).
+
+It counts down from state 12 to the terminal state 0, on-policy. A step goes down one or two with equal chance
+and pays −3, except that the step from state 1 pays −2. The four features interpolate linearly between states
+12, 8, 4 and 0. At γ = 1 they fit the values exactly, with θ* = (−24, −16, −8, 0). `sampling` is as on
+`random-walk`.
+"""
 
 import numpy as np
 

@@ -1,4 +1,9 @@
-"""The Collision task of Ghiassian and Sutton (2021)."""
+"""The Collision task of Ghiassian and Sutton (2021, arXiv:2106.00922).
+
+It is a track of states 0 to 7, entered uniformly in 0 to 3, with γ = 0.9. Going forward from state 7 ends the
+episode and pays 1. Turning back ends it and pays nothing. The target never turns back, and the behaviour does
+so with chance ½ in states 4 to 7. Three of each state's six features are 1, chosen by `instance`.
+"""
 
 import numpy as np
 

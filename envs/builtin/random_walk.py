@@ -1,4 +1,17 @@
-"""The random walk, with the three feature sets of Sutton et al. (2009)."""
+"""The random walk, with the feature sets of Sutton et al. (Fast gradient-descent methods, ICML 2009).
+
+It is a row of an odd number n of `states`, with a terminal state at each end. An episode starts in the
+middle. Leaving on the right pays 1, and leaving on the left pays `left_reward`. `target_right` and
+`behaviour_right` are each policy's chance of a step to the right. Before it is scaled to length 1, row i of
+the features is:
+
+    tabular      n columns, with 1 in column i
+    inverted     n columns, with 1 in every column but i
+    dependent    m = (n + 1)/2 columns, with 1 in each column j for which i − m < j ≤ i
+
+`sampling: uniform` starts every step from a uniformly drawn state, which is off-policy even when the two
+policies are equal. Every step is then truncated, so λ changes nothing.
+"""
 
 import numpy as np
 

@@ -60,50 +60,86 @@ def _learner(
 BATCH_LEARNERS = (
     _learner(
         "lars-td",
-        "LARS-TD: follows the path of the L1-regularised fixed point (Kolter and Ng 2009).",
+        """LARS-TD: follows the path of the L1-regularised fixed point (Kolter and Ng 2009).
+
+        θ = soft(θ + b − (A + ridge·I)θ, η), which at ridge 0 is the fixed point of td-ist
+
+        It starts from θ = 0 at a large penalty, and follows the solution until the penalty first reaches η.
+        Off-policy, or with few samples, the path may turn back, and we follow it. If it rises for ever, meets
+        a singular system or passes 50 knots for each feature, you get a notice and the weights of the least
+        penalty that it reached. A `ridge` makes that rarer. It is also called Lasso-TD, and LC-TD seeks the
+        same point.
+        """,
         SolvingEngine("A", fixed_point, _PATH),
         [ETA, RIDGE],
         claims=OFF_POLICY,
     ),
     _learner(
         "l1-pbr",
-        "Minimises the sampled MSPBE with an L1 penalty (Geist and Scherrer 2011).",
+        """Minimises the sampled MSPBE with an L1 penalty (Geist and Scherrer 2011).
+
+        θ minimises ½(b − Aθ)ᵀC⁻¹(b − Aθ) + η‖θ‖₁, the objective of tdc-ist, along a path that never turns
+        """,
         SolvingEngine("AC", projected, _PATH),
         [ETA],
     ),
     _learner(
         "l21-lstd",
-        "An L2 penalty on the projection, and an L1 penalty on the weights (Hoffman et al. 2011).",
+        """An L2 penalty on the projection, and an L1 penalty on the weights (Hoffman et al. 2011).
+
+        θ minimises ½(Mθ − m)ᵀC(Mθ − m) + η‖θ‖₁, along a path that never turns
+        """,
         SolvingEngine("AC", projected, _PATH),
         [ETA, RIDGE],
     ),
     _learner(
         "l22-lstd",
-        "An L2 penalty on the projection, and another on the weights (Hoffman et al. 2011).",
+        """An L2 penalty on the projection, and another on the weights (Hoffman et al. 2011).
+
+        θ minimises ½(Mθ − m)ᵀC(Mθ − m) + ½·outer_ridge·‖θ‖²
+        """,
         SolvingEngine("AC", projected, _DIRECT, penalty=OUTER_RIDGE.name),
         [RIDGE, OUTER_RIDGE],
     ),
     _learner(
         "dantzig-lstd",
-        "The least L1 norm that solves LSTD's equations to within η (Geist et al. 2012).",
+        """The least L1 norm that solves LSTD's equations to within η (Geist et al. 2012).
+
+        θ minimises ‖θ‖₁, subject to ‖b − Aθ‖∞ ≤ η
+
+        SciPy's HiGHS meets the constraint only to about 10⁻⁷‖b‖∞, so a smaller η acts like that one, though η
+        = 0 is solved directly. Duplicate features make the answer ambiguous. A failed solve is a divergence.
+        """,
         SolvingEngine("A", fixed_point, _PROGRAM),
         [ETA],
     ),
     _learner(
         "omp-td",
-        "LSTD on features that are chosen greedily (Painter-Wakefield and Parr 2012).",
+        """LSTD on features that are chosen greedily (Painter-Wakefield and Parr 2012).
+
+        θ solves Aθ = b on the chosen features
+
+        It starts with none, adds the one with the largest residual |b − Aθ|, solves again, and stops when no
+        residual is above η. The lowest feature wins a tie.
+        """,
         SolvingEngine("A", fixed_point, _PURSUIT),
         [ETA],
     ),
     _learner(
         "omp-brm",
-        "BRM on features that are chosen greedily (Painter-Wakefield and Parr 2012).",
+        """BRM on features that are chosen greedily (Painter-Wakefield and Parr 2012).
+
+        θ solves Hθ = h on features that are chosen as in omp-td
+        """,
         SolvingEngine("H", residual, _PURSUIT),
         [ETA],
     ),
     _learner(
         "brm",
-        "Bellman residual minimisation: the least sum of squared TD errors.",
+        """Bellman residual minimisation: the least sum of squared TD errors.
+
+        θ = H⁻¹h, which minimises Σρδ² + ε‖θ‖², and so tends to the least MSTDE and not the least MSBE
+        """,
         SolvingEngine("H", residual, _DIRECT),
         [],
     ),

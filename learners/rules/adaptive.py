@@ -9,20 +9,39 @@ from gtdsweep.learners.rules.td import OWN_TRACE
 
 
 def implicit_td(s: Step) -> Update:
-    """Implicit TD, which shortens a step that would overshoot (Tamar et al. 2014)."""
+    """Implicit TD, which shortens a step that would overshoot (Tamar et al. 2014).
+
+    θ ← θ + αₖδe/(1 + αₖ·eᵀu), where u is the trace before this step's ρ, so that e = ρu
+
+    This solves θ⁺ = θ + αₖ(δ − uᵀ(θ⁺ − θ))e, so a large α gives a bounded step. On-policy it agrees with the
+    average-reward form of Kim, Cho and Laber (2025). The places where ρ enters are our own choice.
+    """
     unweighted = s.gamma * s.lambda_ * s.trace + s.phi
     trace = s.rho * unweighted
     return Update(s.delta / (1 + s.alpha * dot(trace, unweighted)) * trace, trace=trace)
 
 
 def tidbd(s: Step) -> Update:
-    """TIDBD, which learns a step size for each feature (Kearney et al. 2018)."""
+    """TIDBD, which learns a step size for each feature (Kearney et al. 2018).
+
+    a ← a⊙exp(meta·ρδ·φ⊙m), then θ ← θ + δ·a⊙e and m ← m⊙max(0, 1 − a⊙φ⊙e) + δ·a⊙e
+
+    The step sizes a start at α, and with `meta: 0` it is `td`. a and m carry over between episodes. The
+    source is on-policy, so the places where ρ enters are our own choice.
+    """
     gain = s.gain * np.exp(s.meta * s.rho * s.delta * (s.phi * s.memory))
     return _gained(s, gain, s.phi * s.e)
 
 
 def autotidbd(s: Step) -> Update:
-    """TIDBD with a normalised meta-step, and step sizes that never overshoot (Kearney et al. 2019)."""
+    """TIDBD with a normalised meta-step, and step sizes that never overshoot (Kearney et al. 2019).
+
+    x = ρδ·d⊙m        s ← max(|x|, s + a⊙d⊙e⊙(|ρδ·φ⊙m| − s)/τ)        a ← a⊙exp(meta·x/s)
+    a ← a/max(1, aᵀ(d⊙e))        θ ← θ + δ·a⊙e        m ← m⊙max(0, 1 − a⊙d⊙e) + δ·a⊙e
+
+    These run in order, 0/0 is 0, and the rest is as in `tidbd`. A step never reverses the sign of its own δ.
+    Public versions use the previous step's trace, which loses that bound.
+    """
     overlap, error = s.difference * s.e, s.rho * s.delta
     slope = error * (s.difference * s.memory)
     pull = s.alpha / s.tau * (s.gain * overlap) * (np.abs(error * (s.phi * s.memory)) - s.normaliser)

@@ -9,7 +9,14 @@ from gtdsweep.learners.schemes import Move, Scheme
 
 
 def tdc_rda(s: Step) -> Update:
-    """TDC by dual averaging, whose weights stay at exactly 0 (after Qin, Li and Janoos 2014)."""
+    """TDC by dual averaging, whose weights stay at exactly 0 (after Qin, Li and Janoos 2014).
+
+    S ← S + Δ, with the Δ and w of tdc        θ ← soft(θ₀ + αS/√k, αη√k)
+
+    It has the objective of `tdc-ist`, but a noisy step seldom moves a weight off 0. `decay` acts on w alone.
+    Since θ's steps shrink as 1/√k, it wants a larger α and a smaller κ than `tdc`. The use of TDC's
+    directions and the step α/√k are our own choice, and have not been compared with the paper's equations.
+    """
     update, root = tdc(s), np.sqrt(s.k)
     alpha = s.alpha * (1 + s.decay * s.age)  # only w's step decays
     start, total = np.where(s.k == 1, s.theta, s.start), s.total + update.direction

@@ -8,35 +8,55 @@ W = Vector("w")
 
 
 def gtd(s: Step) -> Update:
-    """GTD: descends the NEU (Sutton, Szepesvári and Maei 2008)."""
+    """GTD: descends the NEU (Sutton, Szepesvári and Maei 2008).
+
+    Δ = (eᵀw)d        Δw = δe − w
+    """
     direction = s.difference * dot(s.e, s.w)
     return Update(direction, w=s.along(s.delta * s.e - s.w))
 
 
 def gtd2(s: Step) -> Update:
-    """GTD2: descends the MSPBE (Sutton et al. 2009)."""
+    """GTD2: descends the MSPBE (Sutton et al. 2009).
+
+    Δ = (φᵀw)φ − c(eᵀw)φ′        Δw = δe − (φᵀw)φ
+    """
     return Update(_gtd2_direction(s, s.w), w=s.along(_regression(s, s.delta, s.w)))
 
 
 def tdc(s: Step) -> Update:
-    """TD with gradient correction: descends the MSPBE (Sutton et al. 2009)."""
+    """TD with gradient correction, also called GTD(λ): descends the MSPBE (Sutton et al. 2009).
+
+    Δ = δe − c(eᵀw)φ′        Δw = δe − (φᵀw)φ
+    """
     return Update(_tdc_direction(s), w=s.along(_regression(s, s.delta, s.w)))
 
 
 def tdrc(s: Step) -> Update:
-    """TDC with a ridge penalty on w (Ghiassian et al. 2020)."""
+    """TDC with a ridge penalty on w (Ghiassian et al. 2020).
+
+    Δ = δe − c(eᵀw)φ′        Δw = δe − (φᵀw)φ − ridge·w
+    """
     return Update(_tdc_direction(s), w=s.along(_regression(s, s.delta, s.w) - s.ridge * s.w))
 
 
 def gtd2_mp(s: Step) -> Update:
-    """GTD2 by mirror-prox: directions are taken at a trial point one step ahead (Liu et al. 2015)."""
+    """GTD2 by mirror-prox: directions are taken at a trial point one step ahead (Liu et al. 2015).
+
+    Δ and Δw are gtd2's, at the point to which one gtd2 step would take θ and w
+
+    The real step starts from the old θ and w. It is also called proximal GTD2.
+    """
     theta = s.theta + s.alpha * _gtd2_direction(s, s.w)
     w = _plain_step(s, _regression(s, s.delta, s.w))
     return Update(_gtd2_direction(s, w), w=_plain_step(s, _regression(s, s.td_error(theta), w)))
 
 
 def htd(s: Step) -> Update:
-    """Hybrid TD: TD on-policy, corrected off-policy (Hackman 2012; White and White 2016)."""
+    """Hybrid TD: TD on-policy, corrected off-policy (Hackman 2012; White and White 2016).
+
+    ē ← γλē + φ        Δ = δe + ((e − ē)ᵀw)d        Δw = δe − (ēᵀw)d
+    """
     plain_trace = s.gamma * s.lambda_ * s.plain_trace + s.phi
     direction = s.delta * s.e + s.difference * dot(s.e - plain_trace, s.w)
     w = s.along(s.delta * s.e - s.difference * dot(plain_trace, s.w))

@@ -11,14 +11,20 @@ SCALED_INVERSE = Matrix("scaled_inverse", initial=1)  # ε(εI + Σuvᵀ)⁻¹
 
 
 def lstd(s: Step) -> Update:
-    """LSTD(λ): solves the sampled fixed-point equation (Bradtke and Barto 1996; Boyan 2002)."""
+    """LSTD(λ): solves the sampled fixed-point equation (Bradtke and Barto 1996; Boyan 2002).
+
+    Â = εI + Σe·dᵀ        b̂ = Σre        θ = Â⁻¹b̂
+    """
     scaled_inverse = with_term(s, s.e, s.difference)
     b = s.b + s.reward * s.e
     return Update(np.matvec(scaled_inverse, b) / s.epsilon - s.theta, scaled_inverse=scaled_inverse, b=b)
 
 
 def lspe(s: Step) -> Update:
-    """LSPE(λ): moves towards the sampled projected Bellman image (Nedić and Bertsekas 2003)."""
+    """LSPE(λ): moves towards the sampled projected Bellman image (Nedić and Bertsekas 2003).
+
+    Ĉ = εI + Σφφᵀ        θ ← θ + αĈ⁻¹(b̂ − Âθ), with the Â and b̂ of lstd
+    """
     scaled_inverse = with_term(s, s.phi, s.phi)
     a = s.a + outer(s.e, s.difference)
     b = s.b + s.reward * s.e

@@ -14,7 +14,12 @@ SCALED_COVARIANCE = Matrix("scaled_covariance", initial=1)  # εP
 
 
 def fpkf(s: Step) -> Update:
-    """The fixed-point Kalman filter (Choi and Van Roy 2006; with traces, Scherrer and Geist 2011)."""
+    """The fixed-point Kalman filter (Choi and Van Roy 2006; with traces, Scherrer and Geist 2011).
+
+    C = (εI + Σφφᵀ)/k        Z ← ρ(γλZ + φθᵀ)        θ ← θ + αₖC⁻¹(re − Zd)
+
+    It has the fixed point of `td`. Z is a trace, and the schedule αₖ is our own choice.
+    """
     scaled_inverse = with_term(s, s.phi, s.phi)
     z = (s.rho * s.gamma * s.lambda_)[..., None] * s.z + outer(s.rho * s.phi, s.theta)
     residual = s.reward * s.e - np.matvec(z, s.difference)
@@ -22,7 +27,12 @@ def fpkf(s: Step) -> Update:
 
 
 def ktd(s: Step) -> Update:
-    """Kalman TD: a Kalman filter that observes r = θᵀ(φ − γφ′) (Geist and Pietquin 2010)."""
+    """Kalman TD: a Kalman filter that observes r = θᵀ(φ − γφ′) (Geist and Pietquin 2010).
+
+    P ← P + drift·I, then K = ρPd/(1 + ρdᵀPd)        θ ← θ + δK        P ← P − K(Pd)ᵀ
+
+    P starts at I/ε. With no drift and θ₀ = 0, it is `brm`. The places where ρ enters are our own choice.
+    """
     scaled = _drifted(s)
     spread = np.matvec(scaled, s.difference)
     gain = s.rho * spread / (s.epsilon + s.rho * dot(s.difference, spread))
@@ -30,7 +40,15 @@ def ktd(s: Step) -> Update:
 
 
 def gptd(s: Step) -> Update:
-    """Gaussian-process TD: a Kalman filter whose noise is correlated as that of returns is (Engel 2005)."""
+    """Gaussian-process TD: a Kalman filter whose noise is correlated as that of returns is (Engel 2005).
+
+    γ̃ = γρ, or 0 if terminated      x = φ − γ̃φ′      p̄ = ℓp      p ← p̄ + Px      u ← ℓu + ρr − xᵀθ
+    s = 1 + γ̃² − ℓγ̃₋ + (p̄ + p)ᵀx      θ ← θ + up/s      P ← P − ppᵀ/s      ℓ ← γ̃/s
+
+    These run in order. P starts and drifts as in `ktd`, and p, u and ℓ return to 0 when an episode ends. With
+    drift it is known as XKTD. With none it is a ridge regression on the returns of terminated episodes, which
+    on-policy is `lstd` at λ = 1. Frequent truncation biases it. The places where ρ enters are ours.
+    """
     scaled = _drifted(s)
     discount = s.gamma * s.rho * (1 - s.terminated)
     x = s.phi - discount * s.next_phi
@@ -58,7 +76,14 @@ def _drifted(s: Step) -> Quantity:
 ATD = Learner(
     "atd",
     described_by(
-        "Accelerated TD: preconditions TD with a low-rank inverse of A (Pan, White and White 2017)."
+        """Accelerated TD: preconditions TD with a low-rank inverse of A (Pan, White and White 2017).
+
+        B ← the best approximation of B + e·dᵀ with the given rank        θ ← θ + (αₖI + B⁺)δe
+
+        B⁺ inverts only the singular values above `cutoff` times the largest. At rank 0 it is `td`, and at
+        full rank, with α and `cutoff` near 0, it tends to `lstd`. A step costs features × rank². The paper
+        calls α η, and its code lets the rank double before it cuts B back.
+        """
     ),
     parameters=[
         Parameter("rank", default=50.0, low=0, whole=True),

@@ -7,7 +7,14 @@ from gtdsweep.learners.rule import KAPPA, Step, Update, Vector, dot, soft_thresh
 
 
 def ro_td(s: Step) -> Update:
-    """RO-TD: TDC's equations as a saddle point with an L1 penalty (Liu, Mahadevan and Liu 2012)."""
+    """RO-TD: TDC's equations as a saddle point with an L1 penalty (Liu, Mahadevan and Liu 2012).
+
+    θ ← soft(θ − αₖ(κ·eᵀp + eᵀq)d, αₖη)              p ← p − αₖκ(δe − (φᵀw)φ)
+    w ← soft(w − αₖ(κ(φᵀp)φ + c(φ′ᵀq)e), αₖη)        q ← q − αₖ(δe − c(eᵀw)φ′)
+
+    The duals (p, q) start at 0, and are projected on to the unit ball after each step. The iterates circle
+    the solution, so it reports their αₖ-weighted mean. `average: false` reports the last, which is sparse.
+    """
     # The duals are kept as they were before projection onto the unit ball. Projecting them here, and not at
     # the end of the last step, lets their norm share a pass over the features with the other dot products.
     shrink = 1 / np.maximum(1, np.sqrt(dot(s.p, s.p) + dot(s.q, s.q)))

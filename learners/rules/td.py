@@ -12,17 +12,30 @@ OWN_TRACE = Vector("trace", episodic=True)
 
 
 def td(s: Step) -> Update:
-    """TD(λ) with importance weights."""
+    """TD(λ) with importance weights (Sutton 1988).
+
+    Δ = δe
+
+    Its thresholded form is also called L1TD, which is accepted as a name.
+    """
     return Update(s.delta * s.e)
 
 
 def etd(s: Step) -> Update:
-    """Emphatic TD (Sutton, Mahmood and White 2016)."""
+    """Emphatic TD (Sutton, Mahmood and White 2016).
+
+    F ← γρ₋F + 1        m ← ρ(γλm + (λ + (1 − λ)F)φ)        Δ = δm
+
+    Off-policy its mean update is stable, though its variance may be infinite.
+    """
     return _emphatic(s, s.gamma)
 
 
 def etd_beta(s: Step) -> Update:
-    """Emphatic TD with its own decay β for the follow-on trace (Hallak et al. 2016)."""
+    """Emphatic TD with its own decay β for the follow-on trace (Hallak et al. 2016).
+
+    As etd, but with F ← βρ₋F + 1
+    """
     return _emphatic(s, s.beta)
 
 
@@ -34,7 +47,13 @@ def _emphatic(s: Step, beta: Quantity) -> Update:
 
 
 def vtrace(s: Step) -> Update:
-    """V-trace, which clips the importance weights in its trace (Espeholt et al. 2018)."""
+    """V-trace, which clips the importance weights in its trace (Espeholt et al. 2018).
+
+    u ← γλ·min(1, ρ₋)·u + φ        Δ = min(ρ, clip)·δu
+
+    `clip` is the paper's ρ̄. With no limit, this is `td` on-policy or at λ = 0. Espeholt et al. and the TDRC
+    paper use `clip: 1`, which learns the values of a policy between the target and the behaviour.
+    """
     return _vtrace(s, s.rho)
 
 
@@ -49,12 +68,25 @@ def _vtrace(s: Step, weight: Quantity) -> Update:
 
 
 def tree_backup(s: Step) -> Update:
-    """Tree Backup, whose trace decays by the target's probability (Precup, Sutton and Singh 2000)."""
+    """Tree Backup, whose trace decays by the target's probability (Precup, Sutton and Singh 2000).
+
+    u ← γλπ₋u + φ        Δ = ρδu
+
+    At λ = 0 it is `td`. It needs π and μ, so it cannot run on cart-pole, whose policies have densities.
+    """
     return _fading_by(s, s.lambda_ * s.pi)
 
 
 def abtd(s: Step) -> Update:
-    """ABTD(ζ), whose λ depends on the action, so that its trace stays bounded (Mahmood et al. 2017)."""
+    """ABTD(ζ), whose λ depends on the action, so that its trace stays bounded (Mahmood et al. 2017).
+
+    ξ = 2ζξ₀ + max(0, 2ζ − 1)(ξ_max − 2ξ₀)        u ← γπ₋·min(ξ, 1/max(π₋, μ₋))·u + φ        Δ = ρδu
+
+    It is `tb` with λ = ξ while ξ ≤ 1, and `vtrace` with λ = 1 once ξ is large. Like `tb`, it needs π and μ.
+    By default, ξ₀ and ξ_max are each problem's least and greatest 1/max(π, μ), over the actions that the
+    behaviour takes or the rows of a log. You must give them, unless ζ is 0, for a simulator whose policies
+    are not uniform, and for `{per: seed}` instances on which they differ.
+    """
     xi = 2 * s.zeta * s.xi_zero + np.maximum(0, 2 * s.zeta - 1) * (s.xi_max - 2 * s.xi_zero)
     return _fading_by(s, s.pi * np.minimum(xi, 1 / np.maximum(s.pi, s.mu)))
 

@@ -10,13 +10,24 @@ from gtdsweep.learners.rules.td import LAST_RHO, OWN_TRACE
 
 
 def true_online_td(s: Step) -> Update:
-    """True online TD(λ) (van Seijen et al. 2016)."""
+    """True online TD(λ) (van Seijen et al. 2016).
+
+    u ← ρ(γλu + αₖ(1 − ργλφᵀu)φ)        θ ← θ + δu + (θᵀφ − V₋)(u − αₖρφ)        V = θᵀφ′, with the old θ
+
+    At λ = 0 it is `td`. On-policy, its weights are exactly those of the online λ-return algorithm.
+    """
     direction, variables = _true_online(s)
     return Update(direction, **variables)
 
 
 def true_online_gtd(s: Step) -> Update:
-    """True online GTD(λ): TDC with dutch traces (van Hasselt, Mahmood and Sutton 2014)."""
+    """True online GTD(λ): TDC with dutch traces (van Hasselt, Mahmood and Sutton 2014).
+
+    θ takes the step of true-online-td, less αₖc(eᵀw)φ′
+    v ← ρ₋γλv + καₖ(1 − ρ₋γλφᵀv)φ        w ← w + ρδv − καₖ(φᵀw)φ
+
+    At λ = 0 it is `tdc`.
+    """
     direction, variables = _true_online(s)
     w_step = s.kappa * s.alpha
     w_trace = _dutch(s, s.w_trace, s.last_rho * s.gamma * s.lambda_, w_step)

@@ -1,4 +1,19 @@
-"""The linear cart-pole benchmark of Dann, Neumann and Peters (2014)."""
+"""The linear cart-pole of Dann, Neumann and Peters (Policy evaluation with temporal differences, JMLR 2014).
+
+The state s is (angle, angular velocity, position, velocity), and starts from its stationary distribution. γ
+is 0.95. The matrices are the benchmark's own, and differ from a physical linearisation.
+
+    s′ = | 1      0.1    0  0   | s + |  0    | a + (0, 0, 0, ε)      ε ~ N(0, 0.01)
+         | 1/3    1.02   0  0   |     | −1/3  |                       a ~ N(kᵀs, variance)
+         | 0      0      1  0.1 |     |  0    |                       r = −100·angle² − position² − 0.1·a²
+         | 0.981  −4/15  0  1   |     |  4/15 |
+
+k is the optimal discounted gain, about (24.9016, 5.5243, 0.8576, 1.7219). The target's variance is
+`action_variance`, which must be above 0 with `off_policy`. The behaviour's is then 0.01, and at the default
+variance the trace has infinite variance from λ = 0.695 up. `perfect` features are a constant and all ten
+products sᵢsⱼ, and fit the values exactly. `imperfect` ones are a constant and the four squares. Each product
+is divided by its stationary standard deviation under the target.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
