@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gtdsweep.cli import catalogue, check, cluster, handover, predict, queries, submit, tracking, views
+from gtdsweep.cli import catalogue, handover, queries, running, views
 from gtdsweep.core.exceptions import InputError, RunError, out_of_memory
 from gtdsweep.core.notices import notify
 from gtdsweep.core.processes.interrupts import Interruptible
@@ -46,9 +46,15 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION)
 def main() -> None:
-    """Sweep gradient-TD learners over grids of hyperparameters, and query the results."""
+    """Sweep gradient-TD learners over grids of hyperparameters, and query the results.
+
+    Tables go to standard output, in UTF-8. Progress, notices and errors go to standard error. The exit status
+    is 0 on success, even if cells diverged, and 1 if cells failed, the sweep is already running or the
+    machine refused something. It is 2 for bad input, and 130 after Ctrl-C or SIGTERM, which keep what is
+    done.
+    """
 
 
-for _module in (submit, queries, views, predict, handover, catalogue, check, tracking, cluster):
+for _module in (running, queries, views, handover, catalogue):
     for _command in _module.COMMANDS:
         main.add_command(_command)

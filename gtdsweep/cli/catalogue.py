@@ -1,61 +1,37 @@
 """Commands about learners and problems themselves. They read no store."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gtdsweep.cli import options
+from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notify
 from gtdsweep.core.spelling import canonical_name
 
 
 @click.command("list")
-@click.argument("what", type=click.Choice(["learners", "envs"], case_sensitive=False))
+@click.argument("what", type=click.Choice(["learners", "schemes", "envs"], case_sensitive=False))
+@click.argument("name", required=False)
 @options.store
 @options.table_format
-def list_(what: str, store: str | None, style: str) -> None:
-    """The built-in learners, by family, or the environments, with their parameters and defaults."""
-    import pandas as pd
+def list_(what: str, name: str | None, store: str | None, style: str) -> None:
+    """What is built in, with its defaults. A parameter that is shown with none is required.
 
-    from gtdsweep.envs import ENVIRONMENTS
-    from gtdsweep.learners import LEARNERS
-    from gtdsweep.learners.catalogue import optional_parameters
-    from gtdsweep.learners.configuration import left_to_the_problem
-    from gtdsweep.learners.learner import FAMILIES
+    With a NAME, print that one's equations or definition, its source and its ranges.
+    """
+    from gtdsweep.cli import reference
 
-    if what == "learners":
-        columns = ["name", "parameters", "summary", "family"]
-        defaults = {
-            name: {p.name: p.default for p in learner.all_parameters}
-            | dict.fromkeys(left_to_the_problem(learner, ()), "the problem's")
-            | dict.fromkeys(f"{optional} (optional)" for optional in optional_parameters(learner))
-            for name, learner in LEARNERS.items()
-        }
-        rows: list[tuple[str, ...]] = [
-            (name, _defaults(defaults[name]), learner.summary, family)
-            for family in (*FAMILIES, "")
-            for name, learner in LEARNERS.items()
-            if learner.family == family
-        ]
-    else:
-        columns = ["name", "options", "summary"]
-        rows = [(name, _defaults(env.defaults), env.summary) for name, env in ENVIRONMENTS.items()]
-    options.show(pd.DataFrame(rows, columns=columns), style)
+    if name is not None:
+        click.echo(reference.describe(what, name))
+        return
+    options.show(reference.summaries(what), style)
     if what == "envs" and style == "table":
         notify(
             "An environment can also be `gymnasium` or `minari` with an id, a log's file, or an MDP of "
             "your own."
         )
-
-
-def _defaults(defaults: Mapping[str, Any]) -> str:
-    """A name with no value is required."""
-    return ", ".join(
-        name if value is None else f"{name}={str(value).lower().removesuffix('.0')}"
-        for name, value in defaults.items()
-    )
 
 
 @click.command()
@@ -108,4 +84,22 @@ def inspect(
         )
 
 
-COMMANDS = [list_, inspect]
+@click.command()
+@click.argument("reference")
+@click.option(
+    "--set", "parameters", multiple=True, metavar="KEY=VALUE", callback=options.assignments,
+    help="A parameter of the learner, such as alpha=0.01. May be repeated.",
+)  # fmt: skip
+@options.store
+@options.table_format
+def check(reference: str, parameters: dict[str, Any], store: str | None, style: str) -> None:
+    """Try a learner, such as ./my_rule.py:MY_LEARNER, for the usual mistakes."""
+    from gtdsweep import checker
+
+    table = checker.check(reference, **parameters)
+    options.show(table, style)
+    if failed := table["check"][table["result"] == "fail"].tolist():
+        raise RunError(f"These checks failed: {', '.join(failed)}.")
+
+
+COMMANDS = [list_, inspect, check]

@@ -73,6 +73,11 @@ across = click.option(
 )  # fmt: skip
 
 
+def winners(command: Any) -> Any:
+    """Add the options that say how winners are chosen, and among what."""
+    return metric(by(across(where(command))))
+
+
 def open_results(name: str, store: str | None, where: dict[str, Any] | None = None) -> "Results":
     from gtdsweep.analysis.filters import Filter
     from gtdsweep.results import Results

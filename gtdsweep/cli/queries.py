@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gtdsweep.cli import options
-from gtdsweep.cli.legend import TableCommand
+from gtdsweep.core.columns import COLUMNS, metric_columns
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.scores import score_columns
 
@@ -18,6 +18,19 @@ if TYPE_CHECKING:
 Where = dict[str, Any]
 
 _HOLDOUT = "holdout holdout_low holdout_high"
+_SCHEMA = COLUMNS | metric_columns(["METRIC"])
+
+
+class TableCommand(click.Command):
+    """Its help ends with the schema's meaning of each of the `measures`, which spaces separate."""
+
+    def __init__(self, *arguments: Any, measures: str, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._legend = [(name, _SCHEMA[name].meaning) for name in measures.split()]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Columns, after those that name the problem and the learner"):
+            formatter.write_dl(self._legend)
 
 
 def show_best(table: "pd.DataFrame", style: str) -> None:
@@ -35,7 +48,14 @@ def show_best(table: "pd.DataFrame", style: str) -> None:
 @options.store
 @options.table_format
 def status(name: str | None, store: str | None, style: str) -> None:
-    """How far each sweep has come. Works during a run."""
+    """How far each sweep has come. Works during a run.
+
+    The state is running, done, failed (some cells did) or incomplete (it was interrupted). `done` counts
+    stored cells, with those that diverged. `failed` counts runs whose task raised an error in the last
+    submit, and `error` is the first message. `cells` includes those that halving `skipped` and that widening
+    `added`, but not widening's probes. `outdated` says why an earlier version's results may be wrong, and is
+    then in every table.
+    """
     import pandas as pd
 
     from gtdsweep.analysis import status as progress
@@ -54,13 +74,10 @@ def status(name: str | None, store: str | None, style: str) -> None:
     cls=TableCommand, measures=f"score stderr seeds {_HOLDOUT} p_best at_edge zero_score rank note problems"
 )
 @click.argument("name")
-@options.metric
-@options.by
 @click.option(
     "--top", type=click.IntRange(1), default=1, show_default=True, help="Configurations of each group."
 )
-@options.across
-@options.where
+@options.winners
 @options.store
 @options.table_format
 def best(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
@@ -75,7 +92,12 @@ def best(name: str, where: Where, store: str | None, style: str, **choices: Any)
 @options.store
 @options.table_format
 def cells(name: str, where: Where, output: Path | None, store: str | None, style: str) -> None:
-    """Every cell's scores."""
+    """Every cell's scores.
+
+    A cell has diverged, and its scores are infinite, if at a checkpoint a weight is not finite or is above
+    10⁶·max(1, ‖θ₀‖∞, ‖θ*‖∞). A parameter is null where the learner lacks it. `theta0` is `default` for a
+    problem's own θ₀ that is not zero. `checkpoints` appears if two problems differ in nothing else.
+    """
     from gtdsweep.tables.formats import write_table
 
     results = options.open_results(name, store, where)
@@ -93,10 +115,7 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
 @click.argument("name")
 @click.option("--baseline", metavar="LABEL", help="[default: the sweep's first learner]")
 @options.holm
-@options.metric
-@options.by
-@options.across
-@options.where
+@options.winners
 @options.store
 @options.table_format
 def compare(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
@@ -112,10 +131,7 @@ def compare(name: str, where: Where, store: str | None, style: str, **choices: A
 @click.argument("name")
 @options.holm
 @click.option("--baseline", metavar="LABEL", help="Show errors relative to this learner's.")
-@options.metric
-@options.by
-@options.across
-@options.where
+@options.winners
 @options.table_file
 @options.store
 @options.table_format
@@ -134,10 +150,7 @@ def leaderboard(
 @click.command(cls=TableCommand, measures="seed step METRIC")
 @click.argument("name")
 @click.option("--holdout", is_flag=True, help="Take the held-out seeds in place of the tuning seeds.")
-@options.metric
-@options.by
-@options.across
-@options.where
+@options.winners
 @options.table_file
 @options.store
 @options.table_format
@@ -164,10 +177,7 @@ def transfer(
 
 @click.command(cls=TableCommand, measures="parameter low high choices importance near_best")
 @click.argument("name")
-@options.metric
-@options.by
-@options.across
-@options.where
+@options.winners
 @options.store
 @options.table_format
 def sensitivity(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
@@ -181,7 +191,10 @@ def sensitivity(name: str, where: Where, store: str | None, style: str, **choice
 @options.store
 @options.table_format
 def diagnose(name: str, where: Where, store: str | None, style: str) -> None:
-    """Replay the first cell that diverged, and show what went wrong and the norms that led there."""
+    """Replay the first cell that diverged, and show what went wrong and the norms that led there.
+
+    It goes one step at a time, so the step can be earlier than `diverged_at`, which is a checkpoint.
+    """
     found = options.open_results(name, store, where).diagnose(**where)
     options.show(found.norms, style)
     notify(found.summary)
@@ -193,7 +206,12 @@ def diagnose(name: str, where: Where, store: str | None, style: str) -> None:
 @options.store
 @options.table_format
 def query(name: str, sql: str, store: str | None, style: str) -> None:
-    """SQL over the views `cells` and `configs`."""
+    """SQL over the views `cells` and `configs`.
+
+    The SQL is DuckDB's, and can reach no file. `cells` is the table of that command. `configs` has a row for
+    each configuration, with `score` and `stderr` by the sweep's `select`, the counts `seeds` and `diverged`,
+    and each score's mean with its `_stderr`. DuckDB reserves `lambda`, so both offer `lambda_` too.
+    """
     options.show(options.open_results(name, store).sql(sql), style)
 
 

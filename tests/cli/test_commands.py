@@ -24,6 +24,7 @@ QUERIES = [
     ["query", "small", "select label, min(score) from configs group by all"],
     ["list", "learners"],
     ["list", "envs"],
+    ["list", "schemes"],
     ["inspect", "boyan"],
 ]
 
@@ -123,7 +124,7 @@ def test_a_narrow_encoding_does_not_stop_a_table():
 def test_importing_the_package_and_its_commands_loads_no_heavy_library():
     script = "import sys, gtdsweep, gtdsweep.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "gtdsweep.cli.submit" in loaded
+    assert "gtdsweep.cli.running" in loaded
     assert not loaded & {"ray", "mlflow", "numba", "numpy", "pandas", "matplotlib"}
 
 
@@ -134,3 +135,22 @@ def test_advice_on_choosing_lambda_and_on_an_unfinished_sweep(tmp_path, capsys):
     assert "has not finished" not in CliRunner().invoke(main, best).stderr
     results.record.save_outcome([], finished=False)
     assert "has not finished" in CliRunner().invoke(main, best).stderr
+
+
+@pytest.mark.parametrize(
+    ("what", "name", "words"),
+    [
+        ("learners", "TDC-ist", ["Δ = δe − c(eᵀw)φ′", "`eta`: at least 0; by default 0", "e ← ρ(γλe + φ)"]),
+        ("learners", "omp-td", ["Aθ = b", "b = Σre/k", "Painter-Wakefield"]),
+        ("schemes", "rmsprop", ["v ← β₂v", "`beta2`"]),
+        ("envs", "baird", ["2eᵢ + e₈", "`gamma`: a number from 0 to 1; by default 0.99"]),
+    ],
+)
+def test_list_describes_one_built_in_and_corrects_a_misspelt_name(gtdsweep, what, name, words):
+    text = gtdsweep("list", what, name).stdout
+    assert [each for each in words if each not in text] == []
+    assert name.lower() in gtdsweep("list", what, f"{name}x", code=2).stderr
+
+
+def test_every_built_in_learner_states_its_equations():
+    assert [name for name, each in LEARNERS.items() if "\n\n" not in each.rule.__doc__] == []

@@ -1,0 +1,121 @@
+"""Commands that run a sweep, fetch it from a cluster, or show it in MLflow."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gtdsweep.cli import options
+from gtdsweep.cli.queries import show_best
+from gtdsweep.core.notices import notify
+from gtdsweep.run.settings import CHOICES, TRACKED_LEVELS
+
+_tracking_uri = click.option(
+    "--tracking-uri", metavar="URI", help="[default: $MLFLOW_TRACKING_URI, or mlflow.db in the store]"
+)
+
+
+def _choice(flag: str, values: Sequence[str], description: str) -> Any:
+    kind = click.Choice(values, case_sensitive=False)
+    return click.option(flag, type=kind, default=values[0], show_default=True, help=description)
+
+
+@click.command()
+@click.argument("file")
+@options.store
+@click.option("--dry-run", is_flag=True, help="Count the cells and estimate time and disk. Run nothing.")
+@click.option("--set", multiple=True, metavar="KEY=VALUE", help="Override the file: grid.alpha=[0.1,0.2].")
+@_choice("--executor", CHOICES["executor"], "`inline` uses no Ray, and is quicker for a small sweep.")
+@click.option("--cpus", type=click.IntRange(1), help="Use at most this many cores.")
+@click.option("--address", help="Run on this existing Ray cluster.")
+@click.option("--detach", is_flag=True, help="Run the driver on the cluster too, as a Ray job.")
+@click.option("--cells-per-task", type=click.IntRange(1), help="[default: 1 to 10 seconds' work]")
+@_choice("--engine", CHOICES["engine"], "`auto` compiles what it can. `numpy` is the slower reference.")
+@_choice("--track", CHOICES["track"], "What gets an MLflow run of its own.")
+@_tracking_uri
+@options.table_format
+def submit(file: str, style: str, **flags: Any) -> None:
+    """Run what is missing of a sweep, track it, and print its best table.
+
+    The executor and the size of tasks change no score, to the bit. Engines and kinds of CPU agree to
+    rounding. If a task raises an error, its cells are marked failed and the rest go on. The next submit
+    retries them.
+
+    --dry-run cannot know which cells will diverge and stop early. It assumes that most do where a plain
+    step's α exceeds 2 / features, that halving meets none, and that a cluster has --cpus cores. It leaves out
+    what widening has yet to add or probe, and may not notice a problem that has no solution. For a batch
+    learner it times a few solves, or gives an upper bound if one might take over three seconds.
+    """
+    from gtdsweep import api
+
+    outcome: Any = api.submit(file, **flags)
+    if flags["dry_run"]:
+        options.show(outcome, style)
+    elif flags["detach"]:
+        click.echo(outcome)
+    else:
+        show_best(outcome.best(), style)
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--from", "source", metavar="SOURCE", default="cluster.yaml", show_default=True,
+    help="A cluster's launch file, another store, or one over SSH as [user@]host:[store].",
+)  # fmt: skip
+@options.store
+def fetch(name: str, source: str, store: str | None) -> None:
+    """Copy a sweep's results from a cluster, and add them to this store."""
+    from gtdsweep.cluster import fetch as fetching
+    from gtdsweep.store.folders import store_folder
+    from gtdsweep.store.record import Record
+
+    record = Record(store_folder(store), name)
+    fetching.fetch(record, source)
+    if not record.is_finished():
+        notify("The sweep has not finished. Fetch it again later, or submit it to run the rest.")
+    track = ["gtdsweep", "track", *(["--store", store] if store else []), name]
+    notify(f"To see it in MLflow: {shlex.join(track)}")
+
+
+@click.command(hidden=True)
+@click.argument("parcel", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def run_parcel(parcel: Path) -> None:
+    """Run a sweep that `submit --detach` has sent to the head."""
+    from gtdsweep.cluster import parcel as parcels
+
+    show_best(parcels.run_parcel(parcel).best(), "table")
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=5000,
+    show_default=True,
+    help="Give 0 to take any free port.",
+)
+@options.store
+def ui(port: int, store: str | None) -> None:
+    """Serve the MLflow UI for this store, to this machine only."""
+    from gtdsweep.store.folders import store_folder
+    from gtdsweep.tracking.ui import serve
+
+    serve(store_folder(store), port)
+
+
+@click.command()
+@click.argument("name")
+@_choice("--level", TRACKED_LEVELS, "What gets an MLflow run of its own.")
+@_tracking_uri
+@options.store
+def track(name: str, level: str, tracking_uri: str | None, store: str | None) -> None:
+    """Bring MLflow up to date with a stored sweep."""
+    from gtdsweep import api
+
+    api.track(name, store, level=level, tracking_uri=tracking_uri)
+
+
+COMMANDS = [submit, fetch, run_parcel, ui, track]
