@@ -1,6 +1,6 @@
 """Problems. An environment and its options give a definition, which solves to a sampler and an evaluator."""
 
-from gtdsweep.envs.catalogue import ENVIRONMENTS, as_environment, find_environment, make_problem
+from gtdsweep.envs.catalogue import ENVIRONMENTS, find_environment, make_problem
 from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.exact.quadratic import Quadratic
@@ -23,7 +23,6 @@ __all__ = [
     "Noise",
     "Problem",
     "Quadratic",
-    "as_environment",
     "find_environment",
     "make_problem",
 ]

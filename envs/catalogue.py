@@ -1,14 +1,13 @@
 """The built-in environments, and the way from whatever a user gives to an environment."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.files.paths import expanded
-from gtdsweep.core.transitions import Transitions
 from gtdsweep.core.user_code.blame import blame_user
 from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
 from gtdsweep.core.user_code.references import Source, is_reference, load_reference
@@ -35,11 +34,7 @@ from gtdsweep.envs.logged.environment import (
     minari_environment,
 )
 from gtdsweep.envs.problem import Problem
-from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.unseeded import RandomnessWatch
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 ENVIRONMENTS = {
     environment.name: environment
@@ -56,11 +51,26 @@ ENVIRONMENTS = {
 }
 
 
-def find_environment(reference: str, folder: Path) -> Environment:
-    """Find a built-in's name, `gymnasium`, `minari`, a path, `./file.py:NAME` or `module:NAME`.
+def find_environment(thing: object, folder: Path = Path()) -> Environment:
+    """Return the environment that a name or an object stands for, as `make_problem` lists them.
 
     Paths start from `folder`. A user's file is run, but the function that it names is not called.
     """
+    if isinstance(thing, str | PathLike):
+        return _named_environment(fspath(thing), folder)
+    bring_up_to_date(thing)
+    if isinstance(thing, Environment):
+        is_built_in = thing.built_in and ENVIRONMENTS.get(thing.name) is thing
+        return thing if is_built_in else _object_environment(thing.name, thing, thing.source)
+    if isinstance(thing, FiniteMDP | Problem):
+        return _object_environment("mdp" if isinstance(thing, FiniteMDP) else "problem", thing)
+    if is_log(thing):
+        return _object_environment("log", thing, None, folder)
+    name = getattr(getattr(thing, "func", thing), "__name__", "")  # a partial function has no name of its own
+    return _object_environment(name if name.isidentifier() else "mdp", thing)
+
+
+def _named_environment(reference: str, folder: Path) -> Environment:
     lowered = reference.strip().lower()
     if lowered in ENVIRONMENTS:
         return ENVIRONMENTS[lowered]
@@ -91,22 +101,6 @@ def find_environment(reference: str, folder: Path) -> Environment:
     )
 
 
-def as_environment(thing: object, folder: Path = Path()) -> Environment:
-    """Take a name, an `Environment`, a `Problem`, a log, a `FiniteMDP` or a function that returns one."""
-    if isinstance(thing, str | PathLike):
-        return find_environment(fspath(thing), folder)
-    bring_up_to_date(thing)
-    if isinstance(thing, Environment):
-        is_built_in = thing.built_in and ENVIRONMENTS.get(thing.name) is thing
-        return thing if is_built_in else _object_environment(thing.name, thing, thing.source)
-    if isinstance(thing, FiniteMDP | Problem):
-        return _object_environment("mdp" if isinstance(thing, FiniteMDP) else "problem", thing)
-    if is_log(thing):
-        return _object_environment("log", thing, None, folder)
-    name = getattr(getattr(thing, "func", thing), "__name__", "")  # a partial function has no name of its own
-    return _object_environment(name if name.isidentifier() else "mdp", thing)
-
-
 def _object_environment(
     name: str, thing: object, source: Source | None = None, folder: Path = Path()
 ) -> Environment:
@@ -134,28 +128,31 @@ def _object_environment(
     )
 
 
-def make_problem(
-    env: "str | Path | Environment | Problem | FiniteMDP | Callable[..., Any] | Transitions | DataFrame",
-    *,
-    noise_features: int = Noise.features,
-    noise_sigma: Any = Noise.sigma,
-    noise_mode: str = Noise.mode,
-    normalize: bool = Noise.normalize,
-    theta0: Any = None,
-    **options: Any,
-) -> Problem:
-    """Build a problem from a name, the path of an .npz or a log, `./file.py:NAME`, a function or an object.
+def make_problem(env: Any, **settings: Any) -> Problem:
+    """Build one problem, to draw samples from and to score weights on.
 
-    `noise_features` Gaussian columns of standard deviation `noise_sigma` (one value, or one for each) are
-    appended, drawn at every visit (`noise_mode="fresh"`) or once for each state (`"fixed"`).
-    `normalize` scales each feature vector to length 1. `theta0` is "default", "zeros", "ones" or a list.
-    Other keywords are the environment's options.
+    A name and its settings mean the same here as in an entry of a sweep's `envs` or `transfer.envs`, and
+    in `gtdsweep inspect`.
+
+    Args:
+        env: A built-in's name, `"gymnasium"`, `"minari"`, the path of a log or of an .npz file,
+            `"./file.py:NAME"` or `"module:NAME"`. It may also be an object: a `FiniteMDP`, a function that
+            returns one, a DataFrame, `Transitions` or a `Problem`. A dict holds one of those as its `name`,
+            beside any settings.
+        **settings: The environment's own options, and five that every problem has. `noise_features` (0)
+            Gaussian features are appended, whose standard deviation is `noise_sigma` (1, or a list with one
+            for each). `noise_mode` draws them at every visit (`"fresh"`, the default) or once for each state
+            (`"fixed"`). `normalize` scales each feature vector to length 1. `theta0` gives the first weights,
+            as `"default"`, `"zeros"`, `"ones"` or a list.
+
+    Returns:
+        The solved problem.
+
+    Raises:
+        InputError: If a name or a value is wrong, or the problem has no solution.
     """
-    return as_environment(env).problem(
-        noise_features=noise_features,
-        noise_sigma=noise_sigma,
-        noise_mode=noise_mode,
-        normalize=normalize,
-        theta0=theta0,
-        **options,
-    )
+    entry = dict(env) if isinstance(env, Mapping) else {"name": env}
+    if "name" not in entry:
+        raise InputError("The problem has no `name`. Write it like {'name': 'boyan', 'gamma': 0.9}.")
+    environment = find_environment(entry.pop("name"))
+    return environment.problem(**environment.named(entry) | environment.named(settings))

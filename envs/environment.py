@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Kind, Setting
 from gtdsweep.envs.definition import Definition
@@ -13,9 +14,16 @@ from gtdsweep.envs.sampling.noise import Noise
 
 Options = dict[str, Setting]
 
+# Besides its environment's options, every problem has θ₀ and these settings, which are fields of `Noise`.
+NOISE_SETTINGS = {
+    "noise_features": "features", "noise_sigma": "sigma", "noise_mode": "mode", "normalize": "normalize",
+}  # fmt: skip
+
 
 @dataclass(frozen=True, eq=False)
 class Environment:
+    """A family of problems, such as `random-walk`, and the options that choose among them."""
+
     name: str
     summary: str
     build: Callable[..., Definition]  # takes every option as a keyword, and solves nothing
@@ -31,6 +39,22 @@ class Environment:
     @property
     def defaults(self) -> dict[str, Setting]:
         return {name: option.default for name, option in self.options.items()}
+
+    def setting(self, key: str, others: Iterable[str] = ()) -> str:
+        """Return the option, common setting or one of `others` that a key names, in any of its spellings."""
+        names = [*others, *self.options, "theta0", *NOISE_SETTINGS]
+        for name in [key] if key in names else names:
+            if canonical_name(name) == canonical_name(key):
+                return name
+        raise InputError(f"{self.name} has no option {key!r}. {suggest(key, names)}")
+
+    def named(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return settings under their own names, however their keys were spelt."""
+        keys: dict[str, str] = {}
+        for key in settings:
+            if (first := keys.setdefault(self.setting(str(key)), key)) != key:
+                raise InputError(f"{first!r} and {key!r} are the same setting. Keep one.")
+        return {name: settings[key] for name, key in keys.items()}
 
     def resolve(self, options: Mapping[str, object]) -> dict[str, Setting]:
         """Return every option in its canonical form, with the defaults filled in."""
@@ -64,19 +88,11 @@ class Environment:
         changed = sorted(resolved.items() - self.defaults.items())
         return replace(definition, built_in=f"{self.name}@{self.version} {changed}")
 
-    def problem(
-        self,
-        /,
-        *,
-        noise_features: int = Noise.features,
-        noise_sigma: Any = Noise.sigma,
-        noise_mode: str = Noise.mode,
-        normalize: bool = Noise.normalize,
-        theta0: Any = None,
-        **options: Any,
-    ) -> Problem:
-        """Define and solve one problem. The arguments are those of `make_problem`."""
-        noise = Noise(noise_features, noise_sigma, noise_mode, normalize).checked()
+    def problem(self, /, **settings: Any) -> Problem:
+        """Define and solve one problem. The settings are those of `make_problem`."""
+        options = self.named(settings)
+        given = {field: options.pop(name) for name, field in NOISE_SETTINGS.items() if name in options}
+        noise, theta0 = Noise(**given).checked(), options.pop("theta0", None)
         self.check_used(options, [self.resolve(options)])
         # Only a sweep has to find the same problem again later.
         return replace(self, reload=None).define(options).problem(noise, theta0)

@@ -41,7 +41,7 @@ def test_the_studies_import_only_what_the_manual_shows():
 def test_a_studys_file_is_a_plain_sweep(file):
     from gtdsweep.sweep.parse.reader import read_sweep
 
-    assert read_sweep(file).name == f"{file.parent.name}-{file.stem}"
+    assert read_sweep(file).settings.name == f"{file.parent.name}-{file.stem}"
 
 
 @pytest.mark.parametrize(

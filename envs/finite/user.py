@@ -13,12 +13,12 @@ from gtdsweep.core.user_code.blame import blame_user
 from gtdsweep.core.user_code.imports import passing_imports
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Flag, Kind, Number, Setting, as_number, plain
-from gtdsweep.envs.environment import Environment
+from gtdsweep.envs.environment import NOISE_SETTINGS, Environment
 from gtdsweep.envs.finite.definition import FiniteDefinition
 from gtdsweep.envs.finite.mdp import FiniteMDP, checked_copy
 from gtdsweep.envs.unseeded import RandomnessWatch
 
-_RESERVED = ("env", "noise_features", "noise_sigma", "noise_mode", "normalize", "theta0")
+_RESERVED = ("env", "theta0", *NOISE_SETTINGS)
 
 
 def mdp_environment(name: str, mdp: FiniteMDP, source: Source | None, editable: bool = True) -> Environment:

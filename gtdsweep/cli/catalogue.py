@@ -1,6 +1,5 @@
 """Commands about learners and problems themselves. They read no store."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,7 +7,6 @@ import click
 from gtdsweep.cli import options
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notify
-from gtdsweep.core.spelling import canonical_name
 
 
 @click.command("list")
@@ -68,9 +66,8 @@ def inspect(
 
     noise["noise_sigma"] = noise["noise_sigma"] and parse_value(noise["noise_sigma"])
     noise = {name: value for name, value in noise.items() if value is not None}
-    environment = find_environment(env, Path())
-    names = {canonical_name(name): name for name in environment.defaults}
-    given = {names.get(canonical_name(key), canonical_name(key)): value for key, value in settings.items()}
+    environment = find_environment(env)
+    given = environment.named(settings)
     facts = environment.describe(given) if isinstance(environment, LogEnvironment) else {}
     if facts and given.keys() <= environment.options.keys() - {"gamma", *environment.representation}:
         notify("For the facts about its scores too, add --set gamma=0.95, or another discount.")

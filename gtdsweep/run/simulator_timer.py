@@ -10,7 +10,6 @@ from gtdsweep.envs.gymnasium import forecast
 from gtdsweep.envs.gymnasium.definition import SimulatedDefinition
 from gtdsweep.envs.gymnasium.environment import GYMNASIUM
 from gtdsweep.envs.gymnasium.values import are_cached
-from gtdsweep.sweep.model import holdout_seeds
 from gtdsweep.sweep.request import SweepRequest
 
 _DRAWS = 0, 1  # of test states, for tuning and for held-out runs
@@ -45,9 +44,8 @@ class SimulatorTimer:
 
 def _simulated(request: SweepRequest) -> Iterator[tuple[str, SimulatedDefinition]]:
     """The environment remembers the simulators that it made as the sweep was resolved."""
-    seeds = request.seeds + holdout_seeds(request.holdout_count)
-    for problem in [*request.problems, *(each for targets in request.problems.values() for each in targets)]:
+    for problem in request.all_problems:
         if problem.environment.name == GYMNASIUM:
-            for one in map(problem.on_seed, seeds) if problem.per_seed else [problem]:
+            for one in request.instances(problem).values() or [problem]:
                 if isinstance(definition := one.environment.define(dict(one.options)), SimulatedDefinition):
                     yield problem.place, definition

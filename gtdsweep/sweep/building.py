@@ -23,7 +23,7 @@ from gtdsweep.sweep.model import (
     ProblemSpec,
     ReferenceScores,
     SimulatorSpec,
-    holdout_seeds,
+    SweepSettings,
 )
 from gtdsweep.sweep.registry import Registry
 from gtdsweep.sweep.request import ProblemRequest, SweepRequest
@@ -33,17 +33,15 @@ Specs = dict[ProblemRequest, ProblemSpec]
 
 def build_problems(request: SweepRequest, registry: Registry | None, cores: int) -> Specs:
     """Describe every problem, and solve it into `registry` if there is one."""
-    targets = (target for targets in request.problems.values() for target in targets)
-    problems = list(dict.fromkeys([*request.problems, *targets]))
-    seeds = request.seeds + holdout_seeds(request.holdout_count)
-    instances = {each: {seed: each.on_seed(seed) for seed in seeds} for each in problems if each.per_seed}
-    singles = (one for each in problems for one in (instances[each].values() if each.per_seed else [each]))
+    instances = {problem: request.instances(problem) for problem in request.all_problems}
+    singles = (one for problem, by_seed in instances.items() for one in by_seed.values() or [problem])
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads
         specs = _single_specs(singles, request, registry, cores)
     for problem, by_seed in instances.items():
-        with blame_place(problem.place):
-            specs[problem] = _joined(problem, {seed: specs[one] for seed, one in by_seed.items()}, request)
-    return _told_apart({problem: specs[problem] for problem in problems})
+        if own := {seed: specs[one] for seed, one in by_seed.items()}:
+            with blame_place(problem.place):
+                specs[problem] = _joined(problem, own, request)
+    return _told_apart({problem: specs[problem] for problem in instances})
 
 
 def _single_specs(
@@ -58,15 +56,15 @@ def _single_specs(
         with blame_place(first.place):
             definition = first.environment.define(dict(first.options))
             _check_needs(first.env, definition, request)
-            definition.footprint(request.metrics).check_sweep(cores)
+            definition.footprint(request.settings.metrics).check_sweep(cores)
             shared = {
                 "constants": _own_constants(first.env, definition, request),
-                "prediction": definition.prediction if request.tune else "",
+                "prediction": definition.prediction if request.settings.tune else "",
             }
         for problem in (first, *others):
             with blame_place(problem.place):
                 spec = _described(problem, definition).model_copy(update=shared)
-                _check_run_size(spec, request)
+                _check_run_size(spec, request.settings)
                 if spec.width not in widths:
                     _check_memory(spec.width, request, cores)
                     widths.add(spec.width)
@@ -120,13 +118,13 @@ def _solved(spec: ProblemSpec, definition: Definition, registry: Registry) -> Pr
 
 def _joined(problem: ProblemRequest, by_seed: dict[int, ProblemSpec], request: SweepRequest) -> ProblemSpec:
     """Describe a problem that each seed has its own instance of."""
-    first, options = by_seed[request.seeds[0]], dict(problem.options)
+    first, options = by_seed[request.settings.seeds[0]], dict(problem.options)
     if any(each.width != first.width for each in by_seed.values()):
         raise InputError(
             f"{' and '.join(problem.per_seed)} cannot follow the seed, "
             f"because the number of features of {problem.env} would change with it."
         )
-    tuning = [by_seed[seed] for seed in request.seeds]
+    tuning = [by_seed[seed] for seed in request.settings.seeds]
     identities = {seed: each.identity for seed, each in by_seed.items()}
     joined = {
         "identity": first.identity if first.built_in else make_key(identities),
@@ -150,7 +148,7 @@ def _joined(problem: ProblemRequest, by_seed: dict[int, ProblemSpec], request: S
 
 def _check_needs(env: str, definition: Definition, request: SweepRequest) -> None:
     """Refuse metrics and learners that need what this kind of problem cannot give."""
-    for metric in request.metrics:
+    for metric in request.settings.metrics:
         with blame_place(env):
             check_metric(metric, definition.metrics)
     for entry in request.learners:
@@ -165,9 +163,9 @@ def _check_needs(env: str, definition: Definition, request: SweepRequest) -> Non
             raise lacking_probabilities(entry.learner, cause, remedy)
 
 
-def _check_run_size(spec: ProblemSpec, request: SweepRequest) -> None:
-    seeds = len(request.seeds) + request.holdout_count
-    values = seeds * (len(spec.checkpoints) * len(request.metrics) + spec.width)
+def _check_run_size(spec: ProblemSpec, settings: SweepSettings) -> None:
+    seeds = len(settings.seeds) + settings.holdout_count
+    values = seeds * (len(spec.checkpoints) * len(settings.metrics) + spec.width)
     if values > MAX_RUN_VALUES:
         raise InputError(
             f"A winner's curves and weights on {seeds:,} tuning and held-out seeds would be {values:,} "
@@ -178,7 +176,7 @@ def _check_run_size(spec: ProblemSpec, request: SweepRequest) -> None:
 def _check_memory(width: int, request: SweepRequest, cores: int) -> None:
     for entry in request.learners:
         largest = {name: axis[-1] for name, axis in entry.configurations.axes.items()}
-        runs = max(entry.configurations.size * len(request.seeds), request.holdout_count)
+        runs = max(entry.configurations.size * len(request.settings.seeds), request.settings.holdout_count)
         check_memory(entry.learner, largest, width, min(cores, runs))
 
 

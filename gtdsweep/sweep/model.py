@@ -1,6 +1,8 @@
 """A sweep with every default, range and preset resolved. It is plain data, and is stored as JSON."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -8,19 +10,16 @@ from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.scores import AREA, BASIC_SUMMARIES, SUMMARIES, Score, score_columns
 from gtdsweep.core.user_code.reads import StoredReads, as_key
 from gtdsweep.core.user_code.references import Source
-from gtdsweep.core.values import Setting
+from gtdsweep.core.values import Choice, Count, Flag, Kind, Setting
 from gtdsweep.envs import Noise
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.frozen import Frozen
 from gtdsweep.sweep.identity import make_key
+from gtdsweep.sweep.limits import MAX_SEEDS
 from gtdsweep.version import FORMAT, NUMERICS
 
 FIRST_HOLDOUT_SEED = 2**31
 PER_SEED = "seed"  # the value of an option that equals each run's seed
-
-
-def holdout_seeds(count: int) -> tuple[int, ...]:
-    return tuple(range(FIRST_HOLDOUT_SEED, FIRST_HOLDOUT_SEED + count))
 
 
 class ReferenceScores(Frozen):
@@ -189,24 +188,45 @@ class Submission(Frozen):
     text: str  # YAML, with those applied
 
 
-class Sweep(Frozen):
+@dataclass(frozen=True)
+class Key:
+    """Where a setting stands in a sweep file, and its allowed values. The reader needs nothing more."""
+
+    path: str  # as `--set` takes it
+    kind: Kind
+    convert: Callable[[Any], Any] = lambda value: value
+
+
+class SweepSettings(Frozen):
+    """What a sweep says besides its problems and learners. To add a key, add a field that has a `Key`."""
+
     name: str
-    groups: tuple[Group, ...]
-    transfers: tuple[Transfer, ...] = ()
     seeds: tuple[int, ...]  # rising
-    holdout_count: int
+    holdout_count: Annotated[int, Key("holdout_seeds", Count(high=MAX_SEEDS))]
     metrics: tuple[str, ...]
     select: Score
-    across: tuple[str, ...] = ()  # the problem columns that are pooled
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    ranges: tuple[str, ...] = ()  # which of `low` and `high` its problems give to their feature maps
-    is_scaled: bool = False  # whether each problem's errors are divided by its error at θ₀
-    halving: bool = False
-    widen: bool = False
-    summaries: tuple[str, ...] = tuple(SUMMARIES)  # those that its tables show
+    # Whether each problem's errors are divided by its error at θ₀.
+    is_scaled: Annotated[bool, Key("select.scale", Choice(("none", "start")), lambda x: x == "start")] = False
+    halving: Annotated[bool, Key("search.halving", Flag())] = False
+    widen: Annotated[bool, Key("search.widen", Flag())] = False
     text: str  # the sweep file, with any `--set` noted, for the record
     submission: Submission | None = None  # format 1 has none
+
+    @property
+    def holdout_seeds(self) -> tuple[int, ...]:
+        return tuple(range(FIRST_HOLDOUT_SEED, FIRST_HOLDOUT_SEED + self.holdout_count))
+
+
+class Sweep(SweepSettings):
+    """A sweep's settings, with all that is found by building its problems."""
+
+    groups: tuple[Group, ...]
+    transfers: tuple[Transfer, ...] = ()
+    across: tuple[str, ...] = ()  # the problem columns that are pooled
+    ranges: tuple[str, ...] = ()  # which of `low` and `high` its problems give to their feature maps
+    summaries: tuple[str, ...] = tuple(SUMMARIES)  # those that its tables show
 
     @property
     def problems(self) -> list[ProblemSpec]:
@@ -225,10 +245,6 @@ class Sweep(Frozen):
     def required_columns(self) -> list[str]:
         """A stored cell that lacks any of these scores counts as missing. They are also MLflow's metrics."""
         return score_columns(self.metrics, self.required_summaries)
-
-    @property
-    def holdout_seeds(self) -> tuple[int, ...]:
-        return holdout_seeds(self.holdout_count)
 
     @property
     def transfer_seeds(self) -> tuple[int, ...]:

@@ -14,6 +14,15 @@ from gtdsweep.sweep.pools import Pool, pools_of
 _WIDEST_RATIO = 10
 
 
+def check_selection(sweep: Sweep) -> None:
+    if sweep.is_scaled:
+        _check_scalable(sweep.problems)
+    pools = pools_of(sweep) if sweep.across or sweep.tune else []
+    check_pools(pools, sweep.select.metric)
+    if sweep.tune:
+        _check_tuned(sweep, [pool for pool in pools if len(pool.candidates) > 1])
+
+
 def check_pools(pools: Sequence[Pool], metric: str) -> None:
     for message in pool_warnings(pools, metric):
         warn(message)
@@ -69,9 +78,8 @@ def _unlike_sizes(pools: Sequence[Pool], metric: str) -> list[str]:
     return []
 
 
-def check_tuned(sweep: Sweep) -> None:
+def _check_tuned(sweep: Sweep, pools: Sequence[Pool]) -> None:
     names = listed([*sweep.tune])
-    pools = [pool for pool in pools_of(sweep) if len(pool.candidates) > 1]
     if not pools:
         warn(f"`tune` has nothing to choose, because no two problems differ only in {names}.")
     for pool in pools:
@@ -87,7 +95,7 @@ def check_tuned(sweep: Sweep) -> None:
             )
 
 
-def check_scalable(problems: Sequence[ProblemSpec]) -> None:
+def _check_scalable(problems: Sequence[ProblemSpec]) -> None:
     for problem in problems:
         for each in problem.instances.values() or [problem, problem.held_out or problem]:
             for metric in (

@@ -239,15 +239,13 @@ def transfer_targets(sweep: Sweep, winners: Sequence[Pool]) -> list[list[list[Pr
     targets: dict[str, list[ProblemSpec]] = {}
     for transfer in sweep.transfers:
         targets.setdefault(_name(sweep.groups[transfer.group]), []).append(transfer.problem)
-    return [
-        [
-            list({repr(problem.columns): problem for problem in alike}.values())
-            for alike in zip(*(targets[_name(group)] for group in pool.groups), strict=False)
-        ]
-        if targets
-        else []
-        for pool in winners
-    ]
+
+    def sets_for(pool: Pool) -> list[list[ProblemSpec]]:
+        in_step = zip(*(targets.get(_name(group), []) for group in pool.groups), strict=False)
+        sets = ({repr(problem.columns): problem for problem in alike} for alike in in_step)
+        return list({frozenset(each): list(each.values()) for each in sets}.values())
+
+    return list(map(sets_for, winners))
 
 
 def pooled_columns(

@@ -1,15 +1,18 @@
-"""A sweep as its file asks for it. Its keys are checked, but no problem has been built."""
+"""A sweep as its file asks for it. Its keys are checked, but no problem has been built.
+
+A request holds live environments and learners. `resolve` turns it into a `Sweep`, which is plain data.
+"""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.scores import Score
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Setting
 from gtdsweep.envs import Environment, Noise
 from gtdsweep.learners import Learner
 from gtdsweep.sweep.configurations import Configurations
-from gtdsweep.sweep.model import Submission
+from gtdsweep.sweep.model import SweepSettings
 
 
 @dataclass(frozen=True)
@@ -44,18 +47,18 @@ class LearnerRequest:
 
 @dataclass(frozen=True)
 class SweepRequest:
-    name: str
+    settings: SweepSettings
     problems: dict[ProblemRequest, list[ProblemRequest]]  # each with those that its winners transfer to
     learners: list[LearnerRequest]
-    seeds: tuple[int, ...]
-    holdout_count: int
-    metrics: tuple[str, ...]
-    select: Score
     across: tuple[str, ...]  # as written, so it may be ("all",)
-    tune: dict[str, tuple[float, float]]
-    is_scaled: bool
-    halving: bool
-    widen: bool
-    select_place: str
-    text: str
-    submission: Submission
+    select_place: str  # in the file, for messages
+
+    @property
+    def all_problems(self) -> list[ProblemRequest]:
+        """The tuned problems and then the targets of transfers, each once."""
+        return list(dict.fromkeys(chain(self.problems, *self.problems.values())))
+
+    def instances(self, problem: ProblemRequest) -> dict[int, ProblemRequest]:
+        """Return each seed's own problem. There are none unless an option follows the seed."""
+        seeds = self.settings.seeds + self.settings.holdout_seeds if problem.per_seed else ()
+        return {seed: problem.on_seed(seed) for seed in seeds}

@@ -10,8 +10,8 @@ from gtdsweep.learners.identity import identify
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.sweep.building import build_problems
 from gtdsweep.sweep.model import Group, LearnerSpec, Sweep, Transfer
-from gtdsweep.sweep.pool_checks import check_pools, check_scalable, check_tuned
-from gtdsweep.sweep.pools import pooled_columns, pools_of
+from gtdsweep.sweep.pool_checks import check_selection
+from gtdsweep.sweep.pools import pooled_columns
 from gtdsweep.sweep.registry import Registry
 from gtdsweep.sweep.request import LearnerRequest, ProblemRequest, SweepRequest
 
@@ -21,51 +21,31 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
 
     A learner is refused if this machine lacks the memory to run it on so many `cores` at once.
     """
-    registry = Registry(request.metrics)
+    registry = Registry(request.settings.metrics)
     learners = [(entry, _learner_spec(entry, registry)) for entry in request.learners]
     specs = build_problems(request, registry if solve else None, cores)
-
-    def distinct(problems: list[ProblemRequest]) -> list[ProblemRequest]:
-        """A problem whose own θ₀ is zero is the same with `theta0: zeros` as without."""
-        firsts: dict[ProblemRequest, ProblemRequest] = {}
-        for problem in problems:
-            firsts.setdefault(replace(problem, theta0=specs[problem].theta0), problem)
-        return list(firsts.values())
-
+    # A problem whose own θ₀ is zero is the same with `theta0: zeros` as without.
+    distinct: dict[ProblemRequest, ProblemRequest] = {}
+    for problem in request.problems:
+        distinct.setdefault(replace(problem, theta0=specs[problem].theta0), problem)
     groups, transfers = list[Group](), list[Transfer]()
-    for problem in distinct(list(request.problems)):
-        targets = [specs[target] for target in distinct(request.problems[problem])]
+    for problem in distinct.values():
+        targets = [specs[target] for target in request.problems[problem]]
         for entry, learner in learners:
             transfers += [Transfer(group=len(groups), problem=target) for target in targets]
             own = entry.configurations.on(specs[problem].constants)
             parts = {"learner": learner, "label": entry.label, "configurations": own}
             groups.append(Group.model_validate({"problem": specs[problem], **parts}))
     with blame_place(request.select_place):
+        tuned = [specs[problem] for problem in request.problems]
         sweep = Sweep(
-            name=request.name,
+            **dict(request.settings),
             groups=tuple(groups),
             transfers=tuple(transfers),
-            seeds=request.seeds,
-            holdout_count=request.holdout_count,
-            metrics=request.metrics,
-            select=request.select,
-            across=pooled_columns(
-                request.across, [specs[problem] for problem in request.problems], request.tune
-            ),
-            tune=request.tune,
+            across=pooled_columns(request.across, tuned, request.settings.tune),
             ranges=tuple(end for end in ENDS if any(_sets_range(each, end) for each in specs)),
-            is_scaled=request.is_scaled,
-            halving=request.halving,
-            widen=request.widen,
-            text=request.text,
-            submission=request.submission,
         )
-        if sweep.is_scaled:
-            check_scalable(list(specs.values()))
-        if sweep.across or sweep.tune:
-            check_pools(pools_of(sweep), sweep.select.metric)
-        if sweep.tune:
-            check_tuned(sweep)
+        check_selection(sweep)
     return sweep, registry
 
 

@@ -16,7 +16,7 @@ from gtdsweep.envs import (
     FiniteMDP,
     Noise,
     Quadratic,
-    as_environment,
+    find_environment,
     make_problem,
 )
 from gtdsweep.envs.builtin.cart_pole import System
@@ -28,7 +28,7 @@ SWAP = chain_arrays([[0, 1], [1, 0]])
 
 
 def digest(thing, **options):
-    return as_environment(thing).define(options).digest
+    return find_environment(thing).define(options).digest
 
 
 def swap(gamma=0.9):
@@ -43,7 +43,7 @@ def test_equal_values_have_one_digest_however_they_are_given(tmp_path):
     assert {digest(thing) for thing in things} == {
         "ef8fd01ad1f20bbb76f2416749798624d2c35318fcc3cab43eeed52be9f73e79"
     }
-    assert [as_environment(thing).source for thing in things[1:]] == [None] * 4
+    assert [find_environment(thing).source for thing in things[1:]] == [None] * 4
 
 
 def test_every_array_enters_the_digest():
@@ -73,12 +73,12 @@ def test_a_problem_is_named_by_its_options_noise_and_first_weights():
 
 def test_objects_have_short_names():
     things = [swap(), make_problem(swap), swap, partial(swap, gamma=0.5), lambda: swap()]
-    assert [as_environment(thing).name for thing in things] == ["mdp", "problem", "swap", "swap", "mdp"]
+    assert [find_environment(thing).name for thing in things] == ["mdp", "problem", "swap", "swap", "mdp"]
 
 
 def test_only_the_built_ins_themselves_go_by_name():
     boyan = ENVIRONMENTS["boyan"]
-    assert as_environment(boyan) is boyan and digest("boyan") is None
+    assert find_environment(boyan) is boyan and digest("boyan") is None
     altered = replace(boyan, build=lambda gamma, sampling: boyan.build(gamma=gamma / 2, sampling=sampling))
     assert digest(altered) == digest(replace(boyan), gamma=0.5) != digest(altered, sampling="uniform")
     pole = replace(ENVIRONMENTS["cart-pole"])
@@ -103,7 +103,7 @@ def test_checking_an_mdp_again_moves_no_digit(tmp_path):
     arrays = {name: np.float32(value) for name, value in random_arrays(0, states=40).items()}
     arrays["transitions"] = arrays["transitions"] * np.float64(1 + 1e-6)
     np.savez(tmp_path / "dense.npz", **arrays)
-    file = as_environment(tmp_path / "dense.npz")
+    file = find_environment(tmp_path / "dense.npz")
     assert digest(FiniteMDP(**arrays)) == file.define({}).digest == file.source.digest
 
 
@@ -116,7 +116,7 @@ def test_a_given_problem_takes_other_weights_but_no_more_noise():
     np.testing.assert_array_equal(restarted.sample(9).features, given.sample(9).features)
     for noise in (Noise(features=1), Noise(normalize=True)):
         with pytest.raises(InputError, match="cannot be added to a Problem"):
-            as_environment(given).define({}).first_weights(noise, None)
+            find_environment(given).define({}).first_weights(noise, None)
 
 
 @pytest.mark.parametrize(("env", "solver"), [(swap, Chain), ("collision", Chain), ("cart-pole", System)])
@@ -129,7 +129,7 @@ def test_defining_solves_nothing_and_noise_levels_share_one_solution(monkeypatch
             original(self, *arguments)
 
         monkeypatch.setattr(kind, "__init__", counted)
-    definition = as_environment(env).define({})
+    definition = find_environment(env).define({})
     assert len(definition.first_weights(Noise(3), "ones")) == definition.n_real_features + 3
     assert solved == []
     for features, theta0 in [(0, None), (3, None), (3, "ones")]:
@@ -139,7 +139,7 @@ def test_defining_solves_nothing_and_noise_levels_share_one_solution(monkeypatch
 
 def test_problems_that_share_a_definition_keep_their_own_errors():
     mdp = FiniteMDP(**random_arrays(0))
-    definition = as_environment(mdp).define({})
+    definition = find_environment(mdp).define({})
     for sigma in [(), (2.0,), (0.5, 3.0)]:
         for table in (Noise(2, mode="fixed"), Noise(2, normalize=True)):
             definition.problem(table, None).measure("mstde")

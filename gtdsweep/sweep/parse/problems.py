@@ -3,15 +3,16 @@
 import math
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-from gtdsweep.core.exceptions import blame_place, suggest
-from gtdsweep.core.spelling import canonical_name
-from gtdsweep.core.values import Keywords, Setting
-from gtdsweep.envs import NOISE_KINDS, Environment, Noise, as_environment
+from gtdsweep.core.exceptions import blame_place
+from gtdsweep.core.notices import warn
+from gtdsweep.core.values import Keywords, Kind, Setting
+from gtdsweep.envs import NOISE_KINDS, Environment, Noise, find_environment
+from gtdsweep.envs.environment import NOISE_SETTINGS
 from gtdsweep.sweep.limits import MAX_GROUPS, MAX_STEPS, MAX_TRANSFERS
 from gtdsweep.sweep.model import PER_SEED
 from gtdsweep.sweep.parse.axes import read_axis, read_integers
@@ -20,59 +21,108 @@ from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.request import ProblemRequest
 
-_RUN_KEYS = ("steps", "checkpoints", "theta0")
+_RUN_KEYS = ("steps", "checkpoints")
 
-Carried = tuple[tuple[str, Setting], ...]  # a winner's tuned options, which go with it to a transfer
+_TunedValues = tuple[tuple[str, Setting], ...]  # a winner's tuned options, which go with it to a transfer
+_Noiseless = list[tuple[ProblemRequest, "_NoiseAxes"]]  # each with the noise that it is still to be given
 
 
 class ProblemReader:
     """Each environment is loaded once, however often it is named. `sweep` has the sweep's own keys."""
 
-    def __init__(self, sweep: dict[str, Node], folder: Path, names: NamesInUse, by_area: bool) -> None:
-        self._by_area = by_area
+    def __init__(
+        self, sweep: dict[str, Node], folder: Path, names: NamesInUse, learner_count: int, by_area: bool
+    ) -> None:
+        self._learner_count, self._by_area = learner_count, by_area
         self._inherited = {key: sweep[key] for key in _RUN_KEYS if key in sweep}
         self._folder, self._names = folder, names
         self._loaded: dict[object, Environment] = {}
         self._labels: dict[str, Environment] = {}
         self._lengths: set[tuple[int, int]] = set()
 
-    def read(self, envs: Node) -> list[ProblemRequest]:
-        """Return the distinct problems of a list of entries, without noise."""
-        return self.read_for(envs, [()])[()]
+    def tuned(self, envs: Node, noise: Node) -> list[ProblemRequest]:
+        """Return the distinct problems on which winners are chosen."""
+        problems = self._read(envs, noise, [()])[()]
+        groups = sum(axes.size for _, axes in problems) * self._learner_count
+        envs.check_limit(groups, MAX_GROUPS, "groups (problems × learners)", "Split the sweep.")
+        places = {key: each.node.place for _, each in problems for key, _ in each.axes}
+        if "sigma" in places and "features" not in places:
+            warn(f"{places['sigma']}: noise has a sigma but no `features`, so no noise is added.")
+        return list(dict.fromkeys(_with_noise(problems, Noise())))
 
-    def read_for(self, envs: Node, winners: Collection[Carried]) -> dict[Carried, list[ProblemRequest]]:
+    def targets(
+        self, transfer: Node, tuned: list[ProblemRequest], tune: Collection[str]
+    ) -> dict[ProblemRequest, list[ProblemRequest]]:
+        """Return each tuned problem with those on which its winners run unchanged.
+
+        Repeats are kept, so that the targets of pooled problems stay in step.
+        """
+        if not (fields := transfer.fields("transfer", ("noise", "envs"))):
+            return {problem: [] for problem in tuned}
+        noise = fields.get("noise", Node(None, transfer.place))
+        if "envs" in fields:
+            winners = {problem: _tuned_values(problem, tune) for problem in tuned}
+            read = self._read(fields["envs"], noise, dict.fromkeys(winners.values()))
+            targets = {problem: read[values] for problem, values in winners.items()}
+        else:
+            axes = _NoiseAxes.read(noise, _noise_fields(noise))
+            targets = {problem: [(replace(problem, place=transfer.place), axes)] for problem in tuned}
+        runs = sum(axes.size for each in targets.values() for _, axes in each) * self._learner_count
+        transfer.check_limit(runs, MAX_TRANSFERS, "transfers", "List fewer targets, or split the sweep.")
+        return {problem: _with_noise(each, problem.noise) for problem, each in targets.items()}
+
+    def _read(
+        self, envs: Node, noise: Node, winners: Collection[_TunedValues]
+    ) -> dict[_TunedValues, _Noiseless]:
         """Read the entries for each possible winner, with its values for the options that they have."""
-        problems: dict[Carried, list[ProblemRequest]] = {each: [] for each in winners}
+        problems: dict[_TunedValues, _Noiseless] = {each: [] for each in winners}
+        shared = _NoiseAxes.read(noise, section := _noise_fields(noise))
         for node in envs.items("envs"):
-            for carried, problem in self._read_entry(node, winners):
-                problems[carried].append(problem)
+            environment, env, settings = self._entry(node)
+            own = {key: settings.pop(name) for name, key in NOISE_SETTINGS.items() if name in settings}
+            axes = _NoiseAxes.read(node, section | own) if own else shared
+            for values, problem in self._problems(node, environment, env, settings, winners):
+                problems[values].append((problem, axes))
             node.check_limit(sum(map(len, problems.values())), MAX_GROUPS, "problems", "Split the sweep.")
-        return {carried: list(dict.fromkeys(each)) for carried, each in problems.items()}
+        return {values: list(dict.fromkeys(each)) for values, each in problems.items()}
 
-    def _read_entry(
-        self, node: Node, winners: Collection[Carried]
-    ) -> Iterator[tuple[Carried, ProblemRequest]]:
-        name, own = node.entry("An entry of envs", "{name: random-walk, features: tabular}")
-        environment = self._load(name)
-        env = self._label(environment, name, own.pop("label", None) if name.thing is not None else None)
+    def _entry(self, node: Node) -> tuple[Environment, str, dict[str, Node]]:
+        """Return an entry's environment, its `env` column, and its settings under their own names."""
+        name, given = node.entry("An entry of envs", "{name: random-walk, features: tabular}")
+        environment, settings = self._load(name), {}
+        env = self._label(environment, name, given.pop("label", None) if name.thing is not None else None)
+        for key, value in given.items():
+            with value.blame():
+                settings[environment.setting(key, _RUN_KEYS)] = value
+        return environment, env, settings
+
+    def _problems(
+        self,
+        node: Node,
+        environment: Environment,
+        env: str,
+        own: dict[str, Node],
+        winners: Collection[_TunedValues],
+    ) -> Iterator[tuple[_TunedValues, ProblemRequest]]:
         fields = self._inherited | own
         if "steps" not in fields:
             raise node.error(f"{env} has no `steps`. Add a line like `steps: 2000` to the sweep.")
         lengths = read_integers(fields["steps"], "steps", 1, MAX_STEPS, MAX_GROUPS)
         theta0 = fields.get("theta0", Node("default", node.place))
         starts = [_theta0(item) for item in read_axis(theta0, "theta0")]
-        axes = _option_axes(environment, {key: value for key, value in own.items() if key not in _RUN_KEYS})
+        kinds = environment.options
+        axes = {name: _option_axis(value, name, kinds[name]) for name, value in own.items() if name in kinds}
         size = math.prod(map(len, axes.values())) * len(starts) * len(lengths) * len(winners)
         node.check_limit(size, MAX_GROUPS, "problems", "List fewer values, or split the sweep.")
         checkpoints = {steps: self._checkpoints(fields.get("checkpoints"), steps) for steps in lengths}
         resolved = []
-        for carried, values in product(winners, product(*axes.values())):
+        for tuned, values in product(winners, product(*axes.values())):
             given = dict(zip(axes, values, strict=True))
-            for option, value in (item for item in carried if item[0] in environment.representation):
+            for option, value in (item for item in tuned if item[0] in environment.representation):
                 if option in given:
                     raise node.error(f"{option} is tuned, so a transfer takes the winner's. Remove it here.")
                 with blame_place(f"{node.place}: The winners take their {option} to {env}"):
-                    given[option] = environment.options[option].checked(option, value)
+                    given[option] = kinds[option].checked(option, value)
             per_seed = tuple(name for name, value in given.items() if value is _EachSeed)
             with node.blame():
                 options = environment.resolve({name: given[name] for name in given if name not in per_seed})
@@ -81,7 +131,7 @@ class ProblemReader:
             settings = tuple(resolved[-1].items())
             for start, steps in product(starts, lengths):
                 run = start, steps, checkpoints[steps]
-                yield carried, ProblemRequest(node.place, env, environment, settings, *run, per_seed)
+                yield tuned, ProblemRequest(node.place, env, environment, settings, *run, per_seed)
         with node.blame():
             environment.check_used({name: values[0] for name, values in axes.items()}, resolved)
 
@@ -89,7 +139,7 @@ class ProblemReader:
         thing = name.text("An environment") if name.thing is None else name.thing
         if (key := thing if name.thing is None else id(thing)) not in self._loaded:
             with name.blame():
-                environment = as_environment(thing, self._folder)
+                environment = find_environment(thing, self._folder)
                 # An option such as `low` is a column, and so claims its name, only once it is set.
                 self._names.add_options(environment.name, environment.settle(environment.defaults))
             # One file may be named by several paths.
@@ -122,26 +172,17 @@ class _EachSeed:
     """Stands for `{per: seed}` among an option's values."""
 
 
-def _option_axes(environment: Environment, fields: dict[str, Node]) -> dict[str, list[object]]:
-    names = {canonical_name(name): name for name in environment.defaults}
-    axes = {}
-    for key, node in fields.items():
-        if key not in names:
-            raise node.error(
-                f"{environment.name} has no option {key!r}. {suggest(key, [*names, *_RUN_KEYS])}"
-            )
-        name, default = names[key], environment.defaults[names[key]]
-        if isinstance(kind := environment.options[name], Keywords) or kind.takes_list:
-            items = node.items(name)
-            if kind.takes_list and not any(isinstance(item.value, list | dict) for item in items):
-                items = [node]
-            with node.blame():
-                values: list[object] = [kind.checked(name, item.plain(name)) for item in items]
-        else:
-            items = read_axis(node, name, whole=type(default) is int, kept=["per"])
-            values = [_option(item, name, default) if item.thing is None else item.thing for item in items]
-        axes[name] = list(dict.fromkeys(values))
-    return axes
+def _option_axis(node: Node, name: str, kind: Kind) -> list[object]:
+    if isinstance(kind, Keywords) or kind.takes_list:
+        items = node.items(name)
+        if kind.takes_list and not any(isinstance(item.value, list | dict) for item in items):
+            items = [node]
+        with node.blame():
+            values: list[object] = [kind.checked(name, item.plain(name)) for item in items]
+    else:
+        items = read_axis(node, name, whole=type(kind.default) is int, kept=["per"])
+        values = [_option(item, name, kind.default) if item.thing is None else item.thing for item in items]
+    return list(dict.fromkeys(values))
 
 
 def _option(node: Node, name: str, default: Setting) -> object:
@@ -173,18 +214,24 @@ def _theta0(node: Node) -> str | tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class NoiseAxes:
-    node: Node
-    axes: dict[str, list[Any]]  # only the keys that were given
+class _NoiseAxes:
+    """The values that were given for some fields of `Noise`."""
+
+    node: Node = field(compare=False)
+    axes: tuple[tuple[str, tuple[Any, ...]], ...]
+
+    @classmethod
+    def read(cls, node: Node, fields: dict[str, Node]) -> "_NoiseAxes":
+        return cls(node, tuple((key, _noise_axis(fields[key], key)) for key in NOISE_KINDS if key in fields))
 
     @property
     def size(self) -> int:
-        return math.prod(map(len, self.axes.values()))
+        return math.prod(len(axis) for _, axis in self.axes)
 
     def over(self, base: Noise) -> list[Noise]:
-        """Return every combination, with `base` for the keys that were not given."""
-        combinations = product(*self.axes.values())
-        noises = [replace(base, **dict(zip(self.axes, values, strict=True))) for values in combinations]
+        """Return every combination, with `base` for the fields that were not given."""
+        axes = dict(self.axes)
+        noises = [replace(base, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
         for noise in noises:
             if isinstance(noise.sigma, tuple) and len(noise.sigma) != noise.features:
                 raise self.node.error(
@@ -194,44 +241,26 @@ class NoiseAxes:
         return noises
 
 
-def read_noise(node: Node) -> NoiseAxes:
+def _with_noise(problems: _Noiseless, base: Noise) -> list[ProblemRequest]:
+    return [replace(problem, noise=noise) for problem, axes in problems for noise in axes.over(base)]
+
+
+def _noise_fields(node: Node) -> dict[str, Node]:
     is_none = isinstance(node.value, str) and node.value.lower() == "none"
-    fields = {} if is_none else node.fields("noise", NOISE_KINDS)
-    axes = {
-        key: list(
-            dict.fromkeys(_value(each, key) for each in read_axis(fields[key], key, whole=key == "features"))
-        )
-        for key in NOISE_KINDS
-        if key in fields
-    }
-    return NoiseAxes(node, axes)
+    return {} if is_none else node.fields("noise", NOISE_KINDS)
 
 
-def _value(node: Node, key: str) -> Any:
+def _noise_axis(node: Node, key: str) -> tuple[Any, ...]:
     what, kind = "The number of noise features" if key == "features" else key, NOISE_KINDS[key]
-    if key == "sigma" and isinstance(node.value, list):
-        return tuple(item.checked(what, kind) for item in node.items(what))
-    return node.checked(what, kind)
+
+    def value(item: Node) -> Any:
+        if key == "sigma" and isinstance(item.value, list):
+            return tuple(each.checked(what, kind) for each in item.items(what))
+        return item.checked(what, kind)
+
+    return tuple(dict.fromkeys(map(value, read_axis(node, key, whole=key == "features"))))
 
 
-def read_targets(
-    node: Node, tuned: list[ProblemRequest], learner_count: int, reader: ProblemReader, tune: Collection[str]
-) -> dict[ProblemRequest, list[ProblemRequest]]:
-    """Return the targets of each tuned problem."""
-    if not (fields := node.fields("transfer", ("noise", "envs"))):
-        return {problem: [] for problem in tuned}
-    noise = read_noise(fields.get("noise", Node(None, node.place)))
-    carried = {problem: _carried(problem, tune) for problem in tuned}
-    envs = reader.read_for(fields["envs"], dict.fromkeys(carried.values())) if "envs" in fields else {}
-    targets = {each: envs.get(carried[each]) or [replace(each, place=node.place)] for each in tuned}
-    count = sum(map(len, targets.values())) * learner_count * noise.size
-    node.check_limit(count, MAX_TRANSFERS, "transfers", "List fewer targets, or split the sweep.")
-    return {
-        problem: [replace(target, noise=each) for target in own for each in noise.over(problem.noise)]
-        for problem, own in targets.items()
-    }
-
-
-def _carried(problem: ProblemRequest, tune: Collection[str]) -> Carried:
+def _tuned_values(problem: ProblemRequest, tune: Collection[str]) -> _TunedValues:
     options = dict(problem.options)
     return tuple((name, options.get(name)) for name in tune if name in problem.environment.options)

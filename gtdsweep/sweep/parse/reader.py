@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +17,39 @@ from gtdsweep.core.scores import (
     is_error,
     is_projected,
 )
-from gtdsweep.envs import METRICS, Noise
-from gtdsweep.sweep.limits import MAX_CELLS, MAX_GROUP_SCORES, MAX_GROUPS, MAX_INSTANCES, MAX_SEEDS
-from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Submission
+from gtdsweep.core.values import Count
+from gtdsweep.envs import METRICS
+from gtdsweep.sweep.limits import (
+    MAX_CELLS,
+    MAX_GROUP_SCORES,
+    MAX_INSTANCES,
+    MAX_SAMPLES,
+    MAX_SEEDS,
+)
+from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Key, Submission, SweepSettings
 from gtdsweep.sweep.parse.axes import read_axis, read_integers
 from gtdsweep.sweep.parse.document import dump, from_python, parse, read_text
 from gtdsweep.sweep.parse.learners import read_learners
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.overrides import read_overrides
-from gtdsweep.sweep.parse.problems import ProblemReader, read_noise, read_targets
-from gtdsweep.sweep.parse.search import read_search
+from gtdsweep.sweep.parse.problems import ProblemReader
+from gtdsweep.sweep.parse.search import SearchKeys
 from gtdsweep.sweep.parse.tune import read_tune
-from gtdsweep.sweep.request import ProblemRequest, SweepRequest
+from gtdsweep.sweep.request import LearnerRequest, SweepRequest
 
 _REQUIRED = {"seeds": "20", "envs": "[random-mdp-small]", "learners": "[gtd2, tdc]"}
-_SECTIONS = ("noise", "grid", "select", "search", "transfer")
-_OPTIONAL = ("name", "steps", "holdout_seeds", "checkpoints", "metrics", *_SECTIONS)
+_PLAIN = {
+    name: key
+    for name, field in SweepSettings.model_fields.items()
+    for key in field.metadata
+    if isinstance(key, Key)
+}
+_KEYS = (
+    *_REQUIRED, "name", "steps", "checkpoints", "metrics", "noise", "grid", "transfer",
+    "select.metric", "select.by", "select.across", "select.tune", "search.samples", "search.seed",
+    *(key.path for key in _PLAIN.values()),
+)  # fmt: skip
 
 
 def read_sweep(
@@ -61,53 +76,80 @@ def read_sweep(
 
 def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> SweepRequest:
     """Paths in the sweep start from `folder`."""
-    fields = root.fields("A sweep", (*_REQUIRED, *_OPTIONAL))
+    fields, absent = _fields(root), Node(None, root.place)
+    name = fields.get("name", Node(Path(submission.file or "sweep").stem, root.place)).title("name")
+    seeds, names = _seeds(fields["seeds"]), NamesInUse()
+    plain = {
+        setting: key.convert(fields[key.path].checked(key.path, key.kind))
+        for setting, key in _PLAIN.items()
+        if key.path in fields
+    }
+    learners = _learners(fields, folder, names)
+    by = fields["select.by"].choice("`by`", SUMMARIES) if "select.by" in fields else "final"
+    reader = ProblemReader(fields, folder, names, len(learners), by_area=by == AREA)
+    tuned = reader.tuned(fields["envs"], fields.get("noise", absent))
+    tune = read_tune(fields.get("select.tune"), tuned)
+    problems = reader.targets(fields.get("transfer", absent), tuned, tune)
+    own = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
+    usual = min(filter(None, own), default="rmsve" if tune else "rmspbe")
+    metrics, score = _scores(fields.get("metrics"), fields.get("select.metric"), by, usual)
+    if tune:
+        with fields["select.tune"].blame():
+            check_compares_features(score.metric, f"Put `metric: {usual}` in `select`.")
+    plain.setdefault("holdout_count", len(seeds))
+    settings = SweepSettings(
+        name=name, seeds=seeds, metrics=metrics, select=score, tune=tune, text=text, submission=submission,
+        **plain,
+    )  # fmt: skip
+    across = _across(fields.get("select.across"))
+    request = SweepRequest(settings, problems, learners, across, fields.get("select", absent).place)
+    _check_size(request, fields.get("grid", fields["learners"]), fields["envs"])
+    grids = [each.configurations for each in learners]
+    if settings.widen and not any(len(axis) > 1 for grid in grids for axis in grid.free_axes.values()):
+        warn(
+            f"{fields['search'].place}: `widen` extends axes that list two or more values, and there is none."
+        )
+    if is_projected(score.metric) and any(len(grid.axes.get("lambda", ())) > 1 for grid in grids):
+        notify(f"{score.metric} is measured at λ = 0, which favours it. To choose λ, select by rmsve.")
+    return request
+
+
+def _fields(root: Node) -> dict[str, Node]:
+    """Return the sweep's values by dotted key. A key that is unknown, or required and absent, is refused."""
+    sections: dict[str, list[str]] = {}
+    for section, *inner in (path.split(".") for path in _KEYS):
+        sections.setdefault(section, []).extend(inner)
+    fields = root.fields("A sweep", sections)
     for key, example in _REQUIRED.items():
         if key not in fields:
             raise root.error(f"The sweep has no `{key}`. Add a line like `{key}: {example}`.")
-    grid = fields.get("grid", fields["learners"])
-    fields = dict.fromkeys(_SECTIONS, Node(None, root.place)) | fields
-    name = fields.get("name", Node(Path(submission.file or "sweep").stem, root.place)).title("name")
-    seeds, holdout = _seeds(fields["seeds"]), fields.get("holdout_seeds")
-    select = fields["select"].fields("select", ("metric", "by", "across", "tune", "scale"))
-    search, names = read_search(fields["search"]), NamesInUse()
+    return fields | {
+        f"{section}.{key}": value
+        for section, node in fields.items()
+        if sections[section]
+        for key, value in node.fields(section, sections[section]).items()
+    }
 
-    learners = read_learners(fields["learners"], fields["grid"].mapping("grid"), search, folder, names)
-    search.check_used([each.configurations for each in learners])
-    by = select["by"].choice("`by`", SUMMARIES) if "by" in select else "final"
-    reader = ProblemReader(fields, folder, names, by_area=by == AREA)
-    tuned = _tuned_problems(fields, len(learners), reader)
-    tune = read_tune(select.get("tune"), tuned)
-    problems = read_targets(fields["transfer"], tuned, len(learners), reader, tune)
-    own = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
-    usual = min(filter(None, own), default="rmsve" if tune else "rmspbe")
-    metrics, score = _scores(fields.get("metrics"), select, by, usual)
-    if tune:
-        with select["tune"].blame():
-            check_compares_features(score.metric, f"Put `metric: {usual}` in `select`.")
-    across = select["across"].items("`across`") if "across" in select and select["across"].value != [] else []
-    request = SweepRequest(
-        name=name,
-        problems=problems,
-        learners=learners,
-        seeds=seeds,
-        holdout_count=holdout.integer("holdout_seeds", 0, MAX_SEEDS) if holdout else len(seeds),
-        metrics=metrics,
-        select=score,
-        across=tuple(node.text("`across`", "a problem column") for node in across),
-        tune=tune,
-        is_scaled="scale" in select and select["scale"].choice("`scale`", ("none", "start")) == "start",
-        halving=search.halving,
-        widen=search.widen,
-        select_place=fields["select"].place,
-        text=text,
-        submission=submission,
+
+def _learners(fields: dict[str, Node], folder: Path, names: NamesInUse) -> list[LearnerRequest]:
+    samples, seed = fields.get("search.samples"), fields.get("search.seed")
+    search = SearchKeys(
+        samples.integer("search.samples", 1, MAX_SAMPLES) if samples else None,
+        seed.checked("search.seed", Count()) if seed else 0,
     )
-    _check_size(request, grid, fields["envs"])
-    varies_lambda = any(len(each.configurations.axes.get("lambda", ())) > 1 for each in learners)
-    if is_projected(score.metric) and varies_lambda:
-        notify(f"{score.metric} is measured at λ = 0, which favours it. To choose λ, select by rmsve.")
-    return request
+    grid = fields["grid"].mapping("grid") if "grid" in fields else {}
+    learners = read_learners(fields["learners"], grid, search, folder, names)
+    if samples and not any(each.configurations.drawn for each in learners):
+        raise fields["search"].error(
+            "`samples` draws from distributions, but no learner's parameter has one. "
+            "Give one like `alpha: {log_uniform: [1e-5, 1]}`, or remove `samples`."
+        )
+    return learners
+
+
+def _across(node: Node | None) -> tuple[str, ...]:
+    items = node.items("`across`") if node and node.value != [] else []
+    return tuple(item.text("`across`", "a problem column") for item in items)
 
 
 def _seeds(node: Node) -> tuple[int, ...]:
@@ -116,39 +158,25 @@ def _seeds(node: Node) -> tuple[int, ...]:
     return read_integers(node, "seeds", 0, FIRST_HOLDOUT_SEED - 1, MAX_SEEDS)
 
 
-def _scores(
-    listed: Node | None, select: dict[str, Node], by: str, usual: str
-) -> tuple[tuple[str, ...], Score]:
+def _scores(listed: Node | None, chosen: Node | None, by: str, usual: str) -> tuple[tuple[str, ...], Score]:
     """Return the metrics to store, and the score that picks winners."""
     nodes = read_axis(listed, "metrics") if listed else []
     metrics = [node.choice("A metric", (*METRICS, NONZEROS)) for node in nodes]
     metric = next(filter(is_error, metrics), usual)
-    if "metric" in select:
-        metric = select["metric"].choice("A metric", (*METRICS, NONZEROS))
-        with select["metric"].blame():
+    if chosen:
+        metric = chosen.choice("A metric", (*METRICS, NONZEROS))
+        with chosen.blame():
             check_is_error(metric)
     return tuple(dict.fromkeys([*metrics, metric])), Score(metric, by)
 
 
-def _tuned_problems(
-    fields: dict[str, Node], learner_count: int, reader: ProblemReader
-) -> list[ProblemRequest]:
-    envs, noise = reader.read(fields["envs"]), read_noise(fields["noise"])
-    fields["envs"].check_limit(
-        len(envs) * noise.size * learner_count, MAX_GROUPS, "groups (problems × learners)", "Split the sweep."
-    )
-    if "sigma" in noise.axes and "features" not in noise.axes:
-        warn(f"{noise.node.place}: noise has a sigma but no `features`, so no noise is added.")
-    noises = noise.over(Noise())
-    return [replace(problem, noise=each) for problem in envs for each in noises]
-
-
 def _check_size(request: SweepRequest, grid: Node, envs: Node) -> None:
-    sizes, seeds = [each.configurations.size for each in request.learners], len(request.seeds)
+    settings, sizes = request.settings, [each.configurations.size for each in request.learners]
+    seeds = len(settings.seeds)
     advice = "Use a coarser grid or fewer seeds, or split the sweep."
     grid.check_limit(len(request.problems) * sum(sizes) * seeds, MAX_CELLS, "cells", advice)
-    scores = max(sizes) * seeds * len(request.metrics) * len(SUMMARIES)
+    scores = max(sizes) * seeds * len(settings.metrics) * len(SUMMARIES)
     grid.check_limit(scores, MAX_GROUP_SCORES, "scores in one group", "Use fewer configurations or metrics.")
     problems = (each for tuned, targets in request.problems.items() for each in (tuned, *targets))
-    instances = sum(bool(each.per_seed) for each in problems) * len(sizes) * (seeds + request.holdout_count)
+    instances = sum(bool(each.per_seed) for each in problems) * len(sizes) * (seeds + settings.holdout_count)
     envs.check_limit(instances, MAX_INSTANCES, "instances (problems × learners × seeds)", "Use fewer seeds.")

@@ -14,7 +14,7 @@ from support.sweeps import write
 
 from gtdsweep import InputError, make_problem
 from gtdsweep.core.processes import machine
-from gtdsweep.envs.catalogue import as_environment
+from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.logged import files
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.sweep.registry import PreparedProblem
@@ -137,12 +137,12 @@ def test_a_shortage_that_no_estimate_foresaw_is_a_refusal_too(tmp_path, monkeypa
 def test_an_estimate_is_near_the_peak_that_python_traces(cache, monkeypatch, rows, options, metrics):
     monkeypatch.setenv("GTDSWEEP_CACHE", str(cache))
     given = {"gamma": 0.9} if rows else {name: CAR[name] for name in CAR.keys() - {"name"}}
-    definition = as_environment(log(rows) if rows else "gymnasium").define(given | options)
+    definition = find_environment(log(rows) if rows else "gymnasium").define(given | options)
     assert_near_the_peak(definition, metrics)
 
 
 def test_so_is_that_of_a_log_whose_targets_need_a_reference():
-    small, large = (as_environment(Torus(0.9, limit=20).log(count, 0)) for count in (30, 1000))
+    small, large = (find_environment(Torus(0.9, limit=20).log(count, 0)) for count in (30, 1000))
     small.problem().inspect()  # so that what it imports is not counted
     assert_near_the_peak(large.define({}), ("rmsre",))
 

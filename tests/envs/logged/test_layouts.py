@@ -16,7 +16,7 @@ from support.sweeps import submit
 
 import gtdsweep
 from gtdsweep import InputError, Transitions, make_problem
-from gtdsweep.envs import as_environment
+from gtdsweep.envs import find_environment
 from gtdsweep.envs.logged.files import read_file
 from gtdsweep.handover.logs import copy_used_columns
 
@@ -600,7 +600,7 @@ def test_a_file_of_any_kind_and_its_copy_for_an_export(tmp_path, name):
     save, options = FILES[name]
     save(path := tmp_path / name)
     copy = tmp_path / "copy" / name / "rows.parquet" if path.is_dir() else tmp_path / "copy" / name
-    reading = as_environment(path).resolve({"gamma": 0.9} | options)
+    reading = find_environment(path).resolve({"gamma": 0.9} | options)
     kept, _ = copy_used_columns(read_file(path), copy, [reading], None)
     assert not {"action", "actions", "address", "notes", "infos/qpos"}.intersection(kept)
     assert b"secret" not in copy.read_bytes()

@@ -11,7 +11,7 @@ from support.families import Maze, Torus, Walk, over_fresh_logs
 from support.sweeps import SMALL, resolved, submit
 
 from gtdsweep import InputError, Transitions, fit, make_problem
-from gtdsweep.envs.catalogue import as_environment
+from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.logged import split
 from gtdsweep.envs.logged.definition import Log
 from gtdsweep.envs.sampling.noise import Noise
@@ -175,7 +175,7 @@ def test_a_wild_reading_hardly_moves_the_targets():
 def test_the_reference_sees_only_learning_rows_and_is_fitted_once_for_all_features(monkeypatch):
     fits, fitted = [], split.fitted
     monkeypatch.setattr(split, "fitted", lambda *given: fits.append(given[0]) or fitted(*given))
-    environment = as_environment(Torus(0.9, limit=5).log(100, seed=0))
+    environment = find_environment(Torus(0.9, limit=5).log(100, seed=0))
     problems = [environment.define({"features": each}).problem(Noise(), None) for each in ("raw", "tiles")]
     scores = [each.error("rmsre", each.theta0) for each in problems]
     sent = pickle.loads(pickle.dumps(problems[1]))
