@@ -1,4 +1,8 @@
-"""Problems. An environment and its options give a definition, which solves to a sampler and an evaluator."""
+"""Problems, from a name to samples and scores.
+
+A name or an object stands for an `Environment`, which is a family of problems. Its options choose a
+`Definition`, which is that problem's arrays, unsolved. With noise and θ₀, it solves to a `Problem`.
+"""
 
 from gtdsweep.envs.catalogue import ENVIRONMENTS, find_environment, make_problem
 from gtdsweep.envs.definition import Definition

@@ -224,7 +224,7 @@ def _named(weights: np.ndarray) -> object:
 def _first_weights(theta0: Any, own: np.ndarray, width: int) -> np.ndarray:
     if is_vector(theta0):
         if not len(own) <= len(theta0) <= width:
-            with_noise = f" ({width} with noise)" * (width > len(own))
+            with_noise = f" ({width} with noise)" if width > len(own) else ""
             raise InputError(
                 f"theta0 has {len(theta0)} values, but the problem has {len(own)} features{with_noise}."
             )

@@ -34,10 +34,32 @@ def submit(
     track: str = "auto",
     tracking_uri: str | None = None,
 ) -> "Results | pd.DataFrame | str":
-    """Run what is missing of a sweep file or dict, and track it. The keywords mirror the command's flags.
+    """Run the cells of a sweep that its store lacks, rerun the winners, and track the results.
 
-    Returns the `Results`; with `dry_run`, a table of counts and estimates; with `detach`, the job's id.
-    Raises `InputError` for bad input, and `RunError` if cells failed, after storing the rest.
+    The keywords mirror the flags of `gtdsweep submit`. None but `set` is part of a cell's identity.
+
+    Args:
+        sweep: The path of a sweep file, or a dict with the same keys. In a dict, objects can stand for
+            the names of learners and problems.
+        store: The results folder. The default is `$GTDSWEEP_STORE`, or else `./gtdsweep-results`.
+        set: Changes to the sweep, as `{"grid.alpha": [0.1]}` or as `["grid.alpha=[0.1]"]`.
+        dry_run: Count the cells and estimate their time and disk space, but run none.
+        detach: Send the sweep to the cluster whose dashboard is at `address`, and return at once.
+        executor: `"ray"`, or `"inline"` to run on one core in this process.
+        cpus: The most cores to use. The default is all of them.
+        address: The address of a Ray cluster. The default is a Ray on this machine.
+        cells_per_task: The most cells in one task. By default, tasks are cut by their estimated time.
+        engine: `"numba"`, `"numpy"`, or `"auto"` to compile each rule that can be compiled.
+        track: What gets a run in MLflow: `"cells"`, `"configs"`, `"best"` or `"none"`. `"auto"` chooses
+            by the size of the sweep.
+        tracking_uri: The MLflow to write to, in place of the default one.
+
+    Returns:
+        The sweep's `Results`. With `dry_run` it is a table of estimates, and with `detach` the job's id.
+
+    Raises:
+        InputError: If the sweep or an argument has a mistake.
+        RunError: If the sweep is already running, or if cells failed. The rest are stored, and can be loaded.
     """
     from gtdsweep.run.driver import raise_for_failures, run_sweep
     from gtdsweep.run.estimate import estimate
@@ -62,7 +84,17 @@ def submit(
 
 
 def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) -> "Results | TrackedRuns":
-    """Return a sweep's results from a store, or with `tracking_uri` from MLflow alone."""
+    """Open the results of a sweep that has been submitted.
+
+    Args:
+        name: The sweep's name.
+        store: The results folder, with the same default as in `submit`.
+        tracking_uri: Read the sweep from this MLflow alone. If several stores have tracked the name
+            there, `store` says whose sweep to read.
+
+    Returns:
+        The sweep's results, with their tables and figures.
+    """
     if tracking_uri is not None:
         from gtdsweep.tracking import load_tracked
 
@@ -79,9 +111,17 @@ def track(
     tracking_uri: str | None = None,
     if_changed: bool = False,
 ) -> None:
-    """Bring MLflow up to date with a stored sweep, or raise `RunError`.
+    """Bring MLflow up to date with a stored sweep.
 
-    With `if_changed`, nothing is sent if the sweep is as it was when it was last tracked there.
+    Args:
+        name: The sweep's name.
+        store: The results folder, with the same default as in `submit`.
+        level: What gets a run: `"cells"`, `"configs"` or `"best"`. `"auto"` chooses by the sweep's size.
+        tracking_uri: The MLflow to write to, in place of the default one.
+        if_changed: Send nothing if the sweep is as it was when it was last tracked there.
+
+    Raises:
+        RunError: If MLflow could not be brought up to date.
     """
     from gtdsweep.run.settings import TRACKED_LEVELS
     from gtdsweep.tracking import Tracker
@@ -100,7 +140,12 @@ def rename(
 ) -> None:
     """Rename a stored sweep, and its experiment wherever it has been tracked. Nothing is run again.
 
-    `tracking_uri` gives a tracker's password, or names a further tracker. `store_only` leaves MLflow alone.
+    Args:
+        old: The sweep's name.
+        new: The name that it is to have.
+        store: The results folder, with the same default as in `submit`.
+        tracking_uri: A further MLflow that has the sweep, or a known one's address with its password.
+        store_only: Leave MLflow alone.
     """
     from gtdsweep.handover.renaming import rename_sweep
     from gtdsweep.tracking.following import Follower
@@ -112,7 +157,7 @@ def rename(
 def delete(
     name: str, store: Folder = None, *, tracking_uri: str | None = None, store_only: bool = False
 ) -> None:
-    """Delete a stored sweep and its runs in MLflow, without asking. The keywords are those of `rename`."""
+    """Delete a stored sweep and its runs in MLflow, without asking. The arguments are as in `rename`."""
     from gtdsweep.handover.deleting import delete_sweep
     from gtdsweep.tracking.following import Follower
 

@@ -11,7 +11,7 @@ from gtdsweep.core.notices import notify_once
 from gtdsweep.core.progress import Bar
 from gtdsweep.run.collector import Collector
 from gtdsweep.run.dependencies import Dependencies
-from gtdsweep.run.executors import Executor, Outcome
+from gtdsweep.run.executors.executor import Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.plan import Block, Planner
 from gtdsweep.run.settings import Settings

@@ -6,8 +6,8 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.processes.interrupts import Interruptible
 from gtdsweep.core.user_code.blame import prints_to_stderr
-from gtdsweep.run.executors import Outcome, Tag, Work, in_words
-from gtdsweep.run.executors.retrying import Attempt, RetryingExecutor
+from gtdsweep.run.executors import in_words
+from gtdsweep.run.executors.executor import Attempt, Executor, Outcome, Tag, Work
 from gtdsweep.worker.reads import with_reads
 from gtdsweep.worker.task import Job, Simulation
 
@@ -23,7 +23,7 @@ def attempt(task: Job) -> Outcome:
         return in_words(error)
 
 
-class InlineExecutor(RetryingExecutor):
+class InlineExecutor(Executor):
     cpus = window = 1
 
     def run(self, tasks: Iterator[tuple[Tag, Work]]) -> Iterator[list[tuple[Tag, Work, Outcome]]]:

@@ -7,11 +7,10 @@ from contextvars import ContextVar
 
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.processes.interrupts import Interruptible
-from gtdsweep.run.executors import Executor, Outcome
+from gtdsweep.run.executors.executor import Attempt, Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.executors.packing import Packer, built_in_versions, unpack_outcome
 from gtdsweep.run.executors.ray_process import ONE_THREAD, Exchange, RayFailed, ray_process
-from gtdsweep.run.executors.retrying import Attempt, RetryingExecutor
 
 _TASKS_PER_CORE = 4  # in flight, so that no worker waits while the driver writes
 
@@ -21,7 +20,11 @@ _kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
 
 @contextmanager
 def one_ray() -> Iterator[None]:
-    """Within this, sweeps share the Ray that the first of them starts, and its workers."""
+    """Let several sweeps share one Ray, as in `with gtdsweep.one_ray():`.
+
+    Each `submit` otherwise starts Ray and stops it, which takes a few seconds. Inside the block, sweeps
+    reuse the Ray that the first of them starts, and its workers. It stops when the block ends.
+    """
     token = _kept.set(kept := _Kept())
     try:
         yield
@@ -74,7 +77,7 @@ def _answers(exchange: Exchange) -> bool:
     return False
 
 
-class RayExecutor(RetryingExecutor):
+class RayExecutor(Executor):
     def __init__(self, exchange: Exchange, limit: int | None) -> None:
         self._exchange, self._limit = exchange, limit
         self._packer = Packer()

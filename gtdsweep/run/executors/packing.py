@@ -15,7 +15,8 @@ from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.envs.sampling.known_draws import draws_mark
 from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import LEARNERS
-from gtdsweep.run.executors import Outcome, in_words
+from gtdsweep.run.executors import in_words
+from gtdsweep.run.executors.executor import Outcome
 from gtdsweep.run.executors.inline import attempt
 from gtdsweep.worker.task import Job
 

@@ -9,7 +9,7 @@ from support.sweeps import assert_identical, write
 
 import gtdsweep
 from gtdsweep.run.executors import OutOfMemory, TaskLost
-from gtdsweep.run.executors.retrying import RetryingExecutor
+from gtdsweep.run.executors.executor import Executor
 
 # TD, which does something bad in a sweep's tasks. Its trial has fewer steps than that.
 RULE = """\
@@ -88,7 +88,7 @@ def test_another_error_is_not_retried(tmp_path):
     assert batches(tmp_path) == [8]
 
 
-class Scripted(RetryingExecutor):
+class Scripted(Executor):
     window = 1
 
     def __init__(self, *outcomes):

@@ -2,16 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from gtdsweep.core.columns import Rows
 from gtdsweep.core.notices import notify_once
-from gtdsweep.run.executors import Outcome, OutOfMemory, Tag, TaskLost, Work
+from gtdsweep.run.executors import OutOfMemory, TaskLost
 from gtdsweep.worker.task import Job, Task
+
+Tag = TypeVar("Tag", bound=Hashable)
+Work = TypeVar("Work", bound=Job)
+Outcome = Rows | str  # a task's rows, or its error in words
 
 _TRIES = 4
 _PIECES = 4
@@ -43,7 +48,8 @@ class _History:
     error: str = ""
 
 
-class RetryingExecutor(ABC):
+class Executor(ABC):
+    cpus: int
     window: int  # how many tasks may be in flight
 
     @abstractmethod
@@ -51,6 +57,10 @@ class RetryingExecutor(ABC):
         """Start these, and return the keys and outcomes of any that finish within a second or so."""
 
     def run(self, tasks: Iterator[tuple[Tag, Work]]) -> Iterator[list[tuple[Tag, Work, Outcome]]]:
+        """Draw tasks lazily and yield them as they finish. An empty list marks a second with no news.
+
+        A task that runs out of memory comes back in pieces, each with its tag.
+        """
         keys, histories = count(), defaultdict[Tag, _History](_History)
         running: dict[int, Attempt] = {}
         again: list[Attempt] = []  # the last comes first, so that a hopeless cell is soon found
@@ -89,7 +99,7 @@ class RetryingExecutor(ABC):
 def _retries(failed: Attempt, failure: TaskLost, history: _History) -> list[Attempt]:
     number = failed.number + 1
     if not isinstance(failure, OutOfMemory):
-        return [replace(failed, number=number)] * (number <= _TRIES)
+        return [replace(failed, number=number)] if number <= _TRIES else []
     notify_once("A task ran out of memory or lost its worker. Trying smaller tasks, and fewer at once.")
     history.cores = min(max(history.cores, 2 * failed.cores), _WHOLE_NODE)
     if pieces := _pieces(failed.job):
