@@ -6,7 +6,7 @@ CONSTRAINTS ?= constraints.txt
 OLDEST = .venv-oldest
 INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
-.PHONY: install demo test lint test-oldest test-cluster test-arm bench study
+.PHONY: install demo test lint docs test-oldest test-cluster test-arm bench study
 
 install: $(VENV)/installed
 
@@ -32,6 +32,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: install
+	$(BIN)/mkdocs build --config-file .mkdocs.yml
 
 test-oldest: $(OLDEST)/constraints.txt
 	$(MAKE) test VENV=$(OLDEST) CONSTRAINTS=$<

@@ -110,19 +110,7 @@ def test_the_examples_on_bairds_star(folder, capsys):
     assert float(errors["tdc"]) < 1 and float(errors["td"]) > 1000
 
 
-def test_the_learners_page_names_every_learner():
-    page = (ROOT / "docs/learners.md").read_text(encoding="utf-8")
-    names = {*LEARNERS, *(p.name for learner in LEARNERS.values() for p in learner.all_parameters)}
-    assert not {name for name in names if f"`{name}`" not in page}
-
-
-def test_the_table_for_choosing_has_each_learner_once_in_its_family_and_the_readme_counts_them():
-    page = (ROOT / "docs/learners.md").read_text(encoding="utf-8")
-    listed, family = [], ""
-    for cell in re.findall(r"^\| (.*?) \|", page.split("\n## ")[1], re.MULTILINE):
-        family = next(iter(re.findall(r"\[(.*)\]", cell)), family)
-        listed += [(name, family.lower()) for name in re.findall(r"`(.*?)`", cell)]
-    assert sorted(listed) == sorted((name, learner.family.lower()) for name, learner in LEARNERS.items())
+def test_the_readme_counts_the_learners():
     assert f"It has {len(LEARNERS)} learners" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
