@@ -1,4 +1,4 @@
-"""A paper's page in the manual, and its report with every figure and table of winners."""
+"""A paper's page in the manual, and its report with every figure and table."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from gtdsweep.report.document import Listing, Picture, Section, Table, write_page
 from gtdsweep.results import Results
-from sweeps.verdicts import RULE, Claim, Study, interval
+from sweeps.verdicts import Claim, Study, interval
 
 
 def write_pages(claims: ModuleType, study: Study, docs: Path) -> tuple[Path, Path]:
@@ -30,7 +30,7 @@ def write_pages(claims: ModuleType, study: Study, docs: Path) -> tuple[Path, Pat
             for name, (_, sweep, kind, options) in claims.FIGURES.items()
         }
         page = _write_verdicts(claims, findings.result(), figures, docs)
-        return page, _write_report(claims, study, figures, winners)
+        return page, _write_report(claims, study, figures, findings.result()["tables"], winners)
 
 
 def _end_with_parent() -> None:
@@ -56,7 +56,7 @@ def _write_verdicts(
         return f"![{claims.FIGURES[name][0]}]({image})"
 
     template = Template(source.read_text(encoding="utf-8"), undefined=StrictUndefined, trim_blocks=True)
-    helpers = {"figure": figure, "grid": grid, "tests": _tests, "rule": RULE}
+    helpers = {"figure": figure, "tests": _tests}
     origin = (
         f"<!-- Written by `make study` from sweeps/{source.parent.name}/{source.name}. Edit that file. -->"
     )
@@ -65,10 +65,15 @@ def _write_verdicts(
 
 
 def _write_report(
-    claims: ModuleType, study: Study, figures: dict[str, Figure], winners: Iterable[pd.DataFrame]
+    claims: ModuleType,
+    study: Study,
+    figures: dict[str, Figure],
+    tables: dict[str, pd.DataFrame],
+    winners: Iterable[pd.DataFrame],
 ) -> Path:
     sections = [
-        Section("Figures", [Picture(claims.FIGURES[name][0], each) for name, each in figures.items()])
+        Section("Tables", [Table(caption, table) for caption, table in tables.items()]),
+        Section("Figures", [Picture(claims.FIGURES[name][0], each) for name, each in figures.items()]),
     ]
     for (name, results), best in zip(study.items(), winners, strict=True):
         sections.append(Section(name, [Table("The winners", best), Listing(results.sweep_text())]))
@@ -77,13 +82,10 @@ def _write_report(
     return report
 
 
-def grid(table: pd.DataFrame, rows: dict[str, str] | None = None, across: str = "") -> str:
-    """Markdown. With `rows` (columns and their headings), each value of `across` is a column of `text`."""
-    if rows:
-        wide = table.pivot_table("text", list(rows), across, aggfunc="first", sort=False)
-        table = wide.reset_index().rename(columns=rows).fillna("")
-    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+def spread(table: pd.DataFrame, rows: dict[str, str], across: str) -> pd.DataFrame:
+    """Give each value of `across` a column of `text`. `rows` names the other columns and their headings."""
+    wide = table.pivot_table("text", list(rows), across, aggfunc="first", sort=False).rename(columns=str)
+    return wide.reset_index().rename(columns=rows).rename_axis(columns=None).fillna("")
 
 
 def number(value: float) -> str:
@@ -114,4 +116,6 @@ def _tests(**claims: Claim) -> str:
         name.replace("_", " "): [f"{sum(test.cases)} of {len(test.cases)}" for test in claim.tests]
         for name, claim in claims.items()
     }
-    return grid(pd.DataFrame({"Test": [test.words for test in first.tests]} | counts))
+    columns = {"Test": [test.words for test in first.tests]} | counts
+    heading, *rows = (f"| {' | '.join(row)} |" for row in (columns, *zip(*columns.values(), strict=True)))
+    return "\n".join([heading, "|---" * len(columns) + "|", *rows])

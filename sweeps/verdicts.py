@@ -11,13 +11,6 @@ from gtdsweep.results import Results
 
 Study = dict[str, Results]
 
-RULE = """\
-Each claim has one or more tests, and each test has cases. A claim **holds** if at least three quarters of
-the cases support it in every test, and is **not reproduced** if under a quarter do in every test. Otherwise
-it holds **partly**. Unless a test says otherwise, it uses held-out seeds, and an error is lower or higher
-only if a paired test says so at the 5% level. Where a test rests on `compare` or a leaderboard, it is
-[corrected](statistics.md#many-comparisons) for the number of comparisons in that table."""
-
 
 class Test:
     def __init__(self, words: str, cases: Iterable[bool]) -> None:

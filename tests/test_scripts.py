@@ -111,6 +111,7 @@ def test_one_paper_runs_alone_and_a_finished_store_runs_no_cell(tmp_path, monkey
     page = (tmp_path / "ghiassian2020.md").read_text()
     assert "of it | 0 of" in page and re.search(r"diverges \| \*\*(partly|not reproduced)\*\*", page)
     assert all((tmp_path / image).exists() for image in re.findall(r"\((images/.+?)\)", page))
+    assert "Standard errors apart" in (tmp_path / "ghiassian2020.html").read_text()
     assert capsys.readouterr().err.count(" runs, at level best") == 2
     main()
     notices = capsys.readouterr().err

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeps.pages import held_out, number, over_seeds
+from sweeps.pages import held_out, number, over_seeds, spread
 from sweeps.verdicts import Claim, Study, Test
 
 PAGE = "ghiassian2020.md"
@@ -55,13 +55,18 @@ def findings(study: Study) -> dict[str, Any]:
         ),
     ]
     claim = Claim("TDRC is about as good as TD where TD does well, and sound where TD diverges", tests)
-    return {
-        "claim": claim,
-        "errors": errors,
-        "tdrc": tdrc,
-        "baird": baird,
-        "theirs": pd.DataFrame(_against_theirs(study)),
+    theirs = pd.DataFrame(_against_theirs(study))
+    tables = {
+        "Mean errors over the run. A star marks the leader, and any that is not worse": spread(
+            errors, {"steps": "Steps", "task": "Problem"}, "label"
+        ),
+        "Final errors on Baird's star, where every run starts at 8.22": spread(
+            baird, {"steps": "Steps"}, "label"
+        ),
+        "Mean errors at κ = 1 with constant steps, on our tuning seeds and from the authors' program, which "
+        "ran 200 seeds of the walk and 50 of Baird's star": theirs,
     }
+    return {"claim": claim, "tdrc": tdrc, "theirs": theirs, "tables": tables}
 
 
 def _errors(study: Study) -> Iterator[dict[str, Any]]:
@@ -70,7 +75,7 @@ def _errors(study: Study) -> Iterator[dict[str, Any]]:
             text = held_out(row)
             task = row["env"] if pd.isna(row["features"]) else f"walk, {row['features']}"
             is_first = row["standing"] in ("leader", "better", "within noise")
-            yield row | {"steps": steps, "task": task, "text": f"**{text}**" if is_first else text}
+            yield row | {"steps": steps, "task": task, "text": f"{text} *" if is_first else text}
 
 
 def _baird(study: Study) -> Iterator[dict[str, Any]]:
@@ -88,7 +93,7 @@ def _against_theirs(study: Study) -> Iterator[dict[str, Any]]:
         apart = abs(ours["score"] - theirs) / np.hypot(ours["stderr"], their_stderr)
         yield {
             "Problem": "walk, tabular" if env == "random-walk" else env,
-            "Learner": f"`{label}`",
+            "Learner": label,
             "α": f"{alpha:g}",
             "Theirs": number(theirs),
             "Ours": number(ours["score"]),

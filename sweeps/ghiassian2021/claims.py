@@ -80,7 +80,7 @@ class _Task:
     def rows(self) -> Iterator[dict[str, str]]:
         for label, row in self.best.sort_values("holdout").iterrows():
             yield {
-                "Learner": f"`{label}`",
+                "Learner": label,
                 "λ or ζ": f"{row['zeta' if label == 'abtd' else 'lambda']:g}",
                 "Whole run": held_out(row),
                 "First tenth": over_seeds(self.first_tenth[label]),
@@ -160,10 +160,12 @@ def findings(study: Study) -> dict[str, Any]:
             ),
         ],
     )
-    tables = {task.name: pd.DataFrame(task.rows()) for task in (collision, rooms, noisy)}
+    tables = {f"{task.name}: the winners": pd.DataFrame(task.rows()) for task in (collision, rooms, noisy)}
+    factors = harm.sort_values().map("{:.2f}".format).rename("Factor").reset_index()
+    tables["How much high variance raises the error over the run"] = factors
     return {
         "claims": [tiers, caution, emphasis],
         "tables": tables,
-        "harm": harm.sort_values(),
+        "harm": harm,
         "first": collision.best["holdout"].idxmin(),
     }

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from sweeps.meyer2021 import tables
+from sweeps.pages import spread
 from sweeps.verdicts import Claim, Study, Test
 
 PAGE = "study.md"
@@ -104,15 +105,32 @@ def findings(study: Study) -> dict[str, Any]:
             ),
         ],
     )
-    found = {
-        "weights": weights,
-        "eta": eta,
-        "lambdas": lambdas,
-        "batch": batch,
-        "shrunk": shrunk,
-        "settings": settings,
+    own, wide = _on_one_grid(narrow), _on_one_grid(study)
+    shown = _tables(own, "the thesis's grids") | _tables(wide, "widened grids")
+    shown |= {
+        "The weights' mean sizes, and the share at 0": weights.drop(columns=["shrinks", "zeros"]),
+        "Final errors with 10 noise features, tuned for each η": spread(eta, {"η": "η"}, "column"),
+        "The best λ on the walk, and paired differences from it": lambdas.drop(columns="is_near_best"),
+        "Batch and matrix methods on the small MDP, with widened grids. The seconds are the CPU time of "
+        "fit on 2,000 steps, after which a batch learner solves once": batch,
     }
-    return found | {"own": _on_one_grid(narrow), "wide": _on_one_grid(study)}
+    return {"own": own, "wide": wide, "shrunk": shrunk, "settings": settings, "batch": batch, "tables": shown}
+
+
+def _tables(found: dict[str, Any], grids: str) -> dict[str, pd.DataFrame]:
+    problem = {"problem": "Problem (small 3 is instance 3)", "zero": "θ = 0"}
+    return {
+        f"Each form's final error and its saving, on {grids}": spread(
+            found["samples"], problem | {"base": "Learner", "plain": "Plain"}, "form"
+        ),
+        f"Final errors with 50 noise features on each instance, on {grids}": spread(
+            found["noise"], {"theta0": "θ₀", "label": "Learner"}, "instance"
+        ),
+        f"GTD's winners, on {grids}": found["gtd"].drop(columns="is_unstable"),
+        f"The final error of tdc-ist, and RO-TD's minus that, on {grids}": spread(
+            found["ro_td"], problem | {"baseline": "tdc-ist"}, "label"
+        ),
+    }
 
 
 def _on_one_grid(study: Study) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The rows of the tables on the thesis's page."""
+"""The rows of the tables in the thesis's report."""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from sweeps.verdicts import Study, is_lower
 
 Rows = Iterator[dict[str, Any]]
 
-_FORMS = {"-ist": "`-ist`", "a": "`a`", "a-ist": "`a-ist`", "-decay": "`decay` (control)"}
+_FORMS = {"-ist": "-ist", "a": "a", "a-ist": "a-ist", "-decay": "decay (control)"}
 _OFF_POLICY = ("baird", "cart-pole-off-policy")
 
 
@@ -47,7 +47,7 @@ def noise(study: Study) -> Rows:
     for sweep in ("small-noisy", "instances"):
         for row in _rows(study[sweep].transfer(noise_features=50).query("label != 'lstd'")):
             learns = row["holdout_high"] < row["zero_score"]
-            yield row | {"learns": learns, "text": f"**{held_out(row)}**" if learns else held_out(row)}
+            yield row | {"learns": learns, "text": f"{held_out(row)}, learns" if learns else held_out(row)}
 
 
 def gtd(study: Study) -> Rows:
@@ -124,7 +124,7 @@ def eta(study: Study) -> Rows:
         for label in ("gtd2-ist", "tdc-ist", "tdca-ist"):
             for value in (0, 0.001, 0.006, 0.01, 0.04, 0.07, 0.1, 0.3):
                 errors = _final_errors(study["small-noisy"], "rmspbe", eta=value, label=label, theta0=theta0)
-                column = f"`{label}`, {theta0}"
+                column = f"{label}, {theta0}"
                 yield {
                     "eta": value,
                     "η": f"{value:g}",
@@ -193,5 +193,5 @@ def _problem(row: dict[str, Any]) -> str:
     if row["env"] == "random-mdp-small":
         parts = [f"small {row['instance']}", row["theta0"]]
     if row["env"] == "cart-pole":
-        parts += [row["features"]] + ["off-policy"] * bool(row["off_policy"])
+        parts += [row["features"], "off-policy"] if row["off_policy"] else [row["features"]]
     return ", ".join([*parts, f"{row['noise_features']} noise"])
