@@ -65,7 +65,7 @@ def driver(scratch: Path) -> Iterator[Row]:
     sweep = record.sweep()
 
     def choose_and_rerun() -> None:
-        for path in record.files("curves", sweep.groups[0].key):
+        for path in record.files("curves", sweep.groups[0]):
             path.unlink()
         gtdsweep.submit(FULL_GRID, record.store, executor="inline", track="none").best()
 

@@ -49,7 +49,7 @@ class ReplayedAreas:
     def find_where_possible(self, reading: "Reading") -> None:
         """This is for a query, which may not even want the rows that cannot be replayed."""
         reasons = []
-        for group in reading.sweep.groups if AREA in reading.sweep.summaries else ():
+        for group in reading.sweep.groups:
             try:
                 self.find(reading, [group])
             except InputError as error:
@@ -59,7 +59,7 @@ class ReplayedAreas:
 
     def find_if_quick(self, reading: "Reading", groups: Iterable[Group]) -> None:
         """This is for a plain read, which must neither wait long nor run the user's code."""
-        lacking = self._lacking(reading, groups) if AREA in reading.sweep.summaries else []
+        lacking = self._lacking(reading, groups)
         replayable = [(group, mask) for group, mask in lacking if group.is_built_in]
         with suppress(InputError):  # another version's cells cannot be replayed
             if _seconds(reading, replayable) <= _MOST_UNASKED_SECONDS:
@@ -87,10 +87,9 @@ class ReplayedAreas:
     def _lacking(self, reading: "Reading", groups: Iterable[Group]) -> _Lacking:
         columns, lacking = score_columns(reading.sweep.metrics, [AREA]), []
         for group in groups:
-            if not group.has_old_areas:  # a right one must not stand beside them
-                cells = reading.group_cells(group, columns)
-                if (mask := cells.done & np.isnan([cells[name] for name in columns]).any(axis=0)).any():
-                    lacking.append((group, mask))
+            cells = reading.group_cells(group, columns)
+            if (mask := cells.done & np.isnan([cells[name] for name in columns]).any(axis=0)).any():
+                lacking.append((group, mask))
         return lacking
 
 

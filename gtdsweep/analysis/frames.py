@@ -11,8 +11,7 @@ from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, range_
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import setting_text
 from gtdsweep.core.values import Setting
-from gtdsweep.store.outdated import remark_on
-from gtdsweep.sweep.model import Group, Sweep
+from gtdsweep.sweep.model import Group, Sweep, outdated_remark
 from gtdsweep.sweep.pools import Pool
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -84,11 +83,11 @@ class Frames:
         return pa.scalar(None if value is None else convert(value), _TYPES[kind])
 
     def _outdated(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
-        """Only a sweep with results that an earlier version got wrong has this column."""
+        """Only a sweep with outdated results has this column."""
         if not self._is_outdated:
             return {}
         groups = owner.groups if isinstance(owner, Pool) else [owner]
-        return {"outdated": pa.repeat(remark_on(name for each in groups for name in each.faults), count)}
+        return {"outdated": pa.repeat(outdated_remark(groups), count)}
 
     def _fixed(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
         fixed = owner.columns

@@ -13,6 +13,7 @@ from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.scores import AREA, SUMMARIES, Score, check_compares_features, curve_column, is_error
+from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
@@ -49,11 +50,8 @@ class Reading:
     @cached_property
     def registry(self) -> "Registry":
         from gtdsweep.sweep.registry import Registry
-        from gtdsweep.sweep.reloading import Reloader
 
-        return Registry(
-            self.sweep.metrics, reloader=Reloader(self.record.store, self.record.submitted_from())
-        )
+        return Registry(self.sweep.metrics, reloader=self.record.reloader())
 
     @cached_property
     def is_tuned(self) -> bool:
@@ -142,13 +140,8 @@ class Reading:
         return None if config is None else pool.only(config)
 
     def start_score(self, pool: Pool, metric: str) -> float:
-        """Return the score of θ₀, which format 1 did not store."""
-
         def start(problem: ProblemSpec) -> float:
-            if problem.start_scores or problem.theta0 == "zeros":
-                return (problem.start_scores or problem.zero_scores)[metric]
-            prepared = self.registry.problem(problem)
-            return prepared.scores(prepared.problem.theta0, seed=0)[metric]
+            return migration.start_scores(problem, lambda: self.registry.problem(problem))[metric]
 
         return 1.0 if pool.is_scaled else fmean(start(group.problem) for group in pool.groups)
 

@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.scores import OLD_AREA, Score, curve_column, is_area, metric_of
+from gtdsweep.core.scores import is_area
 from gtdsweep.envs.limits import MAX_FEATURES
+from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group
 from gtdsweep.version import NUMERICS
@@ -24,9 +25,9 @@ _SIMULATED_STEP_SECONDS = 1e-3  # a slow one's, since timing it would mean makin
 def replay(runs: Cells, registry: "Registry") -> None:
     """Fill in the seeds that these runs of one configuration lack."""
     group = runs.group
-    scores_area = not group.has_old_areas and any(map(is_area, runs.kept))
+    scores_area = any(map(is_area, runs.kept))
     for rows in replayed(group, runs.seeds, ~runs.done, registry, scores_area=scores_area, keep_curves=True):
-        runs.add(rows | (_old_areas(rows, runs) if group.has_old_areas else {}))
+        runs.add(migration.like_stored(group, rows))
 
 
 def replayed(
@@ -108,13 +109,3 @@ def learner_to_replay(group: Group, registry: "Registry") -> tuple["Learner", Ro
         if each.default is not None
     }
     return learner, defaults | group.configurations.values(np.arange(group.size))
-
-
-def _old_areas(rows: Rows, runs: Cells) -> Rows:
-    """Return the areas as format 2 had them, so that they can stand beside the stored ones."""
-    problem, areas = runs.group.problem, {}
-    for metric in map(metric_of, filter(is_area, runs.kept)):
-        starts = [problem.references_on(seed).start_scores[metric] for seed in rows["seed"].tolist()]
-        curves, steps = np.column_stack([starts, rows[curve_column(metric)]]), [0, *problem.checkpoints]
-        areas[Score(metric, OLD_AREA).column] = np.trapezoid(curves, steps) / steps[-1]
-    return areas

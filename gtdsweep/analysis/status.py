@@ -5,9 +5,8 @@ from typing import Any
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import warn
-from gtdsweep.store.outdated import remark_on
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.model import Sweep, outdated_remark
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tuning.tuner import Tuner
 
@@ -41,7 +40,7 @@ def status(record: Record) -> dict[str, Any]:
     if sweep.widen:
         configs = sum(len(pool.problems) * (pool.size - pool.before_widening().size) for pool in pools)
         row["added"] = configs * len(sweep.seeds)
-    if remark := remark_on(name for group in sweep.groups for name in group.faults):
+    if remark := outdated_remark(sweep.groups):
         row["outdated"] = remark
     return row
 

@@ -7,7 +7,6 @@ import pandas as pd
 from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.spelling import listed
-from gtdsweep.store.outdated import FAULTS
 from gtdsweep.sweep.model import Sweep
 
 
@@ -46,8 +45,8 @@ def outdated_warnings(sweep: Sweep) -> list[str]:
     """Return a sentence for each fault that an earlier version left in the sweep's results."""
     return [
         f"Results of {sweep.name!r} from an earlier gtdsweep are outdated, and may be wrong: "
-        f"{FAULTS[name].cause}. Submit the sweep again, which runs only the cells that need it."
-        for name in dict.fromkeys(name for group in sweep.groups for name in group.faults)
+        f"{cause}. Submit the sweep again, which runs only the cells that need it."
+        for cause in dict.fromkeys(fault.cause for group in sweep.groups for fault in group.faults)
     ]
 
 

@@ -76,7 +76,7 @@ def _copy_outcome(theirs: Record, ours: Record) -> None:
 def _gives_way(ours: Record, here: Sweep, theirs: Record, there: Sweep) -> bool:
     """Whether tables should show their description. `ours` has the cells of both by now."""
     has_more = _shows_more(ours, there, here)
-    is_later = (there.groups[0].format, theirs.described_at()) > (here.groups[0].format, ours.described_at())
+    is_later = theirs.recency() > ours.recency()
     if (has_more or is_later) and not _shows_more(ours, here, there):
         return True
     if has_more:

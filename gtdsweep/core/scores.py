@@ -8,7 +8,6 @@ from gtdsweep.core.exceptions import InputError
 
 NONZEROS = "nonzeros"  # the count of weights that are not 0
 AREA = "area"
-OLD_AREA = "checkpoint-area"  # what format 2 stored as `area`: the area under the checkpoints alone
 RESAMPLES = 400  # of the data behind an estimated score
 CONFIDENCE = 0.95
 

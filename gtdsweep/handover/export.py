@@ -32,7 +32,6 @@ from gtdsweep.store.versions import Versions
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.sweep.parse.document import dump
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.reloading import Reloader
 from gtdsweep.tables.formats import save_table, write_table
 
 MARK = f"{TABLES}/cells.parquet"  # in every export
@@ -47,7 +46,7 @@ def write_export(results: Analysis, output: str | PathLike[str], include: Paths 
     """
     path, sweep, record = checked_output(output, [".zip"]), results.sweep, results.record
     tree = sweep_tree(sweep)
-    named, folder = named_files(sweep, tree, Reloader(record.store, record.submitted_from()))
+    named, folder = named_files(sweep, tree, record.reloader())
     choice = Choice(sweep, named, named_nearby(tree), include, record.store.resolve())
     where_they_are = {each.written: each.spelled(each.path) for each in named if not each.is_for_users_code}
     opened, unmatched = _needs(sweep, _respelled(tree, where_they_are), folder or Path.cwd())

@@ -9,6 +9,7 @@ from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.files.cache import cache_folder
 from gtdsweep.core.processes.child import Child, ChildFailed, Parent
 from gtdsweep.core.user_code.inspection.opened_files import Opened, files_opened
+from gtdsweep.store import migration
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Submission, Sweep
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.reader import read_keys
@@ -32,8 +33,7 @@ class Rehearsal:
         return {
             name
             for (name, _), (_, now), (_, then) in zip(_parts(stored), ours, theirs, strict=False)
-            # Format 1 named users' code by its text.
-            if then.identity not in (now.identity, now.source and now.source.digest)
+            if not migration.is_same(then.identity, now.identity, now.source)
         }
 
 

@@ -1,11 +1,8 @@
 """A stored sweep as others may see it: its columns, and the YAML that would run it again."""
 
-import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 
-from gtdsweep.core.exceptions import InputError
 from gtdsweep.handover.passwords import masked, masked_override, masked_yaml
 from gtdsweep.store.folders import DESCRIPTION
 from gtdsweep.store.formats import FORMAT, Json, read_json
@@ -13,9 +10,6 @@ from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import ProblemSpec, Submission, Sweep
 from gtdsweep.sweep.parse.document import dump, parse
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.overrides import read_overrides
-
-_NOTED_SET = re.compile(r"^# --set (?=[^\s=]+ ?=)", re.MULTILINE)
 
 
 def sweep_text(sweep: Sweep) -> str:
@@ -28,21 +22,7 @@ def sweep_text(sweep: Sweep) -> str:
 
 def sweep_tree(sweep: Sweep) -> Node:
     """Return the sweep's keys with each `--set` applied, under its present name."""
-    return _named(_parsed(submission_of(sweep).text), sweep.name)
-
-
-def submission_of(sweep: Sweep) -> Submission:
-    """Format 1 kept each `--set` only as a comment after the file's last line."""
-    if sweep.submission:
-        return sweep.submission
-    root, sets = _parsed(sweep.text), []
-    for noted in _NOTED_SET.split(sweep.text)[1:]:
-        if all(line.startswith("# ") for line in noted.splitlines()[1:]):
-            with suppress(InputError):  # the comment was the file's own
-                (override,) = read_overrides(noted.replace("\n# ", "\n").strip())
-                root = override.apply(root)
-                sets.append(override.text)
-    return Submission(file=None, sets=tuple(sets), text=dump(root))
+    return _named(_parsed(sweep.submission.text), sweep.name)
 
 
 def public_sweep(sweep: Sweep, spellings: Mapping[str, str]) -> Sweep:
@@ -68,7 +48,7 @@ def public_sweep(sweep: Sweep, spellings: Mapping[str, str]) -> Sweep:
 def public_description(record: Record) -> Json:
     """Return the contents of a sweep's sweep.json, with no password."""
     description, sweep = read_json(record.folder / DESCRIPTION), record.sweep()
-    public, submission = public_sweep(sweep, {}), submission_of(sweep)
+    public, submission = public_sweep(sweep, {}), sweep.submission
     if public == sweep and masked_yaml(sweep.text) == sweep.text:
         return description
     text, sets = sweep_text(sweep), tuple(map(masked_override, submission.sets))

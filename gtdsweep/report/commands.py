@@ -3,7 +3,6 @@
 import shlex
 
 from gtdsweep.handover.passwords import masked_override
-from gtdsweep.handover.text import submission_of
 from gtdsweep.sweep.model import Sweep
 
 
@@ -17,7 +16,7 @@ def command(verb: str, *arguments: str, **options: str | None) -> str:
 
 def submit_command(sweep: Sweep) -> str:
     """A sweep with no file of its own is submitted as the text that the report shows."""
-    submission = submission_of(sweep)
+    submission = sweep.submission
     if submission.file is None:
         return command("submit", "sweep.yaml")
     words = ["gtdsweep", "submit", "./" * submission.file.startswith("-") + submission.file]

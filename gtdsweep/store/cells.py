@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.core.scores import OLD_AREA, RESAMPLES, Score, is_area, is_every_step, metric_of
+from gtdsweep.core.scores import RESAMPLES, is_area
 from gtdsweep.sweep.configurations import locate
 from gtdsweep.sweep.model import Group
 
@@ -64,7 +64,7 @@ class Cells:
         inside = has_config & has_seed
         places = (configs * len(self.seeds) + seeds)[inside]
         for name in dict.fromkeys(["diverged_at", *self._bits, *self._kept]):
-            if (values := self._column(rows, name)) is None:
+            if (values := rows.get(name)) is None:
                 continue
             # A store that was restored from MLflow has NaN for the areas that were never scored.
             is_known = ~np.isnan(values[inside]) if is_area(name) else slice(None)
@@ -72,15 +72,6 @@ class Cells:
                 self._found.reshape(-1)[places[is_known]] |= self._bits[name]
             if (dense := self.diverged_at if name == "diverged_at" else self._kept.get(name)) is not None:
                 dense.reshape(-1, *dense.shape[2:])[places[is_known]] = values[inside][is_known]
-
-    def _column(self, rows: Rows, name: str) -> np.ndarray | None:
-        """A group takes old areas or new ones, and both only where they are the same."""
-        if not is_area(name):
-            return rows.get(name)
-        old = rows.get(Score(metric_of(name), OLD_AREA).column)
-        if self.group.has_old_areas:
-            return old
-        return rows.get(name, old if is_every_step(self.group.problem.checkpoints) else None)
 
 
 def joined(parts: Iterable[Rows]) -> Iterator[Rows]:

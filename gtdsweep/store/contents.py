@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from gtdsweep.core.files.atomic import is_partial
 from gtdsweep.store.folders import DESCRIPTION
+from gtdsweep.store.migration import Columns
 from gtdsweep.store.parquet import DamagedFile, ForeignFile, read_rows
 
 Shelf = Literal["cells", "curves"]
@@ -36,7 +37,7 @@ def holds_our_rows(path: Path) -> bool:
     """Whether a sweep wrote a file on a shelf. It may have been damaged since."""
     try:
         if is_named_as_rows(path):
-            read_rows(path, (), {})
+            read_rows(path, (), {}, Columns())
             return True
     except DamagedFile:
         return True

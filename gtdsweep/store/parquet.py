@@ -3,23 +3,23 @@
 import json
 import uuid
 from collections.abc import Collection, Mapping
-from functools import partial
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from cachetools import LRUCache, cached
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.files.atomic import write_atomically
-from gtdsweep.core.scores import OLD_AREA, Score, is_area, metric_of
-from gtdsweep.store.recent import Recent
-from gtdsweep.version import FORMAT
+from gtdsweep.store.migration import Columns
 
 Defaults = Mapping[str, float | None]  # for each of a learner's parameters; None if it is required
 
 _FORMAT, _DEFAULTS = b"gtdsweep.format", b"gtdsweep.defaults"
-_recent = Recent()
+_MOST_BYTES_KEPT, _LARGEST_FILE_KEPT = 2**27, 2**19
+_BYTES_BESIDE = 4096  # of a kept file's Python objects
 
 
 class DamagedFile(Exception):
@@ -30,7 +30,7 @@ class ForeignFile(Exception):
     """The file is sound, but it is not one of the store's own."""
 
 
-def write_rows(folder: Path, rows: Rows, defaults: Defaults, store_format: int = FORMAT) -> None:
+def write_rows(folder: Path, rows: Rows, defaults: Defaults, store_format: int) -> None:
     """Add a file. A column with a second axis is stored as lists."""
     columns = {
         name: values
@@ -45,37 +45,48 @@ def write_rows(folder: Path, rows: Rows, defaults: Defaults, store_format: int =
     write_atomically(folder / f"{uuid.uuid4().hex}.parquet", buffer.getvalue().to_pybytes())
 
 
-def read_rows(path: Path, wanted: Collection[str], defaults: Defaults) -> Rows:
+def read_rows(path: Path, wanted: Collection[str], defaults: Defaults, columns: Columns) -> Rows:
     """Return those of the wanted columns that a file has, and a column for each parameter in `defaults`.
 
     The learner may have had other parameters when the file was written. One that it has gained since is at
     its default in every row. Of one that it lacks here, only the rows at its default are returned.
-    The areas of a file of format 2 are another score, and come under that one's name.
     """
     if not path.is_file():
         raise ForeignFile
     contents = path.read_bytes()
-    asked = frozenset(wanted), tuple(defaults.items())
-    return _recent.rows(contents, asked, partial(_decoded, contents, wanted, defaults))
+    if len(contents) > _LARGEST_FILE_KEPT:
+        return _decoded(contents, wanted, defaults, columns)
+    return _recent(contents, frozenset(wanted), tuple(defaults.items()), columns)[0]
 
 
-def _decoded(contents: bytes, wanted: Collection[str], defaults: Defaults) -> Rows:
+@cached(LRUCache(_MOST_BYTES_KEPT, getsizeof=lambda kept: kept[1]), lock=Lock())
+def _recent(
+    contents: bytes, wanted: frozenset[str], defaults: tuple[tuple[str, float | None], ...], columns: Columns
+) -> tuple[Rows, int]:
+    """Return a small file's rows and the memory that they hold. A search reads each file again and again.
+
+    A file is known by its contents, so one that has been damaged since is decoded anew.
+    """
+    rows = _decoded(contents, wanted, dict(defaults), columns)
+    return rows, _BYTES_BESIDE + len(contents) + sum(column.nbytes for column in rows.values())
+
+
+def _decoded(contents: bytes, wanted: Collection[str], defaults: Defaults, columns: Columns) -> Rows:
     try:
         file = pq.ParquetFile(pa.BufferReader(contents), page_checksum_verification=True)
         schema = file.schema_arrow
         if _FORMAT not in (schema.metadata or {}):
             raise ForeignFile
-        has_old_areas = int(schema.metadata[_FORMAT]) < 3
         written_with = json.loads(schema.metadata.get(_DEFAULTS, "{}"))
-        names = {*wanted, *defaults, *written_with}
-        table = file.read([name for name in schema.names if name in names], use_threads=False)
-        rows = {name: _as_numpy(table[name].combine_chunks()) for name in table.column_names}
+        names = columns.names(schema.names, written_with, int(schema.metadata[_FORMAT]))
+        written_with = {names.get(name, name): default for name, default in written_with.items()}
+        needed = {*wanted, *defaults, *written_with}
+        table = file.read([name for name in names if names[name] in needed], use_threads=False)
+        rows = {names[name]: _as_numpy(table[name].combine_chunks()) for name in table.column_names}
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DamagedFile from error
     if not {"seed", "diverged_at", *written_with} <= rows.keys():
         raise DamagedFile
-    for name in [*filter(is_area, rows.keys() - written_with.keys())] if has_old_areas else ():
-        rows[Score(metric_of(name), OLD_AREA).column] = rows.pop(name)
     for name in written_with.keys() - defaults.keys():
         at_default = rows[name] == written_with[name]
         rows = {name: column[at_default] for name, column in rows.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -12,13 +12,17 @@ from gtdsweep.core.exceptions import InputError, RunError, suggest
 from gtdsweep.core.files.atomic import PARTIAL, is_partial
 from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import warn
+from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells, joined
 from gtdsweep.store.contents import LOCK, OUTCOME, Shelf, is_named_as_rows
 from gtdsweep.store.folders import DESCRIPTION, folders_by_name, sweep_folder
-from gtdsweep.store.formats import check_format, current_sweep, damaged, read_json, write_json
-from gtdsweep.store.parquet import DamagedFile, Defaults, ForeignFile, read_rows, write_rows
+from gtdsweep.store.formats import check_format, damaged, read_json, write_json
+from gtdsweep.store.parquet import DamagedFile, ForeignFile, read_rows, write_rows
 from gtdsweep.store.versions import Versions, as_recorded, installed_for, recorded_in
 from gtdsweep.sweep.model import Group, Sweep
+
+if TYPE_CHECKING:
+    from gtdsweep.sweep.reloading import Reloader
 
 _FOREIGN = "was not written by a sweep, so it is ignored. Move it out of the store."
 
@@ -62,7 +66,7 @@ class Record:
     def sweep(self) -> Sweep:
         """Return the sweep as it was last submitted."""
         try:
-            return Sweep.model_validate(current_sweep(read_json(self._description)))
+            return Sweep.model_validate(migration.current_description(read_json(self._description))["sweep"])
         except ValidationError as error:
             fault = error.errors()[0]
             raise damaged(self._description, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
@@ -78,13 +82,19 @@ class Record:
         if recorded_in(noted := as_recorded(sets)) != recorded_in(description):
             write_json(self._description, **description | noted)
 
-    def described_at(self) -> float:
-        return self._description.stat().st_mtime
+    def format(self) -> int:
+        return read_json(self._description)["format"]
 
-    def submitted_from(self) -> Path | None:
-        """Return where the store was when the sweep was last submitted, if that is known."""
-        store = read_json(self._description).get("store")
-        return Path(store) if store else None
+    def recency(self) -> tuple[int, float]:
+        """Return what orders two copies by their last submits. The format counts before the clock."""
+        return self.format(), self._description.stat().st_mtime
+
+    def reloader(self) -> "Reloader":
+        """Return what finds the sweep's learners and problems again, even if they moved with the store."""
+        from gtdsweep.sweep.reloading import Reloader
+
+        origin = migration.current_description(read_json(self._description))["store"]
+        return Reloader(self.store, Path(origin or self.store), migration.is_same)
 
     def save_sweep(self, sweep: Sweep) -> None:
         versions = self._unnoted = [installed_for(sweep)]
@@ -101,7 +111,7 @@ class Record:
         write_json(self._description, **read_json(other._description) | as_recorded(versions))
 
     def save_name(self, name: str) -> None:
-        """Change nothing else, so that a sweep of an earlier format stays in it."""
+        """Change nothing else, so that the description keeps its format."""
         description = read_json(self._description)
         write_json(self._description, **description | {"sweep": description["sweep"] | {"name": name}})
 
@@ -127,28 +137,28 @@ class Record:
                 return failures, finished
         raise damaged(path, "it lacks `failures` or `finished`")
 
-    def files(self, shelf: Shelf, key: str) -> list[Path]:
+    def files(self, shelf: Shelf, group: Group) -> list[Path]:
         """Files are never changed, so their names stand for their contents."""
-        try:
-            return sorted(
-                each for each in self.folder.joinpath(shelf, key).iterdir() if each.suffix == ".parquet"
-            )
-        except (FileNotFoundError, NotADirectoryError):
-            return []
+        files: list[Path] = []
+        for key in migration.stored_keys(group):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                files += (each for each in (self.folder / shelf / key).iterdir() if each.suffix == ".parquet")
+        return sorted(files)
 
     def read(
         self, shelf: Shelf, group: Group, seeds: Sequence[int], required: Sequence[str], kept: Sequence[str]
     ) -> Cells:
         cells = Cells(group, seeds, required, kept)
-        files = self.files(shelf, group.key) if len(seeds) else ()
-        for rows in joined(self._sound_rows(files, cells.outcome_columns, group.learner.defaults)):
+        files = self.files(shelf, group) if len(seeds) else ()
+        for rows in joined(self._sound_rows(files, cells.outcome_columns, group)):
             cells.add(rows)
         return cells
 
-    def _sound_rows(self, files: Sequence[Path], wanted: list[str], defaults: Defaults) -> Iterator[Rows]:
+    def _sound_rows(self, files: Sequence[Path], wanted: list[str], group: Group) -> Iterator[Rows]:
+        defaults, columns = group.learner.defaults, migration.Columns.of(group)
         for path in files:
             try:
-                yield read_rows(path, wanted, defaults)
+                yield read_rows(path, wanted, defaults, columns)
             except ForeignFile:
                 self._skip(path, _FOREIGN)
             except DamagedFile:
@@ -171,7 +181,9 @@ class Record:
     def append(self, shelf: Shelf, group: Group, rows: Rows) -> None:
         if self._unnoted:
             self.note_versions([*self.versions(), self._unnoted.pop()])
-        write_rows(self.folder / shelf / group.key, rows, group.learner.defaults, group.format)
+        write_rows(
+            self.folder / shelf / group.key, rows, group.learner.defaults, migration.format_of_rows(group)
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,13 +1,13 @@
 """A sweep with every default, range and preset resolved. It is plain data, and is stored as JSON."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.scores import AREA, BASIC_SUMMARIES, SUMMARIES, Score, score_columns
+from gtdsweep.core.scores import BASIC_SUMMARIES, Score, score_columns
 from gtdsweep.core.user_code.reads import StoredReads, as_key
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Choice, Count, Flag, Kind, Setting
@@ -16,7 +16,7 @@ from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.frozen import Frozen
 from gtdsweep.sweep.identity import make_key
 from gtdsweep.sweep.limits import MAX_SEEDS
-from gtdsweep.version import FORMAT, NUMERICS
+from gtdsweep.version import NUMERICS
 
 FIRST_HOLDOUT_SEED = 2**31
 PER_SEED = "seed"  # the value of an option that equals each run's seed
@@ -61,7 +61,7 @@ class ProblemSpec(Frozen):
     real_width: int  # those that are not noise
     active: int | None = None  # the most non-zeros in a row, noise included, if the features are sparse
     zero_scores: dict[str, float]  # the error of θ = 0 by each of the sweep's metrics; a dry run has none
-    start_scores: dict[str, float] = Field(default_factory=dict)  # the error of θ₀; format 1 has none
+    start_scores: dict[str, float] = Field(default_factory=dict)  # likewise, the error of θ₀
     per_seed: tuple[str, ...] = ()  # the options that equal the seed; scores above are means over the seeds
     instances: dict[int, Instance] = Field(default_factory=dict)  # by seed
     held_out: ReferenceScores | None = None  # only if other data scores the held-out seeds
@@ -121,6 +121,14 @@ class LearnerSpec(Frozen):
         return next(each for each in self.parameters if each.name == name)
 
 
+class Fault(Frozen):
+    """Why stored results may be wrong. They are shown with it until a submit has run them again."""
+
+    name: str
+    remark: str  # for a table's rows, so it is short
+    cause: str
+
+
 class Group(Frozen):
     """One entry of `learners` on one problem."""
 
@@ -132,8 +140,7 @@ class Group(Frozen):
         default_factory=dict
     )  # the values among them that widening added
     numerics: int = NUMERICS
-    format: int = FORMAT  # of the store, when the group was submitted
-    faults: tuple[str, ...] = ()  # that an earlier format left in its results; see store/outdated.py
+    faults: tuple[Fault, ...] = ()  # if it has any, its stored results are outdated
 
     @property
     def key(self) -> str:
@@ -153,11 +160,6 @@ class Group(Frozen):
         return self.learner.built_in and self.problem.built_in and not self.problem.source
 
     @property
-    def has_old_areas(self) -> bool:
-        """Whether the areas under the checkpoints chose its winner, and so are still shown as `area`."""
-        return AREA in self.faults
-
-    @property
     def axes(self) -> dict[str, tuple[float, ...]]:
         return self.configurations.axes
 
@@ -171,6 +173,12 @@ class Group(Frozen):
     def only(self, config: int) -> "Group":
         """Return this group with just one of its configurations."""
         return self.having(self.configurations.only(config))
+
+
+def outdated_remark(groups: Iterable[Group]) -> str:
+    """Return what to say of these groups' rows, which is nothing unless some are outdated."""
+    remarks = dict.fromkeys(fault.remark for group in groups for fault in group.faults)
+    return "; ".join([*remarks, "submit again"]) if remarks else ""
 
 
 class Transfer(Frozen):
@@ -212,7 +220,7 @@ class SweepSettings(Frozen):
     halving: Annotated[bool, Key("search.halving", Flag())] = False
     widen: Annotated[bool, Key("search.widen", Flag())] = False
     text: str  # the sweep file, with any `--set` noted, for the record
-    submission: Submission | None = None  # format 1 has none
+    submission: Submission
 
     @property
     def holdout_seeds(self) -> tuple[int, ...]:
@@ -226,7 +234,6 @@ class Sweep(SweepSettings):
     transfers: tuple[Transfer, ...] = ()
     across: tuple[str, ...] = ()  # the problem columns that are pooled
     ranges: tuple[str, ...] = ()  # which of `low` and `high` its problems give to their feature maps
-    summaries: tuple[str, ...] = tuple(SUMMARIES)  # those that its tables show
 
     @property
     def problems(self) -> list[ProblemSpec]:
@@ -235,7 +242,7 @@ class Sweep(SweepSettings):
 
     @property
     def score_columns(self) -> list[str]:
-        return score_columns(self.metrics, self.summaries)
+        return score_columns(self.metrics)
 
     @property
     def required_summaries(self) -> list[str]:

@@ -17,6 +17,7 @@ from gtdsweep.sweep.identity import problem_identity
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec
 
 Found = TypeVar("Found")
+IsSame = Callable[[str, str, Source | None], bool]  # given a stored identity, today's, and its source
 
 
 def changed(name: str) -> InputError:
@@ -40,31 +41,33 @@ def _may_read_other_files(spec: ProblemSpec, definition: Definition) -> bool:
 class Reloader:
     """If a project was moved or copied with its store, its files are looked for in the new place first."""
 
-    store: Path | None = None
-    submitted_from: Path | None = None  # where the store was when the sweep was submitted
+    store: Path = Path()
+    submitted_from: Path = Path()  # where the store was when the sweep was submitted
+    is_same: IsSame = lambda stored, identity, source: stored == identity
 
     def learner(self, spec: LearnerSpec) -> Learner:
-        def load(place: Source) -> tuple[Learner, set[str]]:
+        def load(place: Source) -> Learner | None:
             learner, source = find_learner(place.reference)
             learner = form_for(learner, spec.defaults)
-            return learner, {identify(learner), source.digest if source else ""}
+            return learner if self.is_same(spec.identity, identify(learner), source) else None
 
         return self._first_unchanged(spec.name, spec, load)
 
     def definition(self, spec: ProblemSpec) -> Definition:
-        def load(place: Source) -> tuple[Definition, set[str]]:
+        def load(place: Source) -> Definition | None:
             environment = find_environment(place.reference, Path(place.folder or ""))
-            definition, source = environment.define(spec.options), environment.source
+            definition = environment.define(spec.options)
             if _may_read_other_files(spec, definition):
-                return definition, set()
-            return definition, {problem_identity(environment, definition), source.digest if source else ""}
+                return None
+            identity = problem_identity(environment, definition)
+            return definition if self.is_same(spec.identity, identity, environment.source) else None
 
         return self._first_unchanged(spec.env, spec, load)
 
     def _first_unchanged(
-        self, name: str, spec: LearnerSpec | ProblemSpec, load: Callable[[Source], tuple[Found, set[str]]]
+        self, name: str, spec: LearnerSpec | ProblemSpec, load: Callable[[Source], Found | None]
     ) -> Found:
-        """`load` gives every identity that a thing has, as format 1 named users' code by its text."""
+        """`load` gives None for a thing that has changed."""
         if not (spec.built_in or spec.source):
             raise InputError(
                 f"{name} was given as a Python object, or with one, which a store does not keep. To replay "
@@ -74,11 +77,11 @@ class Reloader:
         errors = []
         for place in self.places(spec.source) if spec.source else [Source(name, "")]:
             try:
-                found, identities = load(place)
+                found = load(place)
             except InputError as error:
                 errors.append(error)
                 continue
-            if spec.identity in identities:
+            if found is not None:
                 return found
             errors.insert(0, changed(place.reference))
         raise errors[0]
@@ -86,10 +89,6 @@ class Reloader:
     def places(self, source: Source) -> list[Source]:
         """Return where a user's file may be now, the likeliest first."""
         store, origin = self.store, self.submitted_from
-        if store is None:
-            return [source]
-        if origin is None:  # format 1 did not record it
-            return [source, replace(source, reference=str(store.parent / Path(source.reference).name))]
 
         def moved(path: str) -> str:
             return (

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.store import migration
 from gtdsweep.store.contents import TRACKERS
-from gtdsweep.store.formats import Json, read_json, write_json
+from gtdsweep.store.formats import read_json, write_json
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.ownership import Proofs
@@ -33,13 +34,13 @@ class Places:
         self._record, self._own = record, Destination.of_store(record.store)
         self._path = record.folder / TRACKERS
         saved = read_json(self._path) if self._path.exists() else {}
-        # Earlier versions kept no such file and left no mark. Their last update's fingerprint serves.
-        self._fingerprint = saved.get("fingerprint") if saved else saved_fingerprint(record)
-        self._marks, self._uris = _marks_in(saved), saved.get("uris", [])
+        saved = migration.current_trackers(saved, saved_fingerprint(record))
+        self._fingerprint = saved.get("fingerprint")
+        self._marks, self._uris = saved.get("marks", []), saved.get("uris", [])
         self._doubtful: list[str] = saved.get("doubtful", [])  # from before it was copied, or left its disk
         self._inherited: list[str] = saved.get("inherited", [])  # these hold only in a copied database
         self._inode = record.folder.stat().st_ino
-        if saved and self._is_copy(Path(saved["store"])):
+        if "store" in saved and self._is_copy(Path(saved["store"])):
             self._inherited += [*self._doubtful, *self._marks]
             self._marks, self._doubtful, self._uris, self._fingerprint = [], [], [], None
         elif saved.get("inode", self._inode) != self._inode:
@@ -98,12 +99,8 @@ class Places:
         for path in origin.glob(f"sweeps/*/{TRACKERS}") if origin != self._record.store else ():
             with suppress(InputError, RunError, OSError):
                 # A store that has moved may have left a link behind.
-                theirs = {*_marks_in(there := read_json(path)), *there.get("doubtful", ())}
+                there = migration.current_trackers(read_json(path))
+                theirs = {*there.get("marks", ()), *there.get("doubtful", ())}
                 if theirs & {*self._marks, *self._doubtful} and not path.samefile(self._path):
                     return True
         return False
-
-
-def _marks_in(saved: Json) -> list[str]:
-    """Format 2 had one mark for every update."""
-    return [saved["owner"]] if "owner" in saved else saved.get("marks", [])

@@ -102,7 +102,7 @@ class Tuner:
         return marks
 
     def _files(self) -> object:
-        return [self._record.files("cells", group.key) for group in self.pool.groups]
+        return [self._record.files("cells", group) for group in self.pool.groups]
 
     def _read(self, kept: list[str], pool: Pool) -> PooledCells:
         sweep = self._sweep

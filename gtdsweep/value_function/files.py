@@ -19,14 +19,13 @@ from gtdsweep.core.files.paths import expanded
 from gtdsweep.envs.features.fields import read_fields
 from gtdsweep.envs.logged.files import holds_text, read_batches
 from gtdsweep.envs.logged.text import blank_rows, dialect_of
-from gtdsweep.sweep.reloading import Reloader
 from gtdsweep.tables.csv_json import csv_text
 from gtdsweep.value_function.function import ValueFunction
 
 
 def sweeps_files(results: Analysis) -> list[Path]:
     """Return where its store and its logs may be."""
-    reloader = Reloader(results.record.store, results.record.submitted_from())
+    reloader = results.record.reloader()
     sources = {problem.source for problem in results.sweep.problems if problem.source}
     paths = (Path(place.reference) for source in sources for place in reloader.places(source))
     return [results.record.store, *filter(Path.is_absolute, paths)]

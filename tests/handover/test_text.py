@@ -5,7 +5,8 @@ from ruamel.yaml import YAML
 from support.sweeps import resolved
 
 import gtdsweep
-from gtdsweep.handover.text import submission_of, sweep_text
+from gtdsweep.handover.text import sweep_text
+from gtdsweep.store.migration import current_description
 
 FILE = """\
 # gtdsweep submit this.yaml --tracking-uri postgresql://ada:s3cret@host/runs
@@ -49,9 +50,8 @@ def test_a_file_that_is_the_whole_truth_keeps_its_comments_and_one_of_them_is_no
 def test_the_sets_of_format_1_are_read_from_its_comments(tmp_path):
     (file := tmp_path / "a.yaml").write_text(FILE)
     sweep = resolved(file, ["seeds=[1,\n2]", "envs.0.gamma=0.5"])
-    assert submission_of(sweep.model_copy(update={"submission": None})) == sweep.submission.model_copy(
-        update={"file": None}
-    )
+    old = current_description({"format": 2, "sweep": sweep.model_dump(mode="json") | {"submission": None}})
+    assert old["sweep"]["submission"] == sweep.submission.model_dump(mode="json") | {"file": None}
 
 
 @pytest.mark.parametrize(
@@ -67,5 +67,7 @@ def test_the_sets_of_format_1_are_read_from_its_comments(tmp_path):
 def test_a_password_in_an_option_is_masked(option, value, shown):
     sweep = resolved({"steps": 5, "seeds": 1, "envs": "baird", "learners": "td", "grid": {"alpha": 1}})
     text = f"envs: {{name: ./mine.py:make, {option}: '{value}'}}"
-    given = sweep.model_copy(update={"text": text, "submission": None})
+    given = sweep.model_copy(
+        update={"text": text, "submission": sweep.submission.model_copy(update={"text": text})}
+    )
     assert YAML(typ="safe").load(sweep_text(given))["envs"][option] == shown

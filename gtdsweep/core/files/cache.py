@@ -41,7 +41,6 @@ def cache_folder() -> Path:
 
 
 def _path(name: str) -> Path:
-    # Version 0.1 reads the top folder's files with no checksum, so ours lie apart from them.
     return cache_folder() / "checked" / name
 
 

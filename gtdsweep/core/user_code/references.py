@@ -21,13 +21,10 @@ _MISSING = object()
 
 @dataclass(frozen=True)
 class Source:
-    """Where a user's learner or problem is, from any working directory.
-
-    `digest` covers the text of its files. Stores of format 1 named users' code by it, so it must not change.
-    """
+    """Where a user's learner or problem is, from any working directory."""
 
     reference: str
-    digest: str
+    digest: str  # of the text of its files; stores hold it, so its recipe must not change
     folder: str | None = None  # from which the paths in its options start
 
 

@@ -20,6 +20,7 @@ from gtdsweep.core.files.atomic import replacing, write_atomically
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.handover.text import public_description
 from gtdsweep.results import Results
+from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.contents import OUTCOME, holds_our_rows
 from gtdsweep.store.folders import DESCRIPTION
@@ -57,7 +58,7 @@ class Artifacts:
                     archive.write(path, path.relative_to(self._record.folder))
 
     def pool_version(self, pool: Pool) -> str:
-        files = [path.name for group in pool.groups for path in self._record.files("cells", group.key)]
+        files = [path.name for group in pool.groups for path in self._record.files("cells", group)]
         return digest(files, self._sweep_version)
 
     def has_figure(self, pool: Pool) -> bool:
@@ -75,9 +76,7 @@ class Artifacts:
 
     def figure_version(self, pool: Pool) -> str:
         rivals = [group for each in self._rivals[_problem_id(pool)] for group in each.groups]
-        return digest(
-            [(g.label, g.axes, [p.name for p in self._record.files("curves", g.key)]) for g in rivals]
-        )
+        return digest([(g.label, g.axes, [p.name for p in self._record.files("curves", g)]) for g in rivals])
 
     @cached_property
     def _record_files(self) -> list[Path]:
@@ -86,9 +85,7 @@ class Artifacts:
         groups += [
             groups[each.group].model_copy(update={"problem": each.problem}) for each in self._sweep.transfers
         ]
-        curves = (
-            path for key in sorted({g.key for g in groups}) for path in self._record.files("curves", key)
-        )
+        curves = sorted({path for group in groups for path in self._record.files("curves", group)})
         return [*self._record.folder.glob(OUTCOME), *filter(holds_our_rows, curves)]
 
     @cached_property
@@ -127,10 +124,14 @@ def restore(record: Record, run_ids: Mapping[int, str], download: Callable[[str,
     with ZipFile(download(run_ids[0], names.RECORD_FILE)) as archive:
         archive.extractall(record.folder)
     record.save_name(record.name)  # it may have been renamed since
-    sweep = record.sweep()
+    sweep, stored_as = record.sweep(), record.format()
     for index, pool in enumerate(pools_of(sweep)):
         with pq.ParquetFile(download(run_ids[index], names.CELLS_FILE)) as file:
-            table = file.read([*pool.groups[0].axes, *sweep.score_columns, "seed", "diverged_at"])
+            first = pool.groups[0]
+            current = migration.tracked_columns(file.schema_arrow.names, first, stored_as)
+            wanted = {*first.axes, *sweep.score_columns, "seed", "diverged_at"}
+            table = file.read([name for name in current if current[name] in wanted])
+            table = table.rename_columns([current[name] for name in table.column_names])
             counts = json.loads((file.metadata.metadata or {}).get(_COUNTS, f"[{len(table)}]"))
         for group, count, end in zip(pool.groups, counts, np.cumsum(counts), strict=True):
             if count:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
+from gtdsweep.store import migration
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun, name_part
+from gtdsweep.tracking.content.shown_run import ShownRun
 
 # Every write of a run logs this metric, and gives all of its points one timestamp.
 EVER_PRESENT_METRIC = "diverged"
@@ -44,17 +45,4 @@ def our_files(tags: Mapping[str, str]) -> tuple[str, ...]:
 def name_to_show(run: ShownRun, tags: Mapping[str, str], params: Mapping[str, str]) -> str:
     """Return the name that a user gave to the stored run with these tags and parameters, or else ours."""
     name = tags.get(names.RUN_NAME)
-    if not name or name == tags.get(names.GIVEN_NAME):
-        return run.name
-    return run.name if names.GIVEN_NAME not in tags and _is_made_of(name, tags, params) else name
-
-
-def _is_made_of(name: str, tags: Mapping[str, str], params: Mapping[str, str]) -> bool:
-    """Version 0.1 did not record the names that it gave, but it made them of the run's parameters alone."""
-    start = names.STAR * (names.WINNER in tags) + params.get("label", "")
-    parts = [f" {params.get('env')}"]
-    parts += [part for key, value in params.items() for part in (f" {key}={value}", name_part(key, value))]
-    rest = name.removeprefix(start)
-    for part in sorted(parts, key=len, reverse=True):
-        rest = rest.replace(part, "")
-    return len(name) == LONGEST_NAME or (name.startswith(start) and not rest)
+    return name if name and not migration.is_given_name(name, tags, params) else run.name

@@ -14,8 +14,7 @@ from gtdsweep.core.values import Setting
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 from gtdsweep.results import Results
 from gtdsweep.store.cells import Cells
-from gtdsweep.store.outdated import remark_on
-from gtdsweep.sweep.model import Group
+from gtdsweep.sweep.model import Group, outdated_remark
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.artifacts import Artifacts
@@ -72,7 +71,7 @@ class _PoolRuns:
         self._ranking = Ranking(self._cells, self._sweep.select.column)
         # The pool's run has every column. The others repeat only those that tell groups apart.
         self._columns = self._texts_of(pool)
-        self._outdated = _texts({names.OUTDATED: remark_on(x for each in pool.groups for x in each.faults)})
+        self._outdated = _texts({names.OUTDATED: outdated_remark(pool.groups)})
         self._shared, self._title = self._telling(self._columns)
 
     def _texts_of(self, owner: Pool | Group) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gtdsweep.core.notices import warn
 from gtdsweep.results import Results
+from gtdsweep.store import migration
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.ownership import Proofs
@@ -32,15 +33,13 @@ def load_tracked(name: str, tracking_uri: str, store: Path | None = None) -> Res
     found = MlflowProcess(destination).call("fetch", store=str(record.store), name=name, proofs=proofs)
     if found is None:
         return Results(record)
+    found, doubt = migration.current_experiment(found)
     tracked = TrackedRuns(name, found)
     warn(tracked.missing)
     for remark in dict.fromkeys(
         tags[names.OUTDATED] for tags, _, _ in found["runs"] if names.OUTDATED in tags
     ):
         warn(f"Some of these results are from an earlier version: {remark}.")
-    if "format" not in found:
-        warn(
-            "An earlier version sent these runs, so any scores by `area`, on Gymnasium or of abtd may be "
-            "wrong. Submit the sweep again from its store."
-        )
+    if doubt:
+        warn(doubt)
     return tracked

@@ -11,7 +11,6 @@ from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import to_frame, with_roles
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.scores import (
-    BASIC_SUMMARIES,
     SPARSITY,
     Score,
     check_compares_features,
@@ -41,11 +40,11 @@ class TrackedRuns:
             f"{self.level}. Missing: {_LACKS[self.level]}curves, weights, figures, comparisons and SQL."
         )
         self._metrics, self._select, self._types = found["metrics"], Score(*found["select"]), found["columns"]
-        self._tuned = found.get("tune", [])
+        self._tuned = found["tune"]
         self._parameters = [*self._tuned, *list(self._types)[list(self._types).index("label") + 1 :]]
-        self._scores = score_columns(self._metrics, found.get("summaries", BASIC_SUMMARIES))
-        self._across = found.get("across", ())
-        self._runs, self._choices = found["runs"], found.get("choices", {})
+        self._scores = score_columns(self._metrics, found["summaries"])
+        self._across = found["across"]
+        self._runs, self._choices = found["runs"], found["choices"]
         self._groups = {run[0][names.GROUP]: run for run in self._runs if run[0][names.LEVEL] == "group"}
 
     def __repr__(self) -> str:

@@ -1,0 +1,303 @@
+"""Bringing what earlier releases wrote to today's form. No other module knows how it differed.
+
+All of it happens in memory, so reading never rewrites a file. To change what is stored, add a step to
+`_STEPS`. To mark stored results as wrong, add them to `_FAULTS`.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from statistics import mode
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gtdsweep.core.columns import Rows
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.scores import AREA, Score, curve_column, is_area, is_every_step
+from gtdsweep.core.spelling import SYMBOLS
+from gtdsweep.core.user_code.references import Source
+from gtdsweep.sweep.model import Group, ProblemSpec
+from gtdsweep.version import FORMAT
+
+if TYPE_CHECKING:
+    from gtdsweep.sweep.registry import PreparedProblem
+
+Json = dict[str, Any]
+
+_NOTED_SET = re.compile(r"^# --set (?=[^\s=]+ ?=)", re.MULTILINE)
+
+
+# A sweep's description
+
+
+def current_description(description: Json) -> Json:
+    """Change the contents of a sweep.json file to today's form, and return them."""
+    for last_format, step in _STEPS:
+        if description["format"] <= last_format:
+            step(description["sweep"])
+    if "store" not in description:
+        description["store"] = _likely_store(description["sweep"])
+    return description
+
+
+def _problems(sweep: Json) -> Iterator[Json]:
+    return (each["problem"] for each in (*sweep["groups"], *sweep["transfers"]))
+
+
+def _from_format_1(sweep: Json) -> None:
+    """Its keys had every option in them, and named users' code by a digest of its text."""
+
+    def identify(spec: Json, name: str) -> None:
+        source = spec["source"]
+        spec |= {"built_in": source is None, "identity": source["digest"] if source else name}
+
+    for problem in _problems(sweep):
+        noise = {name: problem.pop(f"noise_{name}") for name in ("features", "sigma", "mode")}
+        problem["noise"] = noise | {"normalize": problem.pop("normalize")}
+        problem["real_width"] = problem["width"] - noise["features"]
+        problem["options_in_key"] = list(problem["options"])
+        problem["start_scores"] = problem["zero_scores"] if problem["theta0"] == "zeros" else {}
+        identify(problem, problem["env"])
+    for group in sweep["groups"]:
+        identify(group["learner"], group["learner"]["name"])
+        group["configurations"] = {"factors": [{name: axis} for name, axis in group.pop("axes").items()]}
+    sweep["select"] = sweep.pop("select_metric"), sweep.pop("select_by")
+
+
+def _add_submission(sweep: Json) -> None:
+    """Format 1 kept each `--set` only as a comment after the file's last line."""
+    if sweep.get("submission"):
+        return
+    from gtdsweep.sweep.parse.document import dump, parse
+    from gtdsweep.sweep.parse.overrides import read_overrides
+
+    text, sets = sweep["text"], []
+    with suppress(InputError):  # its tables are readable even if today's reader refuses its text
+        root = parse(text, str)
+        for noted in _NOTED_SET.split(text)[1:]:
+            if all(line.startswith("# ") for line in noted.splitlines()[1:]):
+                with suppress(InputError):  # the comment was the file's own
+                    (override,) = read_overrides(noted.replace("\n# ", "\n").strip())
+                    root = override.apply(root)
+                    sets.append(override.text)
+        text = dump(root)
+    sweep["submission"] = {"file": None, "sets": sets, "text": text}
+
+
+def _likely_store(sweep: Json) -> str | None:
+    """Format 1 did not record where the store was. It is usually beside the user's files."""
+    specs = (*_problems(sweep), *(group["learner"] for group in sweep["groups"]))
+    folders = [Path(spec["source"]["reference"]).parent for spec in specs if spec["source"]]
+    return str(mode(folders) / "store") if folders else None
+
+
+def _mark_faults(sweep: Json) -> None:
+    """A group has a fault if its own problem has, or any that it transfers to."""
+    problems = [[group["problem"]] for group in sweep["groups"]]
+    for transfer in sweep["transfers"]:
+        problems[transfer["group"]].append(transfer["problem"])
+    for group, own in zip(sweep["groups"], problems, strict=True):
+        group["faults"] = [
+            {"name": name, "remark": remark, "cause": cause}
+            for name, (affects, remark, cause) in _FAULTS.items()
+            if any(affects(sweep, group, problem) for problem in own)
+        ]
+
+
+def _drop_unused(sweep: Json) -> None:
+    sweep.pop("summaries", None)
+    for group in sweep["groups"]:
+        group.pop("format", None)
+    for problem in _problems(sweep):
+        problem.pop("caveats", None)
+
+
+# Each step, in order, with the last format that needs it. A step of today's format must be harmless to a
+# description that already has its change.
+_STEPS: list[tuple[int, Callable[[Json], None]]] = [
+    (1, _from_format_1),
+    (2, _add_submission),
+    (2, _mark_faults),
+    (3, _drop_unused),
+]
+
+
+def is_same(stored: str, identity: str, source: Source | None) -> bool:
+    """Whether a stored identity names some code as it is now. Format 1 named users' code by its text."""
+    return stored in (identity, source and source.digest)
+
+
+def start_scores(spec: ProblemSpec, build: Callable[[], "PreparedProblem"]) -> dict[str, float]:
+    """Return the scores of θ₀. Format 1 did not store them, so its problem may have to be built."""
+    if spec.start_scores:
+        return spec.start_scores
+    built = build()
+    return built.scores(built.problem.theta0, seed=0)
+
+
+# Results that formats 1 and 2 may hold wrongly
+
+
+def _selects_by_area(sweep: Json, group: Json, problem: Json) -> bool:
+    is_whole = is_every_step(problem["checkpoints"]) and problem["checkpoints"][-1] == problem["steps"]
+    return sweep["select"][1] == AREA and not is_whole
+
+
+def _is_simulated(sweep: Json, group: Json, problem: Json) -> bool:
+    return bool(problem.get("simulator"))
+
+
+def _is_log(sweep: Json, group: Json, problem: Json) -> bool:
+    """No other problem had data of its own for held-out seeds."""
+    return bool(problem.get("held_out")) and not problem.get("simulator")
+
+
+def _is_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
+    return {"id", "test_states", "rollouts"} <= problem["options"].keys() and not problem.get("simulator")
+
+
+def _may_be_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
+    """A finished `Problem` leaves no options. One that a file holds is told by a table's sparse features."""
+    if problem["options"] or problem.get("simulator") or problem.get("held_out"):
+        return False
+    return problem["env"] == "problem" or (":" in problem["env"] and bool(problem.get("active")))
+
+
+def _has_collisions_xi(sweep: Json, group: Json, problem: Json) -> bool:
+    """ξ₀ matters once ζ is above 0, and ξ_max above 0.5. Boyan's chain and Baird's star clip both."""
+    if not (group["learner"]["built_in"] and group["learner"]["name"] == "abtd"):
+        return False
+    env = problem["env"] if problem["built_in"] else None
+    axes = {name: set(values) for each in group["configurations"]["factors"] for name, values in each.items()}
+    return env not in ("collision", "boyan", "baird") and (
+        (max(axes["zeta"]) > 0 and axes["xi_zero"] == {1} and env != "four-rooms")
+        or (max(axes["zeta"]) > 0.5 and axes["xi_max"] == {2})
+    )
+
+
+# For each: whether it affects a sweep's group on a problem, a short remark for the rows, and the cause.
+_FAULTS: dict[str, tuple[Callable[[Json, Json, Json], bool], str, str]] = {
+    AREA: (
+        _selects_by_area,
+        "area is only from the checkpoints",
+        "`area` was taken from the checkpoints alone, so it may be far from the mean over every step",
+    ),
+    "simulator": (
+        _is_simulated,
+        "the simulator's scores are biased",
+        "a simulator's scores held the Monte Carlo variance, and rollouts could run past an episode's end",
+    ),
+    "log": (
+        _is_log,
+        "the log's scores and intervals are unsound",
+        "a log's scores left out cut returns and multiplied ratios, and its intervals covered only seeds",
+    ),
+    "table": (
+        _is_gymnasium_table,
+        "the table may not be the environment",
+        "a Gymnasium table was used without its time limit, or a check that the environment follows it",
+    ),
+    "object": (
+        _may_be_gymnasium_table,
+        "wrong if the problem is a Gymnasium table",
+        "a problem was given as an object, and if it is a Gymnasium table, its time limit was ignored",
+    ),
+    "abtd": (
+        _has_collisions_xi,
+        "abtd has Collision's ξ",
+        "abtd ran with Collision's ξ₀ = 1 and ξ_max = 2, which need not be this problem's own",
+    ),
+}
+
+
+# Files of rows
+
+
+def stored_keys(group: Group) -> list[str]:
+    """Return the keys under which a group's rows may lie."""
+    return [group.key]
+
+
+def _has_old_areas(group: Group) -> bool:
+    """Format 2's areas were those under the checkpoints. They are still shown where they chose the winner."""
+    return any(fault.name == AREA for fault in group.faults)
+
+
+def format_of_rows(group: Group) -> int:
+    """Return the format in which to write a group's rows, so that they are read as they are meant."""
+    return 2 if _has_old_areas(group) else FORMAT
+
+
+class Columns(NamedTuple):
+    """Which of a stored file's columns a group takes, and under what names."""
+
+    takes_old_areas: bool = False
+    takes_new_areas: bool = True
+
+    @classmethod
+    def of(cls, group: Group) -> "Columns":
+        is_old = _has_old_areas(group)
+        return cls(is_old or is_every_step(group.problem.checkpoints), not is_old)
+
+    def names(self, stored: Collection[str], parameters: Collection[str], stored_as: int) -> dict[str, str]:
+        """Return today's name for each stored column that is taken."""
+        takes_areas = self.takes_old_areas if stored_as <= 2 else self.takes_new_areas
+        return {name: name for name in stored if takes_areas or name in parameters or not is_area(name)}
+
+
+def like_stored(group: Group, replayed: Rows) -> Rows:
+    """Return replayed runs with the scores that the group's stored ones have, so that the two compare."""
+    if not _has_old_areas(group):
+        return replayed
+    problem, areas = group.problem, {}
+    for metric in problem.start_scores:
+        starts = [problem.references_on(seed).start_scores[metric] for seed in replayed["seed"].tolist()]
+        curves, steps = np.column_stack([starts, replayed[curve_column(metric)]]), [0, *problem.checkpoints]
+        areas[Score(metric, AREA).column] = np.trapezoid(curves, steps) / steps[-1]
+    return replayed | areas
+
+
+# What was tracked
+
+
+def current_trackers(saved: Json, last_fingerprint: str | None = None) -> Json:
+    """Return a `trackers` file in today's form. `saved` is empty if there is no such file.
+
+    Version 0.1 left no mark on an experiment, so its last update's fingerprint serves. Version 0.2 had one
+    mark for every update.
+    """
+    if not saved:
+        return {"fingerprint": last_fingerprint}
+    return saved | {"marks": [saved["owner"]]} if "owner" in saved else saved
+
+
+def tracked_columns(stored: Collection[str], group: Group, described_as: int) -> dict[str, str]:
+    """Return today's names for the columns of a tracked table of cells, given its description's format."""
+    return Columns.of(group).names(stored, group.axes, min(described_as, format_of_rows(group)))
+
+
+def current_experiment(found: Json) -> tuple[Json, str | None]:
+    """Return an experiment's summary and runs in today's form, and a warning if they may be wrong."""
+    found = {"tune": [], "summaries": ["final", "auc"], "across": [], "choices": {}} | found
+    if "format" in found:
+        return found, None
+    return found, (
+        "An earlier version sent these runs, so any scores by `area`, on Gymnasium or of abtd may be wrong. "
+        "Submit the sweep again from its store."
+    )
+
+
+def is_given_name(name: str, tags: Mapping[str, str], params: Mapping[str, str]) -> bool:
+    """Whether gtdsweep gave a run this name. Version 0.1 did not record it, but made it of the parameters."""
+    if "gtdsweep.name" in tags:
+        return name == tags["gtdsweep.name"]
+    start = ("★ " if "gtdsweep.winner" in tags else "") + params.get("label", "")
+    parts = [f" {params.get('env')}"]
+    for key, value in params.items():
+        parts += [f" {key}={value}", f" {SYMBOLS.get(key, key)}={value.removesuffix('.0')}"]
+    rest = name.removeprefix(start)
+    for part in sorted(parts, key=len, reverse=True):
+        rest = rest.replace(part, "")
+    return len(name) == 250 or (name.startswith(start) and not rest)
