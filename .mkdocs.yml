@@ -24,8 +24,7 @@ markdown_extensions:
   - toc:  # anchors are spelt as GitHub spells them
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 
-plugins:
-  - search
+plugins:  # without search, which fails in a page that is opened from the disk
   - mkdocstrings:
       handlers:
         python:

@@ -60,7 +60,7 @@ def _write_verdicts(
     origin = (
         f"<!-- Written by `make study` from sweeps/{source.parent.name}/{source.name}. Edit that file. -->"
     )
-    page.write_text(f"{origin}\n{template.render(findings | helpers)}\n", encoding="utf-8")
+    page.write_text(f"{template.render(findings | helpers)}\n\n{origin}\n", encoding="utf-8")
     return page
 
 
