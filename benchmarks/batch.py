@@ -26,7 +26,7 @@ _ESTIMATED: dict[str, tuple[int, int, dict[str, Any]]] = {
     "omp-td": (150, 5, _ETA),
     "omp-brm": (30, 30, _ETA),
     "brm": (400, 6, {}),
-    "atd": (50, 2, _ALPHA | {"rank": 20}),
+    "atd": (50, 2, _ALPHA | {"max_rank": 20}),
     "fpkf": (100, 2, _ALPHA | {"lambda": [0, 0.5]}),
     "ktd": (10, 6, _DRIFT),
     "gptd": (200, 1, _DRIFT),

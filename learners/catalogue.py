@@ -1,10 +1,8 @@
 """Every built-in learner, and the way from a name to a learner."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.user_code.references import Source, is_reference, load_reference
 from gtdsweep.learners.batch.methods import BATCH_LEARNERS
 from gtdsweep.learners.learner import Learner
@@ -16,7 +14,7 @@ from gtdsweep.learners.rules.least_squares import LSPE, LSTD
 from gtdsweep.learners.rules.matrix import ATD, FPKF, GPTD, KTD
 from gtdsweep.learners.rules.residual import RG, RG_DOUBLE
 from gtdsweep.learners.rules.ro_td import RO_TD
-from gtdsweep.learners.rules.td import ABTD, CLIPPED_VTRACE, ETD, ETD_BETA, TB, TD, VTRACE
+from gtdsweep.learners.rules.td import ABTD, ETD, ETD_BETA, TB, TD, VTRACE
 from gtdsweep.learners.rules.true_online import TRUE_ONLINE_GTD, TRUE_ONLINE_TD
 
 
@@ -60,36 +58,11 @@ BUILT_INS = (
 )
 LEARNERS = {learner.name: learner for learner in BUILT_INS}
 _OTHER_NAMES = {"l1td": "td-ist", "rotd": "ro-td"}
-# What a built-in becomes when it is given an optional parameter. Other sweeps have no such column.
-_FULLER_FORMS = {VTRACE: CLIPPED_VTRACE}
 
 
 def is_built_in(learner: Learner) -> bool:
     """Return whether this very object is one of ours. Users can put learners of their own in `LEARNERS`."""
-    return learner in BUILT_INS or learner in _FULLER_FORMS.values()
-
-
-def optional_parameters(learner: Learner) -> list[str]:
-    """Return the parameters that a learner lacks until it is given one."""
-    fuller = _FULLER_FORMS.get(learner, learner)
-    return [each.name for each in fuller.all_parameters if each not in learner.all_parameters]
-
-
-def form_for(learner: Learner, given: Iterable[str]) -> Learner:
-    """Return the learner, or its fuller form if an optional parameter is among the given names."""
-    is_plain = {*map(canonical_name, given)}.isdisjoint(optional_parameters(learner))
-    return learner if is_plain else _FULLER_FORMS[learner]
-
-
-def form_name(learner: Learner) -> str:
-    """Return a name that tells a built-in's forms apart, such as `vtrace+clip`."""
-    plain = next((plain for plain, fuller in _FULLER_FORMS.items() if fuller is learner), learner)
-    return "+".join([learner.name, *(optional_parameters(plain) if plain is not learner else ())])
-
-
-def as_learner(learner: str | Learner, given: Iterable[str] = ()) -> Learner:
-    """Return a learner that is given as an object, a name or a reference, in the form for some parameters."""
-    return form_for(find_learner(learner)[0], given)
+    return learner in BUILT_INS
 
 
 def find_learner(reference: str | Learner, folder: Path = Path()) -> tuple[Learner, Source | None]:

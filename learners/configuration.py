@@ -1,7 +1,6 @@
 """Checking the parameters and first weights that a user gives to a learner."""
 
 from collections.abc import Collection, Iterable, Mapping
-from difflib import get_close_matches
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.transitions import Transitions, as_numbers
 from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.optimizer import parameters_for
+from gtdsweep.learners.optimizer import parameters_of, why_no_scheme
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 
 # What other papers and programs call our parameters: our name, their names, and what they mean by them.
@@ -30,9 +29,9 @@ _OTHER_NAMES = [
 def configuration(learner: Learner, given: Mapping[str, float | str]) -> dict[str, float]:
     """Return a checked value for each of the learner's parameters, with defaults for those not given."""
     values = {canonical_name(name): value for name, value in given.items()}
-    known = {parameter.name: parameter for parameter in parameters_for(learner, values)}
+    known = {parameter.name: parameter for parameter in parameters_of(learner)}
     for name in sorted(values.keys() - known.keys()):
-        raise InputError(f"{learner.name} has no parameter {name!r}. {suggest_parameter(name, known)}")
+        raise InputError(no_such_parameter(learner, name, known))
     for name in sorted(known.keys() - values.keys()):
         if known[name].default is None:
             raise InputError(f"{learner.name} needs a value for {name}.")
@@ -66,10 +65,18 @@ def first_weights(theta0: object, features: int) -> np.ndarray:
     return weights
 
 
+def no_such_parameter(learner: Learner, name: str, known: Collection[str]) -> str:
+    """Return the message for a name that is not among a learner's `known` ones."""
+    if name in SCHEME_PARAMETERS:
+        return f"{learner.name} takes no step-size scheme, so it has no {name}. {why_no_scheme(learner)}"
+    return f"{learner.name} has no parameter {name!r}. {suggest_parameter(name, known)}"
+
+
 def suggest_parameter(name: str, known: Collection[str]) -> str:
     """Return advice for a parameter's name that is not among the `known` ones."""
-    offered = [*known, *get_close_matches(name, SCHEME_PARAMETERS, cutoff=0.9)]
-    return translate_parameter(name, [*known, *SCHEME_PARAMETERS]) or suggest(name, offered)
+    if name == "rank" and "max_rank" in known:
+        return "Write `max_rank` in its place, since `rank` is a column of the results."
+    return translate_parameter(name, known) or suggest(name, known)
 
 
 def translate_parameter(name: str, known: Collection[str]) -> str | None:

@@ -11,7 +11,7 @@ import numpy as np
 from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.blame import blame_rule
-from gtdsweep.learners.catalogue import as_learner
+from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import first_weights, left_to_the_problem, single_cell, with_constants
 from gtdsweep.learners.engines.batch import NamedArrays
 from gtdsweep.learners.engines.choice import choose_engine, start_batch
@@ -67,7 +67,7 @@ def diagnose(
     """
     import pandas as pd
 
-    learner = as_learner(learner, parameters)
+    learner = find_learner(learner)[0]
     choose_engine(learner, "numpy")
     chunks = [data] if isinstance(data, Transitions) else data
     if left_to_the_problem(learner, parameters):

@@ -6,7 +6,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notice_scope
 from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.learners.catalogue import as_learner
+from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import first_weights, single_cell, with_constants
 from gtdsweep.learners.engines.choice import choose_engine, start_batch
 from gtdsweep.learners.learner import Learner
@@ -22,7 +22,7 @@ def fit(
     **parameters: float | str,
 ) -> np.ndarray:
     """Return the weights that one configuration reports after all of `data`. θ₀ is 0 by default."""
-    learner = as_learner(learner, parameters)
+    learner = find_learner(learner)[0]
     if not isinstance(data, Transitions):
         raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
     cell, features = single_cell(learner, with_constants(learner, parameters, [data])), data.features.shape[1]

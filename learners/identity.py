@@ -5,7 +5,7 @@ import secrets
 
 from gtdsweep.core.notices import notify
 from gtdsweep.core.user_code.inspection.hazards import Risk
-from gtdsweep.learners.catalogue import form_name, is_built_in
+from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.engines.choice import why_not_compilable
 from gtdsweep.learners.engines.compiled.recording import record
 from gtdsweep.learners.engines.compiled.symbols import Symbol
@@ -22,7 +22,7 @@ def identify(learner: Learner) -> str:
     that has no single meaning has no name either, and raises an `InputError`.
     """
     if is_built_in(learner):
-        return form_name(learner) + (f"@{learner.version}" if learner.version > 1 else "")
+        return learner.name + (f"@{learner.version}" if learner.version > 1 else "")
     if not learner.own_engine:
         rehearse(learner)
     # A stored cell that lacks a parameter has it at its default, so only the required ones must be named.

@@ -1,10 +1,10 @@
 """`optimizer`, the axis that chooses a step scheme.
 
-It and the betas are not among a learner's own parameters. A run or a sweep gains them when it names one, so
-nothing changes for those that do not, and a rule that has one of these names keeps it.
+It and the betas are parameters of every learner that can take a scheme. No rule reads them, so they are not
+among a `Learner`'s own, and are no part of its identity.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -29,13 +29,10 @@ _WRITE_DIRECTIONS = (
 _copies: WeakKeyDictionary[Learner, dict[str, Learner]] = WeakKeyDictionary()
 
 
-def parameters_for(learner: Learner, names: Iterable[str]) -> tuple[Parameter, ...]:
-    """Return the learner's parameters, followed by the schemes' if one of those is among the given names."""
-    own = {parameter.name for parameter in learner.all_parameters}
-    if not (asked := [name for name in names if name in SCHEME_PARAMETERS.keys() - own]):
+def parameters_of(learner: Learner) -> tuple[Parameter, ...]:
+    """Return all that a run can set: the learner's own parameters, and the schemes' if it takes one."""
+    if why_no_scheme(learner):
         return learner.all_parameters
-    if reason := why_no_scheme(learner):
-        raise InputError(f"{learner.name} takes no step-size scheme, so it has no {asked[0]}. {reason}")
     return (*learner.all_parameters, *SCHEME_PARAMETERS.values())
 
 
@@ -55,7 +52,7 @@ def why_no_scheme(learner: Learner) -> str | None:
         return f"Its update has α inside it, so it gives no direction for a scheme to scale. {_OTHERS}"
     except InputError as error:
         if not isinstance(error.__cause__, ReadsAlpha):
-            raise
+            return str(error)
         return f"{describe(error.__cause__, inside=learner.rule).strip()} {_WRITE_DIRECTIONS}"
     return None
 

@@ -141,7 +141,11 @@ class Analysis(Reading):
         """Return a row for each parameter that varies: its good range, and how much it matters."""
         score = self.criterion(metric, by)
         check_is_error(score.metric)
-        has_names = any(each.choices for pool in pools_of(self.sweep) for each in pool.parameters)
+        has_names = any(
+            each.choices and len(pool.axes[each.name]) > 1
+            for pool in pools_of(self.sweep)
+            for each in pool.parameters
+        )
 
         def table(pool: Pool) -> pa.Table:
             rows = sensitivities(self.ranking(pool, score), self.start_score(pool, score.metric))

@@ -12,7 +12,7 @@ from gtdsweep.analysis.reading import Reading
 from gtdsweep.analysis.replay import learner_to_replay
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.learners.diagnosis import Diagnosis, diagnose
-from gtdsweep.learners.optimizer import parameters_for
+from gtdsweep.learners.optimizer import parameters_of
 from gtdsweep.sweep.model import Group
 
 
@@ -21,7 +21,7 @@ def diagnose_cell(reading: Reading, where: Mapping[str, Any]) -> Diagnosis:
     learner, parameters = learner_to_replay(single, reading.registry)
     prepared = reading.registry.problem(single.problem.on_seed(seed))
     samples = prepared.problem.stream(checkpoint, seed, learner.double_sampling)
-    values = {p.name: p.shown(parameters[p.name][0]) for p in parameters_for(learner, parameters)}
+    values = {p.name: p.shown(parameters[p.name][0]) for p in parameters_of(learner) if p.name in parameters}
     with threadpool_limits(1):
         found = diagnose(learner, samples, values, prepared.problem.theta0, prepared.divergence_limit)
     settings = ", ".join(

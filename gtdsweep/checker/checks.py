@@ -10,7 +10,7 @@ from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.spelling import canonical_name
 from gtdsweep.learners import Learner
 from gtdsweep.learners.blame import DependsOnBatch, DependsOnEngine
-from gtdsweep.learners.catalogue import as_learner
+from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import single_cell
 from gtdsweep.learners.engines.choice import choose_engine
 from gtdsweep.learners.optimizer import under_scheme
@@ -40,7 +40,7 @@ def check(learner: str | Learner, /, **parameters: float | str) -> pd.DataFrame:
     The columns are `check`, `result` (pass, fail, warn or skip) and `detail`. If the learner's code fails,
     this raises an `InputError`.
     """
-    learner = as_learner(learner, parameters)
+    learner = find_learner(learner)[0]
     given = {canonical_name(name): value for name, value in parameters.items()}
     examples = {parameter.name: parameter.shown(parameter.example) for parameter in learner.all_parameters}
     try:

@@ -18,7 +18,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.scores import AREA, Score, curve_column, is_area, is_every_step
 from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.core.user_code.references import Source
-from gtdsweep.sweep.model import Group, ProblemSpec
+from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec
 from gtdsweep.version import FORMAT
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+_CLIPPED_VTRACE = "vtrace+clip"
 _NOTED_SET = re.compile(r"^# --set (?=[^\s=]+ ?=)", re.MULTILINE)
 
 
@@ -106,6 +107,27 @@ def _mark_faults(sweep: Json) -> None:
         ]
 
 
+def _rename_learners(sweep: Json) -> None:
+    """`vtrace` with a clip was a learner of its own, and `atd`'s `max_rank` was `rank`."""
+    for group in sweep["groups"]:
+        learner, grid = group["learner"], group["configurations"]
+        learner["identity"] = learner["identity"].replace(_CLIPPED_VTRACE, "vtrace")
+        if learner["identity"] == "atd":
+            for parameter in learner["parameters"]:
+                parameter["name"] = _max_rank(parameter["name"])
+            grid["drawn"] = [*map(_max_rank, grid.get("drawn", ()))]
+            grid["factors"] = [*map(_with_max_rank, grid["factors"])]
+            group["added"] = _with_max_rank(group.get("added", {}))
+
+
+def _max_rank(name: str) -> str:
+    return "max_rank" if name == "rank" else name
+
+
+def _with_max_rank(by_name: Json) -> Json:
+    return {_max_rank(name): value for name, value in by_name.items()}
+
+
 def _drop_unused(sweep: Json) -> None:
     sweep.pop("summaries", None)
     for group in sweep["groups"]:
@@ -120,6 +142,7 @@ _STEPS: list[tuple[int, Callable[[Json], None]]] = [
     (1, _from_format_1),
     (2, _add_submission),
     (2, _mark_faults),
+    (3, _rename_learners),
     (3, _drop_unused),
 ]
 
@@ -217,7 +240,12 @@ _FAULTS: dict[str, tuple[Callable[[Json, Json, Json], bool], str, str]] = {
 
 def stored_keys(group: Group) -> list[str]:
     """Return the keys under which a group's rows may lie."""
-    return [group.key]
+    return [group.key, _clipped_key(group)] if group.learner.identity == "vtrace" else [group.key]
+
+
+def _clipped_key(group: Group) -> str:
+    learner = group.learner.model_copy(update={"identity": _CLIPPED_VTRACE})
+    return group.model_copy(update={"learner": learner}).key
 
 
 def _has_old_areas(group: Group) -> bool:
@@ -235,16 +263,21 @@ class Columns(NamedTuple):
 
     takes_old_areas: bool = False
     takes_new_areas: bool = True
+    is_atd: bool = False
 
     @classmethod
     def of(cls, group: Group) -> "Columns":
         is_old = _has_old_areas(group)
-        return cls(is_old or is_every_step(group.problem.checkpoints), not is_old)
+        return cls(
+            is_old or is_every_step(group.problem.checkpoints), not is_old, group.learner.identity == "atd"
+        )
 
     def names(self, stored: Collection[str], parameters: Collection[str], stored_as: int) -> dict[str, str]:
         """Return today's name for each stored column that is taken."""
         takes_areas = self.takes_old_areas if stored_as <= 2 else self.takes_new_areas
-        return {name: name for name in stored if takes_areas or name in parameters or not is_area(name)}
+        taken = [name for name in stored if takes_areas or name in parameters or not is_area(name)]
+        is_renamed = self.is_atd and "max_rank" not in stored
+        return {name: _max_rank(name) if is_renamed else name for name in taken}
 
 
 def like_stored(group: Group, replayed: Rows) -> Rows:
@@ -273,6 +306,17 @@ def current_trackers(saved: Json, last_fingerprint: str | None = None) -> Json:
     return saved | {"marks": [saved["owner"]]} if "owner" in saved else saved
 
 
+def tracked_key(group: Group) -> str:
+    """Return the key from which a group's runs get their ids, which must outlast an upgrade."""
+    is_clipped = group.learner.identity == "vtrace" and min(group.axes.get("clip", [np.inf])) < np.inf
+    return _clipped_key(group) if is_clipped else group.key
+
+
+def tracked_name(learner: LearnerSpec, parameter: str) -> str:
+    """Return a parameter's name as it goes into a run's id."""
+    return "rank" if (learner.identity, parameter) == ("atd", "max_rank") else parameter
+
+
 def tracked_columns(stored: Collection[str], group: Group, described_as: int) -> dict[str, str]:
     """Return today's names for the columns of a tracked table of cells, given its description's format."""
     return Columns.of(group).names(stored, group.axes, min(described_as, format_of_rows(group)))
@@ -281,6 +325,9 @@ def tracked_columns(stored: Collection[str], group: Group, described_as: int) ->
 def current_experiment(found: Json) -> tuple[Json, str | None]:
     """Return an experiment's summary and runs in today's form, and a warning if they may be wrong."""
     found = {"tune": [], "summaries": ["final", "auc"], "across": [], "choices": {}} | found
+    if any(params.get("learner") == "atd" and "rank" in params for _, params, _ in found["runs"]):
+        found["columns"] = _with_max_rank(found["columns"])
+        found["runs"] = [(tags, _with_max_rank(params), metrics) for tags, params, metrics in found["runs"]]
     if "format" in found:
         return found, None
     return found, (

@@ -72,7 +72,7 @@ class Configurations(Frozen):
         for factor in self.factors:
             row, is_there = _find_rows(factor, values)
             numbers, found = numbers * _length(factor) + row, found & is_there
-        return numbers, found
+        return np.broadcast_to(numbers, found.shape), found
 
     def only(self, number: int) -> "Configurations":
         return self.at(self.point(number))
@@ -164,6 +164,8 @@ def _length(factor: Factor) -> int:
 def _find_rows(factor: Factor, values: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Match one column after another. A code is the rank of a row's first columns among the factor's."""
     first, *others = factor
+    if not others and len(factor[first]) == 1:  # most parameters are not swept
+        return np.zeros(1, dtype=np.intp), values[first] == factor[first][0]
     axis, own_codes = np.unique(factor[first], return_inverse=True)
     codes, found = locate(axis, values[first])
     for name in others:

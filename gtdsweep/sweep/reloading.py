@@ -11,7 +11,6 @@ from gtdsweep.core.user_code.reads import differing, in_words, portable
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.envs import Definition, find_environment
 from gtdsweep.learners import Learner, find_learner
-from gtdsweep.learners.catalogue import form_for
 from gtdsweep.learners.identity import identify
 from gtdsweep.sweep.identity import problem_identity
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec
@@ -48,7 +47,6 @@ class Reloader:
     def learner(self, spec: LearnerSpec) -> Learner:
         def load(place: Source) -> Learner | None:
             learner, source = find_learner(place.reference)
-            learner = form_for(learner, spec.defaults)
             return learner if self.is_same(spec.identity, identify(learner), source) else None
 
         return self._first_unchanged(spec.name, spec, load)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.spelling import SYMBOLS
+from gtdsweep.learners.schemes import BETA1, BETA2, OPTIMIZER
 from gtdsweep.tables.sheet_columns import SheetColumn, with_intervals, written_column
 from gtdsweep.tables.values import flattened
 
@@ -13,6 +14,7 @@ WIDTH = 100
 GAP = 2
 
 _MOST_SEPARATE_PARAMETERS = 4
+_SWITCHED_OFF = ("0", "inf", OPTIMIZER.default)  # no effect, no limit, and the plain step
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def make_sheet(frame: pd.DataFrame | pd.Series) -> Sheet:
             written_column(values, roles.get(name), is_compact=False) for name, values in frame.items()
         ]
         return Sheet([], columns, one_section, _legend(columns))
+    frame = _without_idle_betas(frame)
     written = {
         name: written_column(values, roles.get(name), is_compact=True) for name, values in frame.items()
     }
@@ -94,6 +97,15 @@ def make_sheet(frame: pd.DataFrame | pd.Series) -> Sheet:
         one_section,
         _legend(columns),
     )
+
+
+def _without_idle_betas(frame: pd.DataFrame) -> pd.DataFrame:
+    """Blank a β that is at its default in a row whose scheme ignores it."""
+    for beta in (BETA1, BETA2):
+        if OPTIMIZER.name in frame and beta.name in frame:
+            is_idle = frame[OPTIMIZER.name].isin(beta.ignored_by) & (frame[beta.name] == beta.default)
+            frame = frame.assign(**{beta.name: frame[beta.name].mask(is_idle)})
+    return frame
 
 
 def _with_label_first(columns: list[SheetColumn]) -> list[SheetColumn]:
@@ -117,8 +129,8 @@ def _is_telling(column: SheetColumn, columns: dict[str, SheetColumn]) -> bool:
 def _constant(column: SheetColumn) -> str | None:
     """Return the column's value if it can be stated once, above the table."""
     values = set(column.cells)
-    if column.role == Role.PARAMETER and values <= {"", "0"}:  # it is switched off everywhere
-        return "0"
+    if column.role == Role.PARAMETER and any(values <= {"", off} for off in _SWITCHED_OFF):
+        return max(values)
     return (
         column.cells[0]
         if len(values) == 1 and (column.role == Role.PROBLEM or column.schema.is_shared)

@@ -13,7 +13,7 @@ from gtdsweep.learners.rule import dot
 
 
 class LowRankEngine(Engine):
-    shared_by = ("lambda", "rank")
+    shared_by = ("lambda", "max_rank")
 
     def start(self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray) -> Batch:
         return LowRankBatch(learner, parameters, theta0)
@@ -25,11 +25,11 @@ class LowRankEngine(Engine):
         def seconds(rank: float) -> float:
             return 50e-6 + (rank > 0) * (100e-6 + 7e-6 * rank + (0.2e-6 + 1.4e-9 * features) * rank**2)
 
-        ranks = np.minimum(parameters["rank"], features)
+        ranks = np.minimum(parameters["max_rank"], features)
         return [Bundle(rows, seconds(ranks[rows[0]]), 0.0) for rows in rows_alike(parameters, self.shared_by)]
 
     def least_bytes(self, learner: Learner, largest: Mapping[str, float], features: int) -> int:
-        columns = int(min(largest["rank"], features)) + 1
+        columns = int(min(largest["max_rank"], features)) + 1
         return 8 * columns * 10 * (features + columns)
 
 
@@ -65,7 +65,7 @@ class LowRankBatch(Batch):
         self._parameters, self._weights = dict(parameters), np.tile(theta0, (len(self.cells), 1))
         self._shared = {
             (lambda_, rank): (Trace(lambda_, len(theta0)), _Sketch(int(min(rank, len(theta0))), len(theta0)))
-            for lambda_, rank in set(zip(parameters["lambda"], parameters["rank"], strict=True))
+            for lambda_, rank in set(zip(parameters["lambda"], parameters["max_rank"], strict=True))
         }
 
     def _load(self, samples: NamedArrays) -> None:
@@ -84,7 +84,7 @@ class LowRankBatch(Batch):
     def _learned(self, rows: np.ndarray, steps: NamedArrays) -> np.ndarray:
         """Return the weights of cells that share B, after θ += (αₖI + B⁺)δe at each step."""
         values, theta = {name: x[rows, None] for name, x in self._parameters.items()}, self._weights[rows]
-        trace, sketch = self._shared[values["lambda"][0, 0], values["rank"][0, 0]]
+        trace, sketch = self._shared[values["lambda"][0, 0], values["max_rank"][0, 0]]
         cutoffs, places = np.unique(values["cutoff"].ravel(), return_inverse=True)
         columns = trace.through(steps), steps["difference"], steps["reward"], steps["age"]
         for e, d, reward, age in zip(*columns, strict=True):

@@ -78,7 +78,7 @@ ATD = Learner(
     described_by(
         """Accelerated TD: preconditions TD with a low-rank inverse of A (Pan, White and White 2017).
 
-        B ← the best approximation of B + e·dᵀ with the given rank        θ ← θ + (αₖI + B⁺)δe
+        B ← the best approximation of B + e·dᵀ with rank `max_rank`        θ ← θ + (αₖI + B⁺)δe
 
         B⁺ inverts only the singular values above `cutoff` times the largest. At rank 0 it is `td`, and at
         full rank, with α and `cutoff` near 0, it tends to `lstd`. A step costs features × rank². The paper
@@ -86,7 +86,7 @@ ATD = Learner(
         """
     ),
     parameters=[
-        Parameter("rank", default=50.0, low=0, whole=True),
+        Parameter("max_rank", default=50.0, low=0, whole=True),
         Parameter("cutoff", default=0.01, low=0, high=1),
     ],
     claims=OFF_POLICY,

@@ -4,7 +4,7 @@ import numpy as np
 
 from gtdsweep.core.constants import ProblemParameter
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.learners.learner import OFF_POLICY, ON_POLICY, TD_FORMS, Learner
+from gtdsweep.learners.learner import OFF_POLICY, TD_FORMS, Learner
 from gtdsweep.learners.rule import Quantity, Scalar, Step, Update, Vector
 
 LAST_RHO = Scalar("last_rho", episodic=True)
@@ -54,17 +54,8 @@ def vtrace(s: Step) -> Update:
     `clip` is the paper's ρ̄. With no limit, this is `td` on-policy or at λ = 0. Espeholt et al. and the TDRC
     paper use `clip: 1`, which learns the values of a policy between the target and the behaviour.
     """
-    return _vtrace(s, s.rho)
-
-
-def clipped_vtrace(s: Step) -> Update:
-    """V-trace that also clips the weight of δ, which moves its fixed point."""
-    return _vtrace(s, np.minimum(s.rho, s.clip))
-
-
-def _vtrace(s: Step, weight: Quantity) -> Update:
     trace = s.gamma * s.lambda_ * np.minimum(1, s.last_rho) * s.trace + s.phi
-    return Update(weight * s.delta * trace, trace=trace, last_rho=s.rho)
+    return Update(np.minimum(s.rho, s.clip) * s.delta * trace, trace=trace, last_rho=s.rho)
 
 
 def tree_backup(s: Step) -> Update:
@@ -103,12 +94,9 @@ ETD = Learner(
 ETD_BETA = ETD.variant(
     "etd-beta", rule=etd_beta, parameters=[Parameter("beta", low=0, high=1)], claims=OFF_POLICY
 )
-VTRACE = Learner("vtrace", vtrace, variables=[OWN_TRACE, LAST_RHO], claims=OFF_POLICY, family=TD_FORMS)
-CLIPPED_VTRACE = VTRACE.variant(
-    "vtrace",
-    rule=clipped_vtrace,
-    parameters=[Parameter("clip", default=np.inf, low=0, open_low=True, is_limit=True)],
-    claims=ON_POLICY,
+CLIP = Parameter("clip", default=np.inf, low=0, open_low=True, is_limit=True)
+VTRACE = Learner(
+    "vtrace", vtrace, variables=[OWN_TRACE, LAST_RHO], parameters=[CLIP], claims=OFF_POLICY, family=TD_FORMS
 )
 TB = TD.variant(
     "tb", rule=tree_backup, variables=[OWN_TRACE, Scalar("last_fade", episodic=True)], claims=OFF_POLICY

@@ -9,7 +9,7 @@ learners:
   - {name: tdc-ist, alpha: {base: 2, from: -14, to: -5}}
   - tdca-ist
   - tdc-rda
-  - {name: atd, alpha: {base: 4, from: -10, to: 0}, rank: 50}
+  - {name: atd, alpha: {base: 4, from: -10, to: 0}, max_rank: 50}
   - lstd
   - {name: lars-td, eta: &penalties {base: 2, from: -10, to: -1}}
   - {name: l1-pbr, eta: *penalties}

@@ -160,7 +160,7 @@ def batch(study: Study) -> Rows:
     for row in _rows(study["batch"].leaderboard()):
         table = study["batch"].weights(holdout=True, label=row["label"], noise_features=row["noise_features"])
         zeros = (table.query("is_noise").set_index("seed")["weight"] == 0).groupby("seed").mean()
-        names = ("alpha", "kappa", "eta", "nu", "decay", "rank")
+        names = ("alpha", "kappa", "eta", "nu", "decay", "max_rank")
         parameters = {name: row[name] for name in names if pd.notna(row[name])}
         data, seconds = (
             gtdsweep.make_problem(row["env"], noise_features=row["noise_features"]).sample(row["steps"]),

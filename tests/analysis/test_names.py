@@ -70,7 +70,7 @@ def test_plain_cells_and_sgds_stand_for_one_another(tmp_path):
     before, stored = run(tmp_path, **plain).cells(), files()
     named = run(tmp_path, learners="tdc", grid=plain["grid"] | {"optimizer": "sgd"}).cells()
     assert files() == stored
-    assert_identical(named.drop(columns=["optimizer", "beta1", "beta2"]), before)
+    assert_identical(named, before)
     run(tmp_path)
     assert_identical(run(tmp_path, **plain).cells(), before)
 

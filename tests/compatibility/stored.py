@@ -14,6 +14,7 @@ and `outdated` with one of 8710e4c. `wrong.py` lists the numbers that a sample h
 
 import json
 import lzma
+import re
 import shutil
 import sys
 import tarfile
@@ -58,7 +59,10 @@ class Sample:
 
     @cached_property
     def expected(self):
-        return json.loads(lzma.decompress((self.folder / "expected.json.xz").read_bytes()))
+        text = lzma.decompress((self.folder / "expected.json.xz").read_bytes()).decode()
+        if '"rank_"' in text:  # atd's parameter had the name, and the column gave way
+            text = text.replace('"rank"', '"max_rank"').replace('"rank_"', '"rank"')
+        return json.loads(text)
 
     @property
     def sweeps(self):
@@ -77,7 +81,11 @@ class Sample:
         return destination / "store"
 
     def submit(self, file, store):
-        return submit(self.folder / "project" / file, store)
+        """A file that names atd's `rank` is submitted after the changelog's step."""
+        path = self.folder / "project" / file
+        if (text := re.sub(r"\brank:", "max_rank:", path.read_text())) != path.read_text():
+            (path := store.parent / file).write_text(text)
+        return submit(path, store)
 
     def is_current(self, row):
         """Whether the built-ins behind a row still have the versions that filled this sample."""

@@ -1,4 +1,4 @@
-"""`vtrace`'s optional `clip`, and users' rules that already have the names of newer parameters."""
+"""`vtrace`'s `clip`, and users' rules that already have the names of newer parameters."""
 
 import json
 
@@ -12,7 +12,6 @@ from gtdsweep import InputError, Transitions, fit, make_problem
 from gtdsweep.figures import make_chart
 from gtdsweep.figures.view import View
 from gtdsweep.learners import LEARNERS, Learner, Parameter, Scalar, Update
-from gtdsweep.learners.catalogue import as_learner
 from gtdsweep.tuning.searches.widening import next_values
 
 ARRAYS = per_sample.awkward_samples(60, 5)
@@ -51,10 +50,10 @@ def test_it_costs_accuracy_on_the_walk_of_the_tdrc_paper(tmp_path):
     assert results.configs()["rmspbe_auc"].tolist() == pytest.approx([0.076, 0.064], abs=0.003)
 
 
-def test_cells_with_and_without_it_are_kept_apart_and_replay(tmp_path):
+def test_cells_with_and_without_it_replay(tmp_path):
     plain = run(tmp_path, "vtrace")
     cells = plain.cells()
-    assert "clip" not in cells and plain.sweep.groups[0].learner.identity == "vtrace"
+    assert (cells["clip"] == np.inf).all()
     run(tmp_path, "vtrace", clip=[1, 100])
     clipped = gtdsweep.load("small", tmp_path)
     assert clipped.cells(clip=100)["rmspbe_final"].tolist() == cells["rmspbe_final"].tolist()
@@ -68,7 +67,7 @@ def test_cells_with_and_without_it_are_kept_apart_and_replay(tmp_path):
 def test_an_entry_can_have_it_alone_and_with_a_scheme():
     entries = ["vtrace", {"name": "vtrace", "label": "clipped", "optimizer": "adam", "clip": 1}]
     plain, clipped = resolved(SWEEP | {"learners": entries, "grid": {"alpha": 0.1}}).groups
-    assert "clip" not in plain.axes and clipped.axes["clip"] == (1,) and plain.key != clipped.key
+    assert plain.axes["clip"] == (np.inf,) and clipped.axes["clip"] == (1,) and plain.key == clipped.key
     assert clipped.learner.built_in and "optimizer" in clipped.axes
     values = {"alpha": 0.1, "optimizer": "adam", "engine": "numpy"}
     assert np.array_equal(fit("vtrace", DATA, clip=100, **values), fit("vtrace", DATA, **values))
@@ -102,7 +101,7 @@ def test_an_infinite_clip_is_plain_vtrace(clip, engine):
 
 
 def test_widening_continues_the_numbers_beside_no_limit():
-    clip = as_learner("vtrace", ["clip"]).all_parameters[-1]
+    clip = LEARNERS["vtrace"].all_parameters[-1]
     assert set(next_values(clip, (1, np.inf), upwards=False)) == {0.5, 0.25}
 
 
@@ -111,20 +110,20 @@ def test_it_must_be_above_zero():
         fit("vtrace", DATA, alpha=0.1, clip=0)
 
 
-@pytest.mark.parametrize("default", [2.0, True])
-def test_a_grids_clip_that_is_for_a_users_rule_leaves_vtrace_alone(default):
-    mine = LEARNERS["vtrace"].variant("mine", parameters=[Parameter("clip", default)])
-    sweep = resolved(SWEEP | {"learners": ["vtrace", mine], "grid": {"alpha": 0.1, "clip": 1}})
-    assert ["clip" in group.axes for group in sweep.groups] == [False, True]
-    values = {"alpha": 0.1, "engine": "numpy"}
-    assert np.array_equal(fit(mine, DATA, clip=default, **values), fit("vtrace", DATA, **values))
+def test_a_grids_clip_cannot_be_for_both_a_users_rule_and_vtrace():
+    mine = LEARNERS["td"].variant("mine", parameters=[Parameter("clip", 2.0)])
+    keys = SWEEP | {"grid": {"alpha": 0.1, "clip": 1}}
+    with pytest.raises(InputError, match=r"of your own in mine.*vtrace"):
+        resolved(keys | {"learners": ["vtrace", mine]})
+    sweep = resolved(keys | {"learners": ["vtrace", LEARNERS["vtrace"].variant("same", averaged=True)]})
+    assert [group.axes["clip"] for group in sweep.groups] == [(1,), (1,)]
 
 
 def test_a_users_parameters_and_variables_keep_their_meaning_under_newer_names(tmp_path):
-    names = ["pi", "mu", "clip", "zeta", "xi_zero", "xi_max", "meta", "tau", "nonzeros", "rank"]
+    names = ["pi", "mu", "clip", "zeta", "xi_zero", "xi_max", "meta", "tau", "nonzeros"]
 
     def rule(s):
-        return Update(sum(getattr(s, name) for name in names) / -20 * s.delta * s.e)
+        return Update(sum(getattr(s, name) for name in names) / -18 * s.delta * s.e)
 
     by_parameter = Learner("parameters", rule, parameters=[Parameter(name, -2.0) for name in names])
     by_variable = Learner("variables", rule, variables=[Scalar(name, -2) for name in names])

@@ -21,7 +21,7 @@ RANGES = {
     "ridge": (0.2, 2),
     "outer_ridge": (0, 0.1),
     "drift": (0, 0.1),
-    "rank": (2, 7),
+    "max_rank": (2, 7),
     "cutoff": (0.05, 0.3),
     "beta": (0, 1),
     "zeta": (0.1, 1),
@@ -103,9 +103,7 @@ def test_a_learner_picks_the_fast_engine_quietly_and_survives_pickling(name, cap
 
 def test_the_parameters_of_each_learner():
     plain, auxiliary = "alpha lambda decay", "alpha kappa lambda decay"
-    expected = dict.fromkeys(["td", "etd", "vtrace"], plain) | dict.fromkeys(
-        ["rg", "rg-double"], "alpha decay"
-    )
+    expected = dict.fromkeys(["td", "etd"], plain) | dict.fromkeys(["rg", "rg-double"], "alpha decay")
     expected |= dict.fromkeys(["gtd", "gtd2", "tdc", "htd", "gtd2-mp"], auxiliary)
     expected |= dict.fromkeys(["gtda", "gtd2a", "tdca"], "alpha kappa lambda nu")
     for name in ["td", "rg", "rg-double", "gtd", "gtd2", "tdc", "gtda", "gtd2a", "tdca"]:
@@ -124,7 +122,8 @@ def test_the_parameters_of_each_learner():
         "tidbd": "alpha lambda meta",
         "autotidbd": "alpha lambda meta tau",
     }
-    expected |= {"atd": f"{plain} rank cutoff", "fpkf": f"{plain} epsilon"}
+    expected |= {"vtrace": f"{plain} clip"}
+    expected |= {"atd": f"{plain} max_rank cutoff", "fpkf": f"{plain} epsilon"}
     expected |= dict.fromkeys(["ktd", "gptd"], "epsilon drift") | {"omp-brm": "eta epsilon", "brm": "epsilon"}
     expected |= dict.fromkeys(["l1-pbr", "dantzig-lstd", "omp-td"], "eta lambda epsilon")
     expected |= dict.fromkeys(["lars-td", "l21-lstd"], "eta ridge lambda epsilon")

@@ -49,7 +49,7 @@ def test_a_path_is_solved_once_at_each_checkpoint_and_nowhere_else(tmp_path, mon
 
 
 def test_a_score_is_the_same_in_any_task_and_in_a_replay_and_a_fit(tmp_path):
-    learners = ["lars-td", "l22-lstd", "omp-td", {"name": "atd", "alpha": [0.01, 0.1], "rank": [2, 5]}]
+    learners = ["lars-td", "l22-lstd", "omp-td", {"name": "atd", "alpha": [0.01, 0.1], "max_rank": [2, 5]}]
     grid = {"eta": ETAS[1:], "lambda": [0, 0.5], "outer_ridge": [0, 1], "cutoff": [0.01, 0.2]}
     keys = TINY | {"learners": learners, "grid": grid, "seeds": 1}
     together = submit(tmp_path / "together", **keys)
@@ -71,14 +71,18 @@ def test_each_submit_gives_the_notice_of_a_dead_end_once(tmp_path, capsys):
         assert capsys.readouterr().err.count("An ℓ1 path ended") == 1
 
 
-def test_the_rank_of_atd_is_searched_in_whole_numbers_and_keeps_its_column(tmp_path):
+def test_the_rank_of_atd_is_searched_in_whole_numbers(tmp_path):
     keys = TINY | {"learners": "atd", "seeds": 1}
-    drawn = submit(tmp_path, **keys, grid={"alpha": 0.01, "rank": {"uniform": [1, 9]}}, search={"samples": 4})
+    drawn = submit(
+        tmp_path, **keys, grid={"alpha": 0.01, "max_rank": {"uniform": [1, 9]}}, search={"samples": 4}
+    )
     best = drawn.best(top=3)
     assert (
-        best["rank_"].tolist() == [1, 2, 3] and best["rank"].nunique() == 3 and not (best["rank"] % 1).any()
+        best["rank"].tolist() == [1, 2, 3]
+        and best["max_rank"].nunique() == 3
+        and not (best["max_rank"] % 1).any()
     )
-    assert any("1 of 1" in line for line in best_warnings(best.assign(at_edge="rank")))
+    assert any("1 of 1" in line for line in best_warnings(best.assign(at_edge="max_rank")))
 
 
 def test_a_dry_run_times_the_solves(tmp_path, monkeypatch):
@@ -99,7 +103,7 @@ def test_a_fit_that_would_not_fit_in_memory_is_refused(learner):
     with pytest.raises(
         InputError, match=f"{learner} needs about [0-9,.]+ GB of memory for 1,000,000 features"
     ):
-        fit(learner, wide, **{"alpha": 1, "rank": 10**6} if learner == "atd" else {})
+        fit(learner, wide, **{"alpha": 1, "max_rank": 10**6} if learner == "atd" else {})
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

@@ -19,7 +19,8 @@ def test_defaults(read):
     assert (sweep.name, sweep.seeds, sweep.holdout_seeds) == ("trial", (0, 1), (2**31, 2**31 + 1))
     assert (sweep.metrics, *sweep.select) == (("rmspbe",), "rmspbe", "final")
     assert (group.label, sweep.transfers) == ("tdc", ())
-    assert group.axes == {"alpha": (0.1,), "kappa": (1,), "lambda": (0,), "decay": (0,)}
+    schemes = {"optimizer": (0,), "beta1": (0.9,), "beta2": (0.999,)}
+    assert group.axes == {"alpha": (0.1,), "kappa": (1,), "lambda": (0,), "decay": (0,)} | schemes
     assert list(group.axes) == [parameter.name for parameter in group.learner.parameters]
     assert group.problem.checkpoints == tuple(range(2, 101, 2))
     assert (group.problem.theta0, group.problem.noise.features, group.problem.width) == ("zeros", 0, 5)

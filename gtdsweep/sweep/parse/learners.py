@@ -1,25 +1,28 @@
 """`learners` and `grid`: each entry's learner, label and configurations."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from gtdsweep.core.notices import notify
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.user_code.references import Source
-from gtdsweep.learners import Learner, find_learner
-from gtdsweep.learners.catalogue import form_for, is_built_in, optional_parameters
-from gtdsweep.learners.configuration import suggest_parameter
-from gtdsweep.learners.optimizer import parameters_for
-from gtdsweep.learners.schemes import SCHEME_PARAMETERS
+from gtdsweep.learners import Learner
+from gtdsweep.learners.catalogue import find_learner
+from gtdsweep.learners.configuration import no_such_parameter, suggest_parameter
+from gtdsweep.learners.optimizer import parameters_of, why_no_scheme
+from gtdsweep.learners.rules.td import CLIP
+from gtdsweep.learners.schemes import OPTIMIZER, SCHEME_PARAMETERS, SCHEMES
 from gtdsweep.sweep.limits import MAX_CELLS
 from gtdsweep.sweep.parse.configurations import ConfigurationReader
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.schemes import note_idle_betas, scheme_takers
 from gtdsweep.sweep.parse.search import SearchKeys
 from gtdsweep.sweep.request import LearnerRequest
+
+# In a user's rule these names usually mean something else, so one key of `grid` may not set both.
+_UNSHARED = SCHEME_PARAMETERS | {CLIP.name: CLIP}
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,9 @@ class _Entry:
     learner: Learner
     source: Source | None
     label: str
+    parameters: dict[str, Parameter]
     axes: dict[str, Node]
     configs: list[Node]
-    names_a_scheme: bool
 
 
 def read_learners(
@@ -45,18 +48,18 @@ def read_learners(
                 f"Give one entry its own, like {{name: {entry.learner.name}, label: second}}."
             )
         entries[entry.label] = entry
-    entries = _in_the_grids_forms(entries, grid, names)
-    parameters = _parameters(list(entries.values()), grid, names)
-    _check_grid(grid, parameters.values())
+    for key, node in grid.items():
+        _check_grid_key(key, node, entries.values())
+    _note_skipped_schemes(grid, entries.values())
     trimmed: dict[str, dict[str, str]] = {}
     requests, count = [], 0
     for entry in entries.values():
-        name, offered = entry.learner.name, parameters[entry.learner]
+        name, offered = entry.learner.name, list(entry.parameters.values())
         reader = ConfigurationReader(name, offered, entry.node, trimmed.setdefault(name, {}))
         configurations = reader.read(grid, entry.axes, entry.configs, search)
         plain = tuple(parameter.plain() for parameter in offered)
         requests.append(LearnerRequest(entry.learner, entry.source, entry.label, plain, configurations))
-        note_idle_betas(requests[-1])
+        _note_idle_betas(requests[-1])
         count += configurations.size
         entry.node.check_limit(count, MAX_CELLS, "cells for each seed", "Use a coarser grid.")
     for name, notes in trimmed.items():
@@ -65,42 +68,47 @@ def read_learners(
     return requests
 
 
-def _in_the_grids_forms(
-    entries: dict[str, _Entry], grid: dict[str, Node], names: NamesInUse
-) -> dict[str, _Entry]:
-    """Give built-ins the optional parameters in `grid`, but for any that a user's learner has as its own."""
-    users = (entry.learner for entry in entries.values() if not is_built_in(entry.learner))
-    asked = grid.keys() - {key for learner in users for key in _keys(learner.all_parameters)}
-    formed = {label: replace(each, learner=form_for(each.learner, asked)) for label, each in entries.items()}
-    for entry in formed.values():
-        with entry.node.blame():
-            names.add_parameters(entry.learner.name, entry.learner.all_parameters)
-    return formed
+def _check_grid_key(key: str, node: Node, entries: Collection[_Entry]) -> None:
+    takers = [entry for entry in entries if key in entry.parameters]
+    if not takers and key in SCHEME_PARAMETERS:
+        first = next(iter(entries)).learner
+        raise node.error(
+            f"{key} needs a learner that takes a step-size scheme. {first.name} does not. "
+            f"{why_no_scheme(first)}"
+        )
+    if not takers:
+        known = list(dict.fromkeys(name for entry in entries for name in entry.parameters))
+        advice = f"{suggest_parameter(key, known)} Otherwise remove it, or list a learner that has it."
+        raise node.error(f"No listed learner has the parameter {key!r}. {advice}")
+    ours = [entry.label for entry in takers if entry.parameters[key] is _UNSHARED.get(key)]
+    users = [entry.label for entry in takers if entry.label not in ours]
+    if ours and users:
+        raise node.error(
+            f"{key} is a parameter of your own in {users[0]}, and a built-in one in {ours[0]}, so `grid` "
+            "would set both. Give it in the entries that it is meant for instead."
+        )
 
 
-def _parameters(
-    entries: list[_Entry], grid: dict[str, Node], names: NamesInUse
-) -> dict[Learner, tuple[Parameter, ...]]:
-    """Return each learner's own parameters, and the schemes' too if the sweep uses those."""
-    places = {entry.learner: entry.node for entry in entries}
-    parameters = {learner: learner.all_parameters for learner in places}
-    for learner in scheme_takers(places, grid, any(entry.names_a_scheme for entry in entries)):
-        parameters[learner] += tuple(SCHEME_PARAMETERS.values())
-        with places[learner].blame():
-            names.add_parameters(learner.name, parameters[learner])
-    return parameters
+def _note_skipped_schemes(grid: dict[str, Node], entries: Collection[_Entry]) -> None:
+    for key in (key for key in grid if key in SCHEME_PARAMETERS):
+        others = dict.fromkeys(entry.learner.name for entry in entries if key not in entry.parameters)
+        if others and any(entry.parameters.get(key) is SCHEME_PARAMETERS[key] for entry in entries):
+            notify(
+                f"{', '.join(others)} can take no step-size scheme, and will run without the grid's {key}."
+            )
+            return
 
 
-def _keys(parameters: Iterable[Parameter]) -> list[str]:
-    return [canonical_name(parameter.name) for parameter in parameters]
-
-
-def _check_grid(grid: dict[str, Node], parameters: Iterable[tuple[Parameter, ...]]) -> None:
-    known = list(dict.fromkeys(key for each in parameters for key in _keys(each)))
-    for key, node in grid.items():
-        if key not in known:
-            advice = f"{suggest_parameter(key, known)} Otherwise remove it, or list a learner that has it."
-            raise node.error(f"No listed learner has the parameter {key!r}. {advice}")
+def _note_idle_betas(request: LearnerRequest) -> None:
+    """Say so if an entry is given values of a beta that none of its schemes uses."""
+    if OPTIMIZER not in request.parameters:
+        return
+    axes = request.configurations.axes
+    chosen = {OPTIMIZER.shown(value) for value in axes[OPTIMIZER.name]}
+    for beta in SCHEME_PARAMETERS.values():
+        if chosen <= set(beta.ignored_by) and axes[beta.name] != (beta.default,):
+            users = ", ".join(name for name in SCHEMES if name not in beta.ignored_by)
+            notify(f"{beta.name} has no effect on {request.label} unless its optimizer is one of {users}.")
 
 
 def _read_entry(node: Node, folder: Path, names: NamesInUse) -> _Entry:
@@ -110,23 +118,13 @@ def _read_entry(node: Node, folder: Path, names: NamesInUse) -> _Entry:
     )
     with name.blame():
         learner, source = find_learner(reference, folder)
-        names.add_parameters(learner.name, learner.all_parameters)
-    label, keys = (
-        fields.pop("label", Node(learner.name, name.place)).title("label"),
-        _keys(learner.all_parameters),
-    )
-    configs = fields.pop("configs").items("configs") if "configs" in fields.keys() - keys else []
-    names_a_scheme = False
+        parameters = {canonical_name(each.name): each for each in parameters_of(learner)}
+        names.add_parameters(learner.name, parameters.values())
+    label = fields.pop("label", Node(learner.name, name.place)).title("label")
+    configs = fields.pop("configs").items("configs") if "configs" in fields.keys() - parameters else []
     for given in (fields, *(config.mapping("A configuration") for config in configs)):
         for key, value in given.items():
-            if key in optional_parameters(learner):
-                learner, keys = form_for(learner, [key]), keys + optional_parameters(learner)
-            if key in SCHEME_PARAMETERS and key not in keys:
-                with value.blame():
-                    keys, names_a_scheme = _keys(parameters_for(learner, [key])), True
-            if key not in keys:
-                others = optional_parameters(learner) + (["label", "configs"] if given is fields else [])
-                raise value.error(
-                    f"{learner.name} has no parameter {key!r}. {suggest_parameter(key, keys + others)}"
-                )
-    return _Entry(node, learner, source, label, fields, configs, names_a_scheme)
+            if key not in parameters:
+                others = ["label", "configs"] if given is fields else []
+                raise value.error(no_such_parameter(learner, key, [*parameters, *others]))
+    return _Entry(node, learner, source, label, parameters, fields, configs)

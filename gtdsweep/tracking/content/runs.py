@@ -13,6 +13,7 @@ from gtdsweep.core.scores import curve_column
 from gtdsweep.core.values import Setting
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 from gtdsweep.results import Results
+from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group, outdated_remark
 from gtdsweep.sweep.pools import Pool, pools_of
@@ -66,7 +67,9 @@ class _PoolRuns:
         self._results, self._pool, self._artifacts = results, pool, artifacts
         self._sweep, self._varying = results.sweep, varying
         # Groups that hold the same cells under different names share their `key`.
-        self._id = digest(*(part for g in pool.groups for part in (g.key, g.label, g.problem.env)))[:16]
+        self._id = digest(
+            *(part for g in pool.groups for part in (migration.tracked_key(g), g.label, g.problem.env))
+        )[:16]
         self._cells = results.pooled_cells(pool, self._sweep.required_columns)
         self._ranking = Ranking(self._cells, self._sweep.select.column)
         # The pool's run has every column. The others repeat only those that tell groups apart.
@@ -221,7 +224,7 @@ def _key_part(pool: Pool, name: str, value: float, text: str) -> str:
         return f"{name}={text}"
     if name in _ALWAYS_IN_KEY or not (pool.learner.built_in or parameter in SCHEME_PARAMETERS.values()):
         return text
-    return "" if value == parameter.stored_default else f"{name}={text}"
+    return "" if value == parameter.stored_default else f"{migration.tracked_name(pool.learner, name)}={text}"
 
 
 def _finite(metrics: Iterable[tuple[str, Any]]) -> dict[str, float]:

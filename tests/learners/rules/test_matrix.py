@@ -17,13 +17,13 @@ STEP = {"alpha": 0.1, "lambda_": 0.7, "decay": 0.2, "theta0": THETA0}
 
 
 def test_atd_of_rank_0_is_td():
-    np.testing.assert_allclose(fit("atd", DATA, rank=0, **STEP), fit("td", DATA, engine="numpy", **STEP))
+    np.testing.assert_allclose(fit("atd", DATA, max_rank=0, **STEP), fit("td", DATA, engine="numpy", **STEP))
 
 
 def test_a_rank_above_the_features_means_all_of_them_and_must_be_whole():
-    assert np.array_equal(fit("atd", DATA, rank=1e9, **STEP), fit("atd", DATA, rank=4, **STEP))
+    assert np.array_equal(fit("atd", DATA, max_rank=1e9, **STEP), fit("atd", DATA, max_rank=4, **STEP))
     with pytest.raises(InputError, match=r"rank must be a whole number of at least 0, not 2\.5"):
-        fit("atd", DATA, rank=2.5, **STEP)
+        fit("atd", DATA, max_rank=2.5, **STEP)
 
 
 def test_atd_at_full_rank_keeps_its_distance_from_the_equations_of_lstd():

@@ -5,7 +5,7 @@ from support.per_sample.steps import step_size
 
 
 def atd(stream, theta, p):
-    b, rank = np.zeros((len(theta), len(theta))), int(p["rank"])
+    b, rank = np.zeros((len(theta), len(theta))), int(p["max_rank"])
     for s in stream:
         u, sizes, vt = np.linalg.svd(b + np.outer(s.trace, s.x - s.gamma * s.next_x))
         b = u[:, :rank] @ np.diag(sizes[:rank]) @ vt[:rank]

@@ -1,4 +1,4 @@
-"""Which learners of a sweep gain `optimizer` and its betas."""
+"""Which learners of a sweep have `optimizer` and its betas."""
 
 import pytest
 from support.sweeps import SMALL, resolved
@@ -20,7 +20,7 @@ def with_own(name):
     )
 
 
-def test_a_scheme_changes_no_key_and_a_sweep_without_one_has_no_such_axis():
+def test_a_scheme_changes_no_key_and_a_sweep_that_names_none_has_sgd():
     learners = ["tdc", Learner("mine", lambda s: Update(s.delta * s.e))]
     plain, swept = groups(learners), groups(learners, optimizer=["Adam", "sgd"])
     for label in ("tdc", "mine"):
@@ -30,7 +30,7 @@ def test_a_scheme_changes_no_key_and_a_sweep_without_one_has_no_such_axis():
             "beta1": (0.9,),
             "beta2": (0.999,),
         }
-        assert "optimizer" not in plain[label].axes
+        assert plain[label].axes["optimizer"] == (0,)
 
 
 def test_the_grids_scheme_skips_the_learners_that_take_none_with_a_notice(capsys):
@@ -60,11 +60,13 @@ def test_a_beta_that_no_scheme_uses_gets_a_notice(capsys):
     )
 
 
-@pytest.mark.parametrize("name", ["optimizer", "beta1"])
-def test_a_key_that_a_users_rule_owns_is_that_rules_alone(name):
-    found = groups(["td", with_own(name)], **{name: [1, 7]})
-    assert found["mine"].axes[name] == (1, 7)
-    assert found["td"].axes == groups(["td"])["td"].axes
+def test_a_users_own_beta_never_sets_a_schemes():
+    adam = {"name": "td", "optimizer": "adam"}
+    with pytest.raises(InputError, match=r"beta1 is a parameter of your own in mine.*entries"):
+        groups([adam, with_own("beta1")], beta1=[0.1, 0.7])
+    found = groups([adam, {"name": with_own("beta1"), "beta1": [0.1, 0.7]}])
+    assert [found[label].axes["beta1"] for label in ("td", "mine")] == [(0.9,), (0.1, 0.7)]
+    assert groups(["lstd", with_own("beta1")], beta1=7)["mine"].axes["beta1"] == (7,)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +79,8 @@ def test_a_key_that_a_users_rule_owns_is_that_rules_alone(name):
             {"optimizer": "adam"},
             "needs a learner that takes.*gtd2-mp does not.*α inside",
         ),
+        (["atd"], {"rank": 2}, "Write `max_rank`"),
+        ([{"name": "atd", "rank": 2}], {}, "Write `max_rank`"),
         (["td"], {"optimizer": ["sgd", "adamm"]}, "Did you mean 'adam'"),
         (["td"], {"optimizer": {"from": 0, "to": 3, "step": 1}}, "Choose from: sgd"),
         (["td"], {"optimizer": {"uniform": [0, 4]}}, "one of sgd, .* so it cannot be drawn"),

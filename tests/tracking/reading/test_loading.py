@@ -63,13 +63,13 @@ def test_without_artifacts_the_runs_give_the_same_tables(sweep, stored, track, p
 
 
 @pytest.mark.usefixtures("in_this_process")
-def test_a_parameter_called_rank_keeps_its_column(sweep, stored, track, tmp_path):
-    learners = [{"name": "atd", "alpha": 0.01, "rank": [1, 2]}, "brm"]
+def test_runs_alone_give_each_groups_leading_configurations(sweep, stored, track, tmp_path):
+    learners = [{"name": "atd", "alpha": 0.01, "max_rank": [1, 2]}, "brm"]
     results = stored(sweep | {"learners": learners, "grid": {}, "noise": {"features": 0}})
     track(results, "cells")
     shutil.rmtree(tmp_path / "store" / "mlflow-artifacts")
     best = gtdsweep.load(sweep["name"], tracking_uri=f"sqlite:///{tmp_path}/store/mlflow.db").best(top=2)
-    assert best["rank_"].tolist() == [1, 2, 1] and set(best["rank"].dropna()) == {1, 2}
+    assert best["rank"].tolist() == [1, 2, 1] and set(best["max_rank"].dropna()) == {1, 2}
     assert_frame_equal(best.loc[:, :"score"], results.best(top=2).loc[:, :"score"])
 
 

@@ -36,8 +36,8 @@ def widen(play, request):
         ("nu", (0.001, 0.01, 0.1), False, {1e-4, 1e-5}),
         ("beta2", (0.9, 0.99), True, {0.999, 0.9999}),
         ("beta1", (0.6, 0.8), False, {0.2, 0}),
-        ("rank", (4, 6, 9), True, {14, 21}),
-        ("rank", (2, 4), False, {1, 0}),
+        ("max_rank", (4, 6, 9), True, {14, 21}),
+        ("max_rank", (2, 4), False, {1, 0}),
     ],
 )
 def test_an_axis_goes_on_in_its_own_spacing_to_the_end_of_the_range(name, axis, upwards, added):
