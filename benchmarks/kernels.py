@@ -11,7 +11,7 @@ import gtdsweep
 from benchmarks.measuring import Row, cpu_seconds
 from gtdsweep.core.compiling.simd import aligned_zeros
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.engines.choice import start_batch
+from gtdsweep.learners.prepared import prepare
 
 Columns = dict[str, np.ndarray]
 Run = Callable[[], np.ndarray]
@@ -35,7 +35,7 @@ def stable_parameters(features: int, cells: int) -> Columns:
 
 
 def on_engine(engine: str, learner: str, data: gtdsweep.Transitions, parameters: Columns) -> np.ndarray:
-    batch = start_batch(LEARNERS[learner], parameters, np.zeros(data.features.shape[1]), engine)
+    batch = prepare(LEARNERS[learner], engine).start(parameters, np.zeros(data.features.shape[1]))
     batch.feed(data)
     return batch.advance(0, len(data))
 

@@ -14,7 +14,7 @@ import gtdsweep
 from benchmarks.kernels import STEPS, stable_parameters
 from benchmarks.measuring import FULL_GRID, Row, command, cpu_seconds, under
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.engines.choice import start_batch
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
@@ -52,7 +52,7 @@ def few_configurations(scratch: Path) -> Iterator[Row]:
     """4 configurations on 128 seeds are as many cells as 512 on one."""
     problem, learner = gtdsweep.make_problem("random-mdp-small", noise_features=10), LEARNERS["tdca-ist"]
     many = Task(
-        PreparedProblem.of(problem, ("rmspbe",)), learner, "numba", stable_parameters(20, 512), (0,), (STEPS,)
+        PreparedProblem.of(problem, ("rmspbe",)), prepare(learner), stable_parameters(20, 512), (0,), (STEPS,)
     )
     few = replace(
         many, parameters={name: each[:4] for name, each in many.parameters.items()}, seeds=tuple(range(128))
@@ -62,9 +62,7 @@ def few_configurations(scratch: Path) -> Iterator[Row]:
     def learn(task: Task) -> np.ndarray:
         seeds, weights = task.seeds, []
         while seeds:
-            batch = start_batch(
-                learner, task.parameters, problem.theta0, "numba", streams=len(seeds), steps=STEPS
-            )
+            batch = prepare(learner).start(task.parameters, problem.theta0, streams=len(seeds), steps=STEPS)
             taken, seeds = seeds[: batch.streams], seeds[batch.streams :]
             if taken not in drawn:
                 (drawn[taken],) = problem.streams(STEPS, taken, False, False)

@@ -10,7 +10,7 @@ import gtdsweep
 from benchmarks.kernels import Columns
 from benchmarks.measuring import Row, cpu_seconds
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.engines.choice import start_batch
+from gtdsweep.learners.prepared import prepare
 
 _ACTIVE, _STEPS, _CELLS = 10, 30_000, 64
 _TARGETS = {1000: 2, 100_000: 5}
@@ -26,7 +26,7 @@ def _sample(features: int, steps: int) -> gtdsweep.Transitions:
 
 
 def _ours(data: gtdsweep.Transitions, parameters: Columns) -> np.ndarray:
-    batch = start_batch(LEARNERS["tdc"], parameters, np.zeros(data.features.shape[1]), "numba", sparse=True)
+    batch = prepare(LEARNERS["tdc"]).start(parameters, np.zeros(data.features.shape[1]), sparse=True)
     for chunk in data.chunks():
         batch.feed(chunk)
         batch.learn(0, len(chunk))

@@ -14,11 +14,11 @@ from gtdsweep.learners.blame import blame_rule
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import first_weights, left_to_the_problem, single_cell, with_constants
 from gtdsweep.learners.engines.batch import NamedArrays
-from gtdsweep.learners.engines.choice import choose_engine, start_batch
-from gtdsweep.learners.engines.numpy_engine import NumpyBatch
+from gtdsweep.learners.engines.numpy_engine import NumpyBatch, NumpyEngine
 from gtdsweep.learners.engines.trial.watching import Watch
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.optimizer import under_scheme
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.learners.rule import Step, Update
 
@@ -68,7 +68,7 @@ def diagnose(
     import pandas as pd
 
     learner = find_learner(learner)[0]
-    choose_engine(learner, "numpy")
+    prepare(learner)
     chunks = [data] if isinstance(data, Transitions) else data
     if left_to_the_problem(learner, parameters):
         parameters = with_constants(learner, parameters, chunks := list(chunks))
@@ -112,7 +112,9 @@ def _moments(
     for chunk in (stretch for each in chunks for stretch in each.dense_stretches()):
         if batch is None:
             start = first_weights(theta0, chunk.features.shape[1])
-            batch = start_batch(replace(learner, rule=noting_rule), cell, start, "numpy")
+            batch = (learner.own_engine or NumpyEngine()).start(
+                replace(learner, rule=noting_rule), cell, start
+            )
         batch.feed(chunk)
         for i in range(len(chunk)):
             steps += 1

@@ -8,8 +8,8 @@ from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import first_weights, single_cell, with_constants
-from gtdsweep.learners.engines.choice import choose_engine, start_batch
 from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.prepared import prepare
 
 
 @interruptible
@@ -27,7 +27,9 @@ def fit(
         raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
     cell, features = single_cell(learner, with_constants(learner, parameters, [data])), data.features.shape[1]
     start = first_weights(theta0, features)
-    batch = start_batch(learner, cell, start, choose_engine(learner, engine), sparse=data.is_sparse)
+    prepared = prepare(learner, engine)
+    prepared.notify_if_slow()
+    batch = prepared.start(cell, start, sparse=data.is_sparse)
     for chunk in data.chunks():
         batch.feed(chunk)
         batch.learn(0, len(chunk))

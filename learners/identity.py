@@ -5,29 +5,25 @@ import secrets
 
 from gtdsweep.core.notices import notify
 from gtdsweep.core.user_code.inspection.hazards import Risk
-from gtdsweep.learners.catalogue import is_built_in
-from gtdsweep.learners.engines.choice import why_not_compilable
 from gtdsweep.learners.engines.compiled.recording import record
 from gtdsweep.learners.engines.compiled.symbols import Symbol
-from gtdsweep.learners.engines.trial.rehearsal import rehearse
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.learners.rule import KAPPA
 
 
-def identify(learner: Learner) -> str:
-    """Return a built-in's name and version, or a digest of what any other learner computes.
+def built_in_identity(learner: Learner) -> str:
+    return learner.name + (f"@{learner.version}" if learner.version > 1 else "")
 
-    If that cannot be established, the digest is random, so that no stored cell matches it. A rule
-    that has no single meaning has no name either, and raises an `InputError`.
+
+def own_identity(learner: Learner, is_traced: bool) -> str:
+    """Return a digest of what a user's learner computes.
+
+    If that cannot be established, the digest is random, so that no stored cell matches it.
     """
-    if is_built_in(learner):
-        return learner.name + (f"@{learner.version}" if learner.version > 1 else "")
-    if not learner.own_engine:
-        rehearse(learner)
     # A stored cell that lacks a parameter has it at its default, so only the required ones must be named.
     required = sorted(p.name for p in learner.all_parameters if p.default is None)
-    if why_not_compilable(learner):
+    if not is_traced:
         form: object = _written_form(learner)
     else:
         form = [_traced_form(learner, traceless) for traceless in (False, True)]

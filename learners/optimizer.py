@@ -6,7 +6,6 @@ among a `Learner`'s own, and are no part of its identity.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,8 +24,6 @@ _OTHERS = "Leave it out, or use a learner that takes one, such as td, tdc or gtd
 _WRITE_DIRECTIONS = (
     "Leave it out, or return directions with no α in them, as in Update(direction, w=s.along(w_direction))."
 )
-
-_copies: WeakKeyDictionary[Learner, dict[str, Learner]] = WeakKeyDictionary()
 
 
 def parameters_of(learner: Learner) -> tuple[Parameter, ...]:
@@ -86,11 +83,6 @@ def takes_plain_steps(learner: Learner, parameters: NamedArrays) -> np.ndarray |
     return parameters[OPTIMIZER.name] == OPTIMIZER.stored_default if _has_axis(learner, parameters) else True
 
 
-def forget_schemes(learner: Learner) -> None:
-    """Have the learner traced afresh under every scheme."""
-    _copies.pop(learner, None)
-
-
 def _has_axis(learner: Learner, parameters: Mapping[str, object]) -> bool:
     return OPTIMIZER.name in parameters.keys() - learner.own_names
 
@@ -98,9 +90,7 @@ def _has_axis(learner: Learner, parameters: Mapping[str, object]) -> bool:
 def _stepping(learner: Learner, stored: float) -> Learner:
     if SCHEMES[name := str(OPTIMIZER.shown(stored))] == SGD:
         return learner
-    copies = _copies.setdefault(learner, {})
-    copies[name] = copies.get(name) or _copy(learner, name)
-    return copies[name]
+    return _copy(learner, name)
 
 
 def _copy(learner: Learner, scheme: str) -> Learner:

@@ -18,7 +18,8 @@ from gtdsweep.sweep.model import Group
 
 def diagnose_cell(reading: Reading, where: Mapping[str, Any]) -> Diagnosis:
     single, seed, checkpoint = _first_diverged(reading, where)
-    learner, parameters = learner_to_replay(single, reading.registry)
+    replayed, parameters = learner_to_replay(single, reading.registry)
+    learner = replayed.learner
     prepared = reading.registry.problem(single.problem.on_seed(seed))
     samples = prepared.problem.stream(checkpoint, seed, learner.double_sampling)
     values = {p.name: p.shown(parameters[p.name][0]) for p in parameters_of(learner) if p.name in parameters}

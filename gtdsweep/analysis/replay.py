@@ -16,7 +16,7 @@ from gtdsweep.sweep.model import Group
 from gtdsweep.version import NUMERICS
 
 if TYPE_CHECKING:
-    from gtdsweep.learners import Learner
+    from gtdsweep.learners.prepared import PreparedLearner
     from gtdsweep.sweep.registry import Registry
 
 _SIMULATED_STEP_SECONDS = 1e-3  # a slow one's, since timing it would mean making it and its values
@@ -40,12 +40,10 @@ def replayed(
     keep_curves: bool = False,
 ) -> Iterator[Rows]:
     """Run the cells that a mask marks, which has a row for each configuration and a column for each seed."""
-    from gtdsweep.learners.engines.choice import choose_engine
     from gtdsweep.worker.running import run_task
     from gtdsweep.worker.task import Task
 
     problem, (learner, parameters) = group.problem, learner_to_replay(group, registry)
-    engine = choose_engine(learner)
     # A task has one problem, and may return every weight.
     singly, alike = problem.per_seed or problem.width > MAX_FEATURES, dict[object, list[int]]()
     for column in np.flatnonzero(mask.any(axis=0)).tolist():
@@ -60,7 +58,6 @@ def replayed(
             task = Task(
                 prepared,
                 learner,
-                engine,
                 values,
                 part,
                 problem.checkpoints,
@@ -73,7 +70,6 @@ def replayed(
 
 def replay_seconds(group: Group, mask: np.ndarray, registry: "Registry", metric_count: int) -> float:
     """Estimate the time that the marked cells take to run, with their areas."""
-    from gtdsweep.learners.engines.choice import choose_engine
     from gtdsweep.worker.cost import work_of
 
     learner, problem, configs = (
@@ -81,14 +77,14 @@ def replay_seconds(group: Group, mask: np.ndarray, registry: "Registry", metric_
         group.problem,
         np.flatnonzero(mask.any(axis=1)),
     )
-    work = work_of(group, configs, learner, choose_engine(learner), metric_count, scores_area=True)
+    work = work_of(group, configs, learner, metric_count, scores_area=True)
     simulating = bool(problem.simulator) * problem.checkpoints[-1] * _SIMULATED_STEP_SECONDS
     return sum(work.seconds(count) + simulating for count in mask.sum(axis=0) if count)
 
 
-def learner_to_replay(group: Group, registry: "Registry") -> tuple["Learner", Rows]:
+def learner_to_replay(group: Group, registry: "Registry") -> tuple["PreparedLearner", Rows]:
     """Return a group's learner and parameters. Any that it has gained since are at their defaults."""
-    from gtdsweep.learners.identity import identify
+    from gtdsweep.learners.prepared import prepare
     from gtdsweep.sweep.reloading import changed, check_reads
 
     if group.numerics != NUMERICS:
@@ -98,14 +94,14 @@ def learner_to_replay(group: Group, registry: "Registry") -> tuple["Learner", Ro
     check_reads(group.problem.env, group.problem)
     check_reads(group.learner.name, group.learner)
     spec, learner = group.learner, registry.learner(group.learner)
-    if not spec.built_in and identify(learner) != spec.identity:  # a value that it reads may have changed
+    if not spec.built_in and prepare(learner.learner).identity != spec.identity:  # it may read new values
         if not spec.source:
             raise changed(spec.name)
         registry.forget_files()
         learner = registry.learner(spec)
     defaults = {
         each.name: np.full(group.size, float(each.stored(each.default)))
-        for each in learner.all_parameters
+        for each in learner.learner.all_parameters
         if each.default is not None
     }
     return learner, defaults | group.configurations.values(np.arange(group.size))

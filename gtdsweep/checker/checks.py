@@ -12,8 +12,8 @@ from gtdsweep.learners import Learner
 from gtdsweep.learners.blame import DependsOnBatch, DependsOnEngine
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import single_cell
-from gtdsweep.learners.engines.choice import choose_engine
 from gtdsweep.learners.optimizer import under_scheme
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.tables.html import for_notebook
 
 _CHECKS = {
@@ -45,7 +45,7 @@ def check(learner: str | Learner, /, **parameters: float | str) -> pd.DataFrame:
     examples = {parameter.name: parameter.shown(parameter.example) for parameter in learner.all_parameters}
     try:
         stepping, cell = under_scheme(learner, single_cell(learner, examples | given))
-        choose_engine(learner, "numpy")
+        prepared = prepare(stepping)
     except (DependsOnEngine, DependsOnBatch) as refusal:
         verdicts = dict.fromkeys(
             _CHECKS, Verdict("skip", "The rule cannot run until the failed check is put right.")
@@ -53,7 +53,7 @@ def check(learner: str | Learner, /, **parameters: float | str) -> pd.DataFrame:
         failed = "engines" if isinstance(refusal, DependsOnEngine) else "batching"
         verdicts[failed] = Verdict("fail", " ".join(str(refusal).splitlines()))
     else:
-        subject = Subject(stepping, {name: float(values[0]) for name, values in cell.items()}, set(given))
+        subject = Subject(prepared, {name: float(values[0]) for name, values in cell.items()}, set(given))
         with np.errstate(all="ignore"), notice_scope(quiet=True):  # they would be about made-up samples
             verdicts = {name: judge(subject) for name, judge in _CHECKS.items()}
     rows = [(name, *verdict) for name, verdict in verdicts.items()]

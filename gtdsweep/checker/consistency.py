@@ -7,7 +7,6 @@ import numpy as np
 from gtdsweep.checker.subject import Subject, Verdict, split
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners import diagnose
-from gtdsweep.learners.engines.choice import why_not_compilable
 from gtdsweep.learners.engines.trial.mixing import MIXING_ADVICE
 
 _ROUNDING = 1e-8
@@ -17,7 +16,7 @@ def engines_agree(subject: Subject) -> Verdict:
     gaps = []
     for cells in (subject.cells(3), subject.cells(3, lambda_=0)):  # each compiles to its own loop
         expected = subject.run(cells, [_samples(60)])
-        if reason := why_not_compilable(subject.learner):
+        if reason := subject.prepared.why_not_compiled:
             return Verdict("skip", f"Only NumPy runs it. {reason}")
         gaps.append(_gap(expected, subject.run(cells, [_samples(60)], "numba")))
     detail = f"NumPy and numba differ by {max(gaps):.0e}."

@@ -97,7 +97,7 @@ def converges_on_the_star(subject: Subject) -> Verdict:
     """TD itself diverges on Baird's star, so only a learner that claims to converge can fail there."""
     # The claim is about small steps. Importance weights of 7 would make a trace's variance infinite.
     values = subject.values | ({"lambda": 0.0} if "lambda" in subject.values else {})
-    freed = Subject(subject.learner, values, subject.given - {"alpha", "lambda"})
+    freed = Subject(subject.prepared, values, subject.given - {"alpha", "lambda"})
     run, claims = _LongRun(freed, _paying_star()), subject.learner.claims
     left = np.max([run.share_left("rmspbe", weights) for weights in run.second_half], axis=0).min()
     detail = f"With the best step size, {_progress('RMSPBE', left)}."

@@ -10,8 +10,8 @@ import numpy as np
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners import Learner
 from gtdsweep.learners.engines.batch import NamedArrays
-from gtdsweep.learners.engines.choice import start_batch, why_not_compilable
 from gtdsweep.learners.engines.trial.scenes import varied
+from gtdsweep.learners.prepared import PreparedLearner
 
 
 class Verdict(NamedTuple):
@@ -21,14 +21,22 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Subject:
-    learner: Learner
+    prepared: PreparedLearner
     values: dict[str, float]  # of every parameter
     given: set[str]  # the parameters that the user chose
 
-    @cached_property
+    @property
+    def learner(self) -> Learner:
+        return self.prepared.learner
+
+    @property
     def engines(self) -> list[str]:
         """The engines that can run it. The last is the one that a sweep uses."""
-        return ["numpy"] if why_not_compilable(self.learner) else ["numpy", "numba"]
+        return ["numpy"] if self.prepared.why_not_compiled else ["numpy", "numba"]
+
+    @cached_property
+    def _on(self) -> dict[str, PreparedLearner]:
+        return {engine: self.prepared.on(engine) for engine in self.engines}
 
     def cells(self, count: int, lambda_: float = 0.8) -> NamedArrays:
         """Return configurations with a trace and with stable steps, unless the user chose otherwise."""
@@ -49,7 +57,7 @@ class Subject:
     ) -> np.ndarray:
         """Return the weights after each chunk, as chunks × cells × features. θ₀ is 0 by default."""
         start = np.zeros(chunks[0].features.shape[1]) if theta0 is None else theta0
-        batch, weights = start_batch(self.learner, cells, start, engine), []
+        batch, weights = self._on[engine].start(cells, start), []
         for chunk in chunks:
             batch.feed(chunk)
             weights.append(np.array(batch.advance(0, len(chunk))))

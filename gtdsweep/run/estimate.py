@@ -107,7 +107,7 @@ class _Clock:
                 work = replace(work, solving=work.solving * share / self.slowness)
             shared = work.learning + work.solving
             total += len(block.seeds) * work.seconds(
-                _surviving(block, self.registry.learner(block.group.learner))
+                _surviving(block, self.registry.learner(block.group.learner).learner)
             )
             longest = max(longest, work.batch + shared.max(initial=0))  # no task is smaller than a bundle
         return max(total / self.cores, longest)

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gtdsweep.core.columns import run_columns
-from gtdsweep.learners.engines.choice import choose_engine
 from gtdsweep.run.recordings import Key, Recordings, most_seeds
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
@@ -88,7 +87,9 @@ class Planner:
         self._cells_per_task, self.recordings = cells_per_task, Recordings(sweep, registry)
         self._work = WeakKeyDictionary[Block, Work]()
         learners = dict.fromkeys(group.learner for group in sweep.groups)
-        self._engines = {spec: choose_engine(registry.learner(spec), engine) for spec in learners}
+        self._learners = {spec: registry.learner(spec).on(engine) for spec in learners}
+        for learner in self._learners.values():
+            learner.notify_if_slow()
         self.scores_area = keeps_area(sweep, self._work_of)
 
     def work(self, block: Block) -> Work:
@@ -97,11 +98,11 @@ class Planner:
         return self._work[block]
 
     def _work_of(self, group: Group, configs: np.ndarray, scores_area: bool) -> Work:
-        learner, engine = self._registry.learner(group.learner), self._engines[group.learner]
-        return work_of(group, configs, learner, engine, self._metric_count, scores_area)
+        learner = self._learners[group.learner]
+        return work_of(group, configs, learner, self._metric_count, scores_area)
 
     def dense_shares(self, group: Group) -> dict[str, float]:
-        return dense_shares(group, self._registry.learner(group.learner), self._engines[group.learner])
+        return dense_shares(group, self._learners[group.learner])
 
     def seconds(self, block: Block) -> float:
         """Estimate its time on one core, if no cell diverges."""
@@ -137,7 +138,7 @@ class Planner:
         self, block: Block, batches: list[np.ndarray], seeds: tuple[int, ...], shares_samples: bool
     ) -> Iterator[tuple[Block, Task]]:
         group, spec = block.group, block.group.problem
-        learner, engine = self._registry.learner(group.learner), self._engines[group.learner]
+        learner = self._learners[group.learner]
         problem, recorded = self._registry.problem(spec.on_seed(seeds[0])), self.recordings.of(spec, seeds)
         for values in map(group.configurations.values, batches):
             yield (
@@ -145,7 +146,6 @@ class Planner:
                 Task(
                     problem,
                     learner,
-                    engine,
                     values,
                     seeds,
                     spec.checkpoints,

@@ -8,7 +8,6 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.envs import Problem
 from gtdsweep.learners.engines.batch import Batch
-from gtdsweep.learners.engines.choice import start_batch
 from gtdsweep.run.plan import Block
 from gtdsweep.sweep.registry import Registry
 from gtdsweep.worker.cost import Work
@@ -64,7 +63,7 @@ class SolveTimer:
             block.group.configurations.values(configs),
         )
         batch, seconds = (
-            start_batch(learner, values, problem.theta0, "numpy", sparse=problem.active is not None),
+            learner.start(values, problem.theta0, sparse=problem.active is not None),
             [],
         )
         batch.feed(problem.sample(int(stops[-1]), block.seeds[0]))

@@ -13,8 +13,8 @@ from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs import Definition
 from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.problem import check_metric
-from gtdsweep.learners.engines.choice import check_memory
-from gtdsweep.learners.probabilities import lacking_probabilities, needs_probabilities
+from gtdsweep.learners.prepared import check_memory
+from gtdsweep.learners.probabilities import lacking_probabilities
 from gtdsweep.sweep.identity import make_key, options_in_key, problem_identity
 from gtdsweep.sweep.limits import MAX_RUN_VALUES
 from gtdsweep.sweep.model import (
@@ -157,7 +157,7 @@ def _check_needs(env: str, definition: Definition, request: SweepRequest) -> Non
                 f"{entry.learner.name} needs two independent successors of each state, and {env} gives only "
                 "one. Run it on a problem that has a model, or use rg, which needs only one."
             )
-        if needs_probabilities(entry.learner) and not definition.has_probabilities:
+        if entry.prepared.needs_probabilities and not definition.has_probabilities:
             cause = f"{env} has none, and the densities of continuous actions cannot stand in for them"
             remedy = "Run it on a finite problem, such as collision, or on a log with the columns pi and mu"
             raise lacking_probabilities(entry.learner, cause, remedy)

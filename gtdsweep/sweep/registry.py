@@ -11,7 +11,7 @@ from gtdsweep.core.scores import is_error
 from gtdsweep.envs import Definition, Problem
 from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.evaluator import Estimator, Measure
-from gtdsweep.learners import Learner
+from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.identity import make_key
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.sweep.reloading import Reloader
@@ -65,7 +65,7 @@ class PreparedProblem:
 class UserObjects:
     """Users' learners and pickled problems, which another process could not make for itself."""
 
-    learners: dict[LearnerSpec, Learner]
+    learners: dict[LearnerSpec, PreparedLearner]
     problems: dict[str, bytes]
 
 
@@ -85,7 +85,7 @@ class Registry:
         for key, contents in own.problems.items() if own else ():
             self._spool[key] = contents
 
-    def add_learner(self, spec: LearnerSpec, learner: Learner) -> None:
+    def add_learner(self, spec: LearnerSpec, learner: PreparedLearner) -> None:
         self._learners[spec] = learner
 
     def add_problem(self, spec: ProblemSpec, definition: Definition) -> PreparedProblem:
@@ -96,7 +96,7 @@ class Registry:
             self._spool[key] = pickle.dumps(self._latest[1])
         return self.problem(spec)
 
-    def learner(self, spec: LearnerSpec) -> Learner:
+    def learner(self, spec: LearnerSpec) -> PreparedLearner:
         if spec not in self._learners:
             self.add_learner(spec, self._reloader.learner(spec))
         return self._learners[spec]

@@ -10,8 +10,8 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.user_code.reads import differing, in_words, portable
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.envs import Definition, find_environment
-from gtdsweep.learners import Learner, find_learner
-from gtdsweep.learners.identity import identify
+from gtdsweep.learners import find_learner
+from gtdsweep.learners.prepared import PreparedLearner, prepare
 from gtdsweep.sweep.identity import problem_identity
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec
 
@@ -44,10 +44,11 @@ class Reloader:
     submitted_from: Path = Path()  # where the store was when the sweep was submitted
     is_same: IsSame = lambda stored, identity, source: stored == identity
 
-    def learner(self, spec: LearnerSpec) -> Learner:
-        def load(place: Source) -> Learner | None:
+    def learner(self, spec: LearnerSpec) -> PreparedLearner:
+        def load(place: Source) -> PreparedLearner | None:
             learner, source = find_learner(place.reference)
-            return learner if self.is_same(spec.identity, identify(learner), source) else None
+            prepared = prepare(learner)
+            return prepared if self.is_same(spec.identity, prepared.identity, source) else None
 
         return self._first_unchanged(spec.name, spec, load)
 

@@ -4,6 +4,7 @@ A request holds live environments and learners. `resolve` turns it into a `Sweep
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 
 from gtdsweep.core.parameters import Parameter
@@ -11,6 +12,7 @@ from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Setting
 from gtdsweep.envs import Environment, Noise
 from gtdsweep.learners import Learner
+from gtdsweep.learners.prepared import PreparedLearner, prepare
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.model import SweepSettings
 
@@ -43,6 +45,10 @@ class LearnerRequest:
     label: str
     parameters: tuple[Parameter, ...]  # the learner's own, and the schemes' if the sweep uses those
     configurations: Configurations
+
+    @cached_property
+    def prepared(self) -> PreparedLearner:
+        return prepare(self.learner)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from gtdsweep.core.exceptions import blame_place
 from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
 from gtdsweep.envs.features.ranges import ENDS, Bound
 from gtdsweep.learners.catalogue import is_built_in
-from gtdsweep.learners.identity import identify
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.sweep.building import build_problems
 from gtdsweep.sweep.model import Group, LearnerSpec, Sweep, Transfer
@@ -61,9 +60,8 @@ def _learner_spec(entry: LearnerRequest, registry: Registry) -> LearnerSpec:
         name=learner.name,
         built_in=is_built_in(learner),
         source=entry.source,
-        identity=identify(learner),
+        identity=entry.prepared.identity,
         parameters=entry.parameters,
     )
-    # A copy has no compiled loops, which hold what the rule read during an earlier submit.
-    registry.add_learner(spec, learner if spec.built_in else replace(learner))
+    registry.add_learner(spec, entry.prepared)
     return spec

@@ -14,7 +14,6 @@ from gtdsweep.analysis.replay import learner_to_replay
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.scores import Score
-from gtdsweep.learners.engines.choice import choose_engine
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
 from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.sweep.reloading import check_reads
@@ -85,6 +84,6 @@ def _refitted(results: Analysis, group: Group, prepared: PreparedProblem, seeds:
     rows = problem.sampler.experience.bounds[-1]  # type: ignore[attr-defined]
     steps = int(rows * math.ceil(group.problem.checkpoints[-1] / rows))
     whole = replace(prepared, problem=problem, resampled=({}, {}))
-    task = Task(whole, learner, choose_engine(learner), parameters, (), (steps,), True, scores_area=False)
+    task = Task(whole, learner, parameters, (), (steps,), True, scores_area=False)
     with threadpool_limits(1):  # as on a worker
         return run_task(replace(task, seeds=tuple(seeds[: math.ceil(_REFIT_STEPS / steps)])))["weights"]

@@ -3,16 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 
 from gtdsweep.core.area_steps import area_steps
 from gtdsweep.core.scores import AREA, RESAMPLES
-from gtdsweep.learners import Learner
-from gtdsweep.learners.engines.choice import SPARSE, find_engine, why_dense
 from gtdsweep.learners.engines.engine import Bundle, Cost
-from gtdsweep.learners.optimizer import under_each_scheme
+from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.model import Group, Sweep
 
 _FREE_AREA_SECONDS = 1.0
@@ -38,26 +35,23 @@ class Work:
 def work_of(
     group: Group,
     configs: np.ndarray,
-    learner: Learner,
-    engine_name: str,
+    learner: PreparedLearner,
     metric_count: int,
     scores_area: bool = True,
 ) -> Work:
-    engine, width = find_engine(learner, engine_name), group.problem.width
+    engine, width = learner.dense_engine, group.problem.width
     steps, checkpoints = group.problem.checkpoints[-1], np.trim_zeros(np.array(group.problem.checkpoints))
     glimpses = area_steps(steps)[1 : None if scores_area else 1]
-    traceless = max(group.axes.get("lambda", (0,))) == 0
-    costs = [engine.cost(each, width, traceless=traceless) for each in under_each_scheme(learner, group.axes)]
-    cost = Cost(fmean(each.per_cell for each in costs), sum(each.per_batch for each in costs))
+    cost = learner.cost(group.axes, width)
     scoring = metric_count * (30e-9 + 2e-9 * width + 0.03e-9 * width**2)
     if (active := group.problem.active) is not None:
-        cost = _sparse_cost(group, active, learner, engine_name, cost)
+        cost = _sparse_cost(group, active, learner, cost)
         scoring = min(scoring, metric_count * 1e-6 * active)
     batch = steps * (0.3e-6 + 25e-9 * (active or width) + cost.per_batch) + len(checkpoints) * 40e-6
-    batch += len(glimpses) * (2e-6 if engine_name == "numba" and active is None else 40e-6)
+    batch += len(glimpses) * (2e-6 if learner.engine == "numba" and active is None else 40e-6)
     scored, reruns = np.concatenate([checkpoints, glimpses]), _RERUNS if scores_area else 1
     values = group.configurations.values(configs if engine.shared_by else [0])
-    bundles = engine.bundles(learner, values, width)
+    bundles = engine.bundles(learner.learner, values, width)
     states = [[values[name][each.rows[0]] for name in engine.shared_by if name in values] for each in bundles]
     starts_batch = [i > 0 and state != states[i - 1] for i, state in enumerate(states)]
     return Work(
@@ -90,7 +84,7 @@ def keeps_area(sweep: Sweep, work: Callable[[Group, np.ndarray, bool], Work]) ->
     return True
 
 
-def dense_shares(group: Group, learner: Learner, engine: str) -> dict[str, float]:
+def dense_shares(group: Group, learner: PreparedLearner) -> dict[str, float]:
     """Return each reason why sparse steps cost as much as dense ones, with its share of the group's cells."""
     schemes, lambdas = (group.axes.get(name, (0.0,)) for name in ("optimizer", "lambda"))
     first, shares = group.configurations.values([0]), dict[str, float]()
@@ -98,15 +92,15 @@ def dense_shares(group: Group, learner: Learner, engine: str) -> dict[str, float
         for has_trace, count in Counter(each > 0 for each in lambdas).items():
             kind = {"optimizer": scheme, "lambda": float(has_trace)}
             cell = first | {name: np.array([value]) for name, value in kind.items() if name in first}
-            if reason := why_dense(learner, cell, engine):
+            if reason := learner.why_dense(cell):
                 shares[reason] = shares.get(reason, 0) + count / len(lambdas) / len(schemes)
     return shares
 
 
-def _sparse_cost(group: Group, active: int, learner: Learner, engine: str, dense: Cost) -> Cost:
+def _sparse_cost(group: Group, active: int, learner: PreparedLearner, dense: Cost) -> Cost:
     """Average over the cells that skip inactive features and those for which the steps are made dense."""
-    share = sum(dense_shares(group, learner, engine).values())
-    sparse = SPARSE.cost(learner, active, traceless=True)
+    share = sum(dense_shares(group, learner).values())
+    sparse = learner.sparse_engine.cost(learner.learner, active, traceless=True)
     return Cost(
         per_cell=share * dense.per_cell + (1 - share) * sparse.per_cell,
         per_batch=share * (dense.per_batch + 6e-9 * group.problem.width) + (1 - share) * sparse.per_batch,

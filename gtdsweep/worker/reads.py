@@ -15,26 +15,25 @@ from gtdsweep.core.user_code.inspection.watching import watching
 from gtdsweep.core.user_code.reads import Reads
 from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.unseeded import repeatable
-from gtdsweep.learners import Learner
-from gtdsweep.learners.catalogue import is_built_in
+from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.worker.task import Job, Simulation
 
 PROBLEM, LEARNER = "problem", "learner"
 
 _COLUMN = "what was read"  # which no parameter can be called
-_learners: WeakKeyDictionary[Learner, Reads] = WeakKeyDictionary()
+_learners: WeakKeyDictionary[PreparedLearner, Reads] = WeakKeyDictionary()
 
 
 def with_reads(job: Job, run: Callable[[], Rows]) -> Rows:
     if isinstance(job, Simulation):
         rows = repeatable(job.simulator.env.name, run, _are_same)
         parts = {PROBLEM: job.simulator.env.reads}
-    elif is_built_in(job.learner):
+    elif job.learner.is_built_in:
         rows, parts = run(), {PROBLEM: reads_of(job.problem.problem)}
     else:
         if job.learner not in _learners:
-            followed.update(LearnerReach(job.learner).packages - TRUSTED)
+            followed.update(LearnerReach(job.learner.learner).packages - TRUSTED)
         with watching(reads := _learners.setdefault(job.learner, {})):
             rows = run()
         parts = {PROBLEM: reads_of(job.problem.problem), LEARNER: reads}

@@ -9,7 +9,6 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, SUMMARIES, Score, curve_column, summary_weights
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.engines.batch import Batch
-from gtdsweep.learners.engines.choice import split_batches, start_batch
 from gtdsweep.learners.engines.weights import DenseWeights, Weights
 from gtdsweep.worker.areas import Areas, first_share
 from gtdsweep.worker.samples import fresh_samples, samples
@@ -25,7 +24,7 @@ def run_task(task: Task) -> Rows:
     """
     problem, outcomes, scorers = task.problem.problem, _Outcomes(task), _by_scorer(task)
     sparse = problem.active is not None
-    for part in split_batches(task.learner, task.parameters, problem.n_features, task.engine, sparse=sparse):
+    for part in task.learner.split(task.parameters, problem.n_features, sparse=sparse):
         for scorer, rows in scorers:
             while len(rows):
                 batch = _start(task, part, len(rows))
@@ -129,9 +128,7 @@ def _start(task: Task, configs: np.ndarray, streams: int) -> Batch:
         {name: each[configs] for name, each in task.parameters.items()},
     )
     sparse, steps = problem.active is not None, task.checkpoints[-1]
-    return start_batch(
-        task.learner, parameters, problem.theta0, task.engine, sparse=sparse, streams=streams, steps=steps
-    )
+    return task.learner.start(parameters, problem.theta0, sparse=sparse, streams=streams, steps=steps)
 
 
 def _by_scorer(task: Task) -> list[tuple[Scorer, np.ndarray]]:

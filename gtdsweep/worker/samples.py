@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.learners.probabilities import needs_probabilities
 from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.task import Task
 
@@ -36,5 +35,5 @@ def fresh_samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
 
 
 def _wanted(task: Task, seeds: tuple[int, ...]) -> _Wanted:
-    probabilities = task.shares_samples or needs_probabilities(task.learner)
-    return task.checkpoints[-1], seeds, task.learner.double_sampling, probabilities
+    probabilities = task.shares_samples or task.learner.takes_probabilities
+    return task.checkpoints[-1], seeds, task.learner.learner.double_sampling, probabilities

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.envs.gymnasium.simulator import Simulator
-from gtdsweep.learners import Learner
+from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.registry import PreparedProblem
 
 
@@ -14,8 +14,7 @@ class Task:
     """Every configuration in `parameters`, on every seed."""
 
     problem: PreparedProblem
-    learner: Learner
-    engine: str
+    learner: PreparedLearner
     parameters: Rows
     seeds: tuple[int, ...]
     checkpoints: tuple[int, ...]

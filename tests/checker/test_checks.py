@@ -7,6 +7,7 @@ from gtdsweep import InputError, check
 from gtdsweep.checker import consistency, learning
 from gtdsweep.checker.subject import Subject
 from gtdsweep.learners import KAPPA, LEARNERS, Learner, Matrix, Scalar, Update, Vector, dot, outer
+from gtdsweep.learners.prepared import prepare
 
 CHECKS = ["engines", "batching", "episodes", "true values", "fixed point", "Baird's star"]
 
@@ -79,7 +80,7 @@ def test_batching_catches_a_sum_across_cells():
 )
 def test_longer_runs_catch_what_the_trial_of_one_step_cannot(judge, direction):
     learner = Learner("mine", lambda s: Update(direction(s)), without=["lambda", "decay"])
-    assert judge(Subject(learner, {"alpha": 0.1}, set())).result == "fail"
+    assert judge(Subject(prepare(learner), {"alpha": 0.1}, set())).result == "fail"
 
 
 def own_trace(s):
@@ -184,7 +185,7 @@ def tdc_in_a_vector(s):
 def test_the_star_judges_a_vector_that_theta_follows_wherever_it_starts(rule, result, initial):
     variables = [Vector("u", initial), Vector("w")]
     learner = Learner("mine", rule, variables=variables, claims="convergent off-policy")
-    subject = Subject(learner, {"alpha": 0.1, "lambda": 0.0, "decay": 0.0}, set())
+    subject = Subject(prepare(learner), {"alpha": 0.1, "lambda": 0.0, "decay": 0.0}, set())
     assert learning.converges_on_the_star(subject).result == result
 
 

@@ -7,7 +7,7 @@ from support import per_sample
 
 from gtdsweep import Transitions, fit
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.engines.choice import choose_engine, split_batches, start_batch
+from gtdsweep.learners.prepared import prepare
 
 STEPS, CELLS = 60, 19  # more cells than one pack holds
 RANGES = {
@@ -70,7 +70,7 @@ def test_contract(name, engine, features, traced):
     data, columns = Transitions(**arrays), configurations(learner, traced)
     theta0 = np.cos(np.arange(features))
 
-    batch = start_batch(learner, columns, theta0, engine)
+    batch = prepare(learner, engine).start(columns, theta0)
     batch.feed(data)
     assert np.array_equal(batch.advance(0, 0), np.tile(theta0, (CELLS, 1)))
     together = np.array(batch.advance(0, STEPS))
@@ -83,7 +83,7 @@ def test_contract(name, engine, features, traced):
         assert np.array_equal(fit(learner, data, theta0=theta0, engine=engine, **values), together[cell])
 
     # Neither chunks, nor pauses, nor the loss of other cells change a bit.
-    batch = start_batch(learner, columns, theta0, engine)
+    batch = prepare(learner, engine).start(columns, theta0)
     for first, last in [(0, 1), (1, 23), (23, STEPS)]:
         batch.feed(data[first:last])
         batch.advance(0, 1)
@@ -97,7 +97,7 @@ def test_contract(name, engine, features, traced):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_learner_picks_the_fast_engine_quietly_and_survives_pickling(name, capsys):
     learner = cloudpickle.loads(cloudpickle.dumps(LEARNERS[name]))
-    assert choose_engine(learner) == ("numpy" if name in ONLY_NUMPY else "numba")
+    assert prepare(learner).engine == ("numpy" if name in ONLY_NUMPY else "numba")
     assert capsys.readouterr().err == ""
 
 
@@ -139,7 +139,7 @@ def test_a_diverged_cell_leaves_its_neighbours_alone(engine):
     weights = []
     for alpha in (0.1, 1e200):
         columns["alpha"][3] = alpha
-        batch = start_batch(LEARNERS["tdca-ist"], columns, np.zeros(5), engine)
+        batch = prepare(LEARNERS["tdca-ist"], engine).start(columns, np.zeros(5))
         batch.feed(data)
         weights.append(np.array(batch.advance(0, STEPS)))
     assert not np.isfinite(weights[1][3]).any()
@@ -148,6 +148,6 @@ def test_a_diverged_cell_leaves_its_neighbours_alone(engine):
 
 def test_batches_cover_every_cell_keep_traceless_ones_apart_and_are_bounded():
     lambdas = np.arange(100) % 3 / 2
-    parts = split_batches(LEARNERS["lstd"], {"lambda": lambdas, "epsilon": np.ones(100)}, features=500)
+    parts = prepare(LEARNERS["lstd"]).split({"lambda": lambdas, "epsilon": np.ones(100)}, features=500)
     assert sorted(np.concatenate(parts)) == list(range(100))
     assert all(len(set(lambdas[part] > 0)) == 1 and len(part) * 500**2 * 8 <= 2**25 for part in parts)

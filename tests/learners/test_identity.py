@@ -19,7 +19,12 @@ from gtdsweep.learners import (
     find_learner,
     soft_threshold,
 )
-from gtdsweep.learners.identity import identify
+from gtdsweep.learners.prepared import prepare
+
+
+def identify(learner):
+    return prepare(learner).identity
+
 
 # Each has an X where a number goes, and an F around the direction, which decides whether it compiles.
 WAYS_TO_REACH_A_NUMBER = {
@@ -151,8 +156,8 @@ def test_data_and_modules_in_other_folders_count_and_another_process_agrees(tmp_
 
     identities = [identity(function, gain) for function in ("abs", "sin", "tanh") for gain in (1.0, 2.0)]
     assert len(set(identities)) == 6
-    code = "import sys; from gtdsweep.learners import find_learner, identity as i\n"
-    code += "print(i.identify(find_learner(sys.argv[1])[0]))"
+    code = "import sys; from gtdsweep.learners import find_learner, prepared as p\n"
+    code += "print(p.prepare(find_learner(sys.argv[1])[0]).identity)"
     environment = os.environ | {"PYTHONHASHSEED": "123"}
     printed = subprocess.check_output([sys.executable, "-c", code, reference], env=environment, text=True)
     assert printed.strip() == identities[-1]

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from gtdsweep import InputError, Transitions, fit
 from gtdsweep.learners import Learner, Scalar, Update, Vector
-from gtdsweep.learners.identity import identify
+from gtdsweep.learners.prepared import prepare
 
 
 def inner_td(s):
@@ -30,7 +30,11 @@ def test_a_vector_can_start_where_theta_does(engine, layout):
 
 
 def test_where_it_starts_is_part_of_a_rules_identity():
-    assert identify(follower(0)) == identify(follower(0.0)) != identify(follower("theta0"))
+    assert (
+        prepare(follower(0)).identity
+        == prepare(follower(0.0)).identity
+        != prepare(follower("theta0")).identity
+    )
 
 
 @pytest.mark.parametrize(

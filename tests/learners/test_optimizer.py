@@ -7,8 +7,8 @@ from support.per_sample import awkward_samples, schemes
 
 from gtdsweep import InputError, Transitions, check, fit
 from gtdsweep.learners import KAPPA, LEARNERS, Learner, Parameter, Scalar, Update, Vector, diagnose, dot
-from gtdsweep.learners.engines.choice import split_batches, start_batch
 from gtdsweep.learners.optimizer import why_no_scheme
+from gtdsweep.learners.prepared import prepare
 
 NAMES = ("sgd", "adagrad", "rmsprop", "adam", "amsgrad")  # in the order that stores rely on
 PLAIN = (
@@ -67,7 +67,7 @@ def test_every_learner_equals_its_per_sample_version_under_every_scheme(name):
 def test_a_compiled_scheme_equals_the_per_sample_version_in_any_batch(name, optimizer, features):
     arrays, columns, theta0 = awkward_samples(STEPS, features), drawn(name, CELLS), np.cos(range(features))
     data, chosen = Transitions(**arrays), {"optimizer": np.full(CELLS, NAMES.index(optimizer), float)}
-    batch = start_batch(LEARNERS[name], columns | chosen, theta0, "numba")
+    batch = prepare(LEARNERS[name]).start(columns | chosen, theta0)
     for chunk in (data[:11], data[11:]):
         batch.feed(chunk)
         batch.drop(np.arange(len(batch.cells)) % 4 == 1)
@@ -125,7 +125,7 @@ def test_a_users_rule_is_traced_again_under_a_scheme_when_a_constant_changes():
 def test_batches_are_split_by_scheme():
     cells = {"alpha": np.ones(30), "lambda": np.arange(30) % 2.0, "optimizer": np.arange(30) % 5.0}
     cells |= {name: np.zeros(30) for name in ("decay", "beta1", "beta2")}
-    parts = split_batches(LEARNERS["td"], cells, 3)
+    parts = prepare(LEARNERS["td"]).split(cells, 3)
     assert sorted(part.tolist() for part in parts) == [[i, i + 10, i + 20] for i in range(10)]
 
 

@@ -7,8 +7,8 @@ from support.sweeps import DEAD_ENDS, SMALL, assert_identical, submit
 from gtdsweep import InputError, Transitions, fit, make_problem
 from gtdsweep.analysis.warnings import best_warnings
 from gtdsweep.envs import Definition
+from gtdsweep.learners import prepared
 from gtdsweep.learners.batch import engine as solving
-from gtdsweep.learners.engines import choice
 from gtdsweep.run import solve_timer
 from gtdsweep.run.plan import Block, Planner
 from gtdsweep.sweep.parse.reader import read_sweep
@@ -108,7 +108,7 @@ def test_a_fit_that_would_not_fit_in_memory_is_refused(learner):
 
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_sweep_that_would_not_fit_in_memory_is_refused_before_any_work(tmp_path, monkeypatch, dry_run):
-    monkeypatch.setattr(choice, "usable_memory", lambda: 10**9)
+    monkeypatch.setattr(prepared, "usable_memory", lambda: 10**9)
     monkeypatch.setattr(Definition, "problem", None)  # so no problem can be solved
     with pytest.raises(InputError, match=r"lars-td needs about .* 1\.0 GB\. Use a larger machine"):
         submit(tmp_path / "store", {"dry_run": dry_run}, **PATHS | {"noise": {"features": 9000}})

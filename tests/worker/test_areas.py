@@ -11,7 +11,7 @@ import gtdsweep
 from gtdsweep import InputError
 from gtdsweep.core.area_steps import area_steps
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.engines.choice import choose_engine
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
@@ -103,7 +103,7 @@ def test_every_learner_has_the_area_of_its_whole_curve_and_its_other_scores_unmo
         each.name: np.array([0.02 if each.default is None else each.stored(each.default)], dtype=float)
         for each in learner.all_parameters
     }
-    task = Task(problem, learner, choose_engine(learner), values, (3,), (7, 100, steps), keep_curves=True)
+    task = Task(problem, prepare(learner), values, (3,), (7, 100, steps), keep_curves=True)
     scored, plain = run_task(task), run_task(replace(task, scores_area=False))
     for column, values in plain.items():
         np.testing.assert_array_equal(scored[column], values)
@@ -146,7 +146,7 @@ def test_resampling_moves_an_area_as_it_moves_the_mean_of_every_step():
     learner = LEARNERS["td"]
     values = {each.name: np.array([0.01 * (each.name == "alpha")]) for each in learner.all_parameters}
     every = tuple(range(301))
-    task = Task(PreparedProblem.of(problem, ("rmsve",)), learner, "numba", values, (0, 1), every, True)
+    task = Task(PreparedProblem.of(problem, ("rmsve",)), prepare(learner), values, (0, 1), every, True)
     whole, rows = run_task(task), run_task(replace(task, checkpoints=(300,)))
     spread = whole["rmsve_auc-shifts"].std()
     assert spread > 0

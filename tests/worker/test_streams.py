@@ -8,7 +8,7 @@ import pytest
 import gtdsweep
 from gtdsweep.envs.finite.sampler import FiniteSampler
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.engines.choice import start_batch
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.running import run_task
 from gtdsweep.worker.task import Task
@@ -21,9 +21,9 @@ def test_each_cell_of_several_seeds_is_what_fit_gives_for_it_alone(steps, config
     alphas = np.append(np.linspace(0.001, 0.02, max(configs - 1, 1)), 1e12)[:configs]
     parameters = {"alpha": alphas} | {name: np.full(configs, 0.5) for name in ("kappa", "lambda", "decay")}
     learner, prepared = LEARNERS["tdc"], PreparedProblem.of(problem, ("rmsve",))
-    assert start_batch(learner, parameters, problem.theta0, "numba", streams=seeds, steps=steps).streams > 1
+    assert prepare(learner).start(parameters, problem.theta0, streams=seeds, steps=steps).streams > 1
     task = Task(
-        prepared, learner, "numba", parameters, tuple(range(seeds)), (steps // 2, steps), keep_curves=True
+        prepared, prepare(learner), parameters, tuple(range(seeds)), (steps // 2, steps), keep_curves=True
     )
     rows = run_task(task)
     assert ((rows["diverged_at"] > 0) == (rows["alpha"] > 1)).all()

@@ -13,8 +13,8 @@ from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.envs.sampling.known_draws import draws_mark
-from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import LEARNERS
+from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.run.executors import in_words
 from gtdsweep.run.executors.executor import Outcome
 from gtdsweep.run.executors.inline import attempt
@@ -29,7 +29,7 @@ _PRINTED_CHARACTERS = 10_000  # the most that are passed on from one task
 class Packer:
     def __init__(self) -> None:
         self._last: dict[str, object] = {}
-        self._learners: dict[int, tuple[Learner, bytes]] = {}
+        self._learners: dict[int, tuple[PreparedLearner, bytes]] = {}
         self._salt = secrets.token_bytes()  # a worker's copy may hold what it read during an earlier submit
 
     def pack(self, task: Job) -> tuple[bytes, dict[str, tuple[str, bytes]]]:
@@ -43,7 +43,7 @@ class Packer:
         return pickle.dumps((type(task), own, parts)), changes
 
     def _pickled(self, value: object) -> bytes:
-        if not isinstance(value, Learner):
+        if not isinstance(value, PreparedLearner):
             return pickle_for_workers(value, "your problem")
         if id(value) not in self._learners:  # a learner returns with each problem, and must keep its digest
             self._learners[id(value)] = value, pickle_for_workers(value, f"the learner {value.name}")

@@ -1,7 +1,6 @@
 """The numba engine. Importing numba is slow, so it waits until a batch starts."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,11 +18,7 @@ _CELLS = 4096
 
 class CompiledEngine(Engine):
     def __init__(self) -> None:
-        self._loops: WeakKeyDictionary[Learner, dict[Any, Any]] = WeakKeyDictionary()
-
-    def forget(self, learner: Learner) -> None:
-        """Trace the learner afresh when it next runs, since a constant that it reads may have changed."""
-        self._loops.pop(learner, None)
+        self._loops: dict[Learner, dict[Any, Any]] = {}
 
     def start(self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray) -> Batch:
         from gtdsweep.learners.engines.compiled.batch import CompiledBatch

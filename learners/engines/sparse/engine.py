@@ -1,7 +1,6 @@
 """The sparse engine. It runs only the learners for which `why_dense` finds no reason."""
 
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,10 +26,7 @@ class _Traced:
 
 class SparseEngine(Engine):
     def __init__(self) -> None:
-        self._known: WeakKeyDictionary[Learner, dict[bool, _Traced]] = WeakKeyDictionary()
-
-    def forget(self, learner: Learner) -> None:
-        self._known.pop(learner, None)
+        self._known: dict[Learner, dict[bool, _Traced]] = {}
 
     def why_dense(self, learner: Learner, parameters: NamedArrays) -> str | None:
         return self._traced(learner, parameters).why_dense

@@ -13,7 +13,7 @@ from support.per_sample.steps import soft
 
 from gtdsweep import InputError, Transitions, fit, make_problem
 from gtdsweep.learners import LEARNERS, Update, diagnose, soft_threshold
-from gtdsweep.learners.engines.choice import start_batch
+from gtdsweep.learners.prepared import prepare
 
 FEATURES, ETA = 12, 0.01
 ARRAYS = awkward_samples(700, FEATURES)  # more than two blocks
@@ -98,8 +98,8 @@ def test_brm_tends_to_the_least_mstde_and_not_the_least_msbe():
 @pytest.mark.parametrize("name", ["l1-pbr", "brm"])
 def test_neither_chunks_nor_checkpoints_change_a_bit_of_a_long_run(name):
     values = {p.name: 0.5 if p.name == "lambda" else p.example for p in LEARNERS[name].all_parameters}
-    batch = start_batch(
-        LEARNERS[name], {key: np.array([x]) for key, x in values.items()}, np.zeros(12), "numpy"
+    batch = prepare(LEARNERS[name], "numpy").start(
+        {key: np.array([x]) for key, x in values.items()}, np.zeros(12)
     )
     for first, last in [(0, 100), (100, 256), (256, 700)]:
         batch.feed(DATA[first:last])

@@ -9,12 +9,12 @@ from gtdsweep import make_problem
 from gtdsweep.envs.builtin.baird import baird
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.configuration import configuration
-from gtdsweep.learners.engines.choice import start_batch
+from gtdsweep.learners.prepared import prepare
 
 
 def curve(problem, name, alpha, data, checkpoints, metric):
     columns = {key: np.array([x]) for key, x in configuration(LEARNERS[name], {"alpha": alpha}).items()}
-    batch = start_batch(LEARNERS[name], columns, problem.theta0, "numba")
+    batch = prepare(LEARNERS[name]).start(columns, problem.theta0)
     batch.feed(data)
     spans = zip([0, *checkpoints], checkpoints, strict=False)
     return problem.error(metric, [batch.advance(*span)[0].copy() for span in spans])

@@ -11,7 +11,7 @@ from support.per_sample import awkward_samples
 
 from gtdsweep import Transitions, fit
 from gtdsweep.learners import Learner, Parameter, Scalar, Update, Vector, dot, soft_threshold
-from gtdsweep.learners.engines.choice import choose_engine, start_batch
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.learners.schemes import over_root
 
 OPERATIONS = {
@@ -55,7 +55,7 @@ EVERY_OPERATION = Learner(
 def test_an_operation_compiles_to_what_numpy_gives_for_nan_and_infinity_too(name):
     x, y = (each.ravel() for each in np.meshgrid(AWKWARD, AWKWARD))
     columns = {"operation": np.full(len(x), float(list(OPERATIONS).index(name))), "x": x, "y": y}
-    batch = start_batch(EVERY_OPERATION, columns, np.zeros(1), "numba")
+    batch = prepare(EVERY_OPERATION).start(columns, np.zeros(1))
     batch.feed(Transitions([[1]], [0], [[0]], 0.9))
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(batch.advance(0, 1)[:, 0], OPERATIONS[name](x, y), rtol=1e-14)
@@ -85,7 +85,7 @@ def test_a_tangled_rule_is_the_same_on_both_engines(features):
         Learner("tangled", tangled, variables=variables),
         Transitions(**awkward_samples(40, features)),
     )
-    assert choose_engine(learner) == "numba"
+    assert prepare(learner).engine == "numba"
     compiled, expected = (fit(learner, data, alpha=0.01, engine=engine) for engine in ("numba", "numpy"))
     assert np.isfinite(expected).all()
     np.testing.assert_allclose(compiled, expected, rtol=1e-10)

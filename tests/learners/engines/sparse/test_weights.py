@@ -7,7 +7,7 @@ from support.sparse import awkward_steps
 
 from gtdsweep import InputError, Transitions, fit
 from gtdsweep.learners import LEARNERS, Learner, Parameter, Scalar, Update, Vector, dot, soft_threshold
-from gtdsweep.learners.engines.choice import split_batches, start_batch, why_dense
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.learners.schemes import OPTIMIZER
 
 DENSE, SPARSE = awkward_steps()
@@ -32,8 +32,8 @@ def assert_fits_alike(learner, engine="auto", **values):
 
 def test_the_learners_that_skip_inactive_features():
     traceless = {"lambda": np.zeros(1)}
-    assert {name for name, each in LEARNERS.items() if not why_dense(each, traceless, "numba")} == LOCAL
-    assert "the trace" in why_dense(LEARNERS["td"], {"lambda": np.ones(1)}, "numba")
+    assert {name for name, each in LEARNERS.items() if not prepare(each).why_dense(traceless)} == LOCAL
+    assert "the trace" in prepare(LEARNERS["td"]).why_dense({"lambda": np.ones(1)})
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -55,7 +55,7 @@ def test_only_adagrad_among_the_schemes_skips_inactive_features():
     cell = {name: np.zeros(1) for name in ("alpha", "lambda", "decay", "beta1", "beta2")}
     for scheme in OPTIMIZER.choices:
         chosen = cell | {"optimizer": np.array([OPTIMIZER.stored(scheme)])}
-        assert (why_dense(LEARNERS["td"], chosen, "numba") is None) == (scheme in ("sgd", "adagrad"))
+        assert (prepare(LEARNERS["td"]).why_dense(chosen) is None) == (scheme in ("sgd", "adagrad"))
 
 
 # Each gives θ's direction, and the next values of the vector v and the number n, which start at 1.
@@ -96,7 +96,7 @@ def one_of(forms):
 @pytest.mark.parametrize(("forms", "is_local"), [(LOCAL_RULES, True), (DENSE_RULES, False)])
 def test_users_rules(forms, is_local):
     for some in [forms, *([form] for form in forms)]:
-        assert (why_dense(one_of(some), {}, "numba") is None) == is_local
+        assert (prepare(one_of(some)).why_dense({}) is None) == is_local
     count = len(forms)
     cells = {"alpha": np.full(count, 0.1), "which": np.arange(count) * 1.0}
     cells |= dict.fromkeys(("lambda", "decay"), np.zeros(count))
@@ -115,7 +115,7 @@ def test_a_rule_that_divides_by_an_empty_row_diverges_as_it_does_on_dense_steps(
 
 
 def weights(learner, cells, steps, engine="numba", theta0=THETA0):
-    batch = start_batch(learner, cells, theta0, engine, sparse=steps.is_sparse)
+    batch = prepare(learner, engine).start(cells, theta0, sparse=steps.is_sparse)
     batch.feed(steps)
     return np.array(batch.advance(0, len(steps)))
 
@@ -141,7 +141,7 @@ def test_no_batch_chunk_or_dropped_cell_changes_a_bit(engine):
     alone = weights(learner, {name: x[[17]] for name, x in cells.items()}, steps, engine, theta0)
     np.testing.assert_array_equal(alone[0], together[17])
 
-    batch = start_batch(learner, cells, theta0, engine, sparse=True)
+    batch = prepare(learner, engine).start(cells, theta0, sparse=True)
     for first, last in ((0, 1), (1, 1), (1, 35), (35, 60)):
         batch.feed(steps[first:last])
         batch.learn(0, middle := (last - first) // 2)
@@ -158,7 +158,7 @@ def test_no_batch_chunk_or_dropped_cell_changes_a_bit(engine):
 def test_a_checkpoint_sees_any_weight_that_has_grown():
     rows = csr_array(np.eye(3))
     cells = tdc_cells(2) | {"alpha": np.array([1.0, 2.0]), "decay": np.zeros(2)}
-    batch = start_batch(LEARNERS["tdc"], cells, np.zeros(3), "numba", sparse=True)
+    batch = prepare(LEARNERS["tdc"]).start(cells, np.zeros(3), sparse=True)
     for step, reward in ((2, -50), (1, 3)):
         batch.feed(Transitions(rows[[step]], [reward], rows[[step]], 0))
         batch.learn(0, 1)
@@ -167,7 +167,7 @@ def test_a_checkpoint_sees_any_weight_that_has_grown():
 
 def test_cells_are_split_by_their_engine_and_their_memory():
     cells = tdc_cells(40) | {"lambda": np.arange(40) // 38 * 0.5}
-    parts = split_batches(LEARNERS["tdc"], cells, 10**6, "numba", sparse=True)
+    parts = prepare(LEARNERS["tdc"]).split(cells, 10**6, sparse=True)
     assert [len(part) for part in parts] == [16, 16, 6, 1, 1]
     assert sorted(np.concatenate(parts)) == list(range(40))
 

@@ -8,7 +8,7 @@ from support.rule_files import learner_from
 
 from gtdsweep import InputError, Transitions
 from gtdsweep.learners import Learner, Parameter, Scalar, Update, Vector
-from gtdsweep.learners.engines.choice import choose_engine, start_batch, why_not_compilable
+from gtdsweep.learners.prepared import prepare
 
 VARIABLES = [Vector("w"), Scalar("n", episodic=True)]
 VECTORS = ["s.e", "s.phi", "s.next_phi", "s.theta", "s.w", "(s.delta * s.e)"]
@@ -56,7 +56,7 @@ def random_rule(seed):
 
 
 def weights(learner, cells, engine):
-    batch = start_batch(learner, cells, np.zeros(4), engine)
+    batch = prepare(learner, engine).start(cells, np.zeros(4))
     batch.feed(DATA)
     return np.array(batch.advance(0, len(DATA)))
 
@@ -80,7 +80,7 @@ def test_a_random_rule_is_refused_or_has_one_meaning():
     for seed in range(50):
         learner = learner_from(text := random_rule(seed), variables=VARIABLES)
         try:
-            choose_engine(learner, "numpy")
+            prepare(learner, "numpy")
         except InputError as error:
             assert "mine.py, line " in str(error), text
             refusals.append(str(error))
@@ -90,7 +90,7 @@ def test_a_random_rule_is_refused_or_has_one_meaning():
         for row in range(3):
             alone = weights(learner, {name: values[[row]] for name, values in CELLS.items()}, "numpy")
             assert np.array_equal(alone[0], together[row]), text
-        if not why_not_compilable(learner):
+        if not prepare(learner).why_not_compiled:
             compiled.append(learner)
             expected.append(together)
 

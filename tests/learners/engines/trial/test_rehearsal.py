@@ -9,7 +9,7 @@ from support.rule_files import learner_from
 
 from gtdsweep import InputError, Transitions, fit
 from gtdsweep.learners import Learner, Parameter, Scalar, Update
-from gtdsweep.learners.engines.choice import choose_engine, start_batch
+from gtdsweep.learners.prepared import prepare
 
 DATA = Transitions(**awkward_samples(30, 4))
 
@@ -175,8 +175,8 @@ def test_a_rule_that_tells_symbols_from_arrays_is_refused():
 )
 def test_a_sound_rule_that_resembles_an_unsound_one_runs(before, line):
     learner, alphas = around(line, before=before), np.array([0.1, 0.02])
-    engine = choose_engine(learner) if "True" in line or "*= 2" in line else choose_engine(learner, "numpy")
-    batch = start_batch(learner, {"alpha": alphas, "lambda": alphas, "decay": alphas}, np.zeros(4), engine)
+    engine = prepare(learner).engine if "True" in line or "*= 2" in line else prepare(learner, "numpy").engine
+    batch = prepare(learner, engine).start({"alpha": alphas, "lambda": alphas, "decay": alphas}, np.zeros(4))
     batch.feed(DATA)
     alone = fit(learner, DATA, engine="numpy", alpha=0.02, lambda_=0.02, decay=0.02)
     np.testing.assert_allclose(batch.advance(0, len(DATA))[1], alone, rtol=1e-10, equal_nan=False)
@@ -191,7 +191,7 @@ def test_a_comparison_that_is_kept_in_a_variable_is_a_number():
 
 
 def test_a_late_warning_is_not_given_in_the_trial(recwarn):
-    choose_engine(around("if s.k > 5000: warnings.warn('a long run')", before="import warnings"))
+    prepare(around("if s.k > 5000: warnings.warn('a long run')", before="import warnings"))
     assert not recwarn.list
 
 
@@ -199,7 +199,7 @@ def test_a_branch_with_an_effect_is_not_taken_before_its_time(tmp_path, capsys):
     learner = around(
         "if s.k > 1000: FLAG.touch()", before=f"import pathlib; FLAG = pathlib.Path('{tmp_path}/f')"
     )
-    choose_engine(learner)
+    prepare(learner)
     assert not list(tmp_path.iterdir())
     assert "later branches were not tried" in capsys.readouterr().err
 
@@ -227,7 +227,7 @@ def test_a_constant_that_is_changed_between_fits_takes_effect():
 
 def test_a_rule_that_passed_is_tried_again_once_its_helper_is_redefined():
     learner = around("d = shrink(d)", before="shrink = lambda d: d / 2")
-    choose_engine(learner)
+    prepare(learner)
     exec(compile("shrink = lambda d: d / d.max()", "mine.py", "exec"), learner.rule.__globals__)
     assert_refused(learner, 1, "last axis")
 
