@@ -11,6 +11,7 @@ from gtdsweep.envs.logged.moves import (
     NEARLY_ALL,
     SURE,
     Stride,
+    are_new,
     are_related,
     keys,
     seem_unordered,
@@ -160,7 +161,8 @@ def from_time_steps(roles: Roles, rows: Rows) -> Rows | None:
         blank[first].all() and first.sum() > 1
     )
     is_rlds = "is_last" in roles and not ("terminated" in roles or "done" in roles)
-    has_trailers = blank[last].mean() > 0.9 or trailing.sum() > 0.9 * rows.flagged.sum()
+    is_trailed = trailing.sum() > 0.9 * rows.flagged.sum()
+    has_trailers = blank[last].mean() > 0.9 or is_trailed
     if not (arrives or is_rlds or has_trailers or "step_type" in roles):
         return None
     if (
@@ -174,6 +176,8 @@ def from_time_steps(roles: Roles, rows: Rows) -> Rows | None:
             "{truncated: is_last, terminated: is_terminal}`. If a reward came with its row's "
             "observation, leave it blank on each episode's first row. Otherwise make those rewards 0."
         )
+    if is_trailed:  # the log may stop before an ending's own extra row
+        last &= ~rows.terminated | blank | np.roll(rows.flagged, 1)
     shifted = {
         name: (getattr(rows, name) & (not arrives)) | following(getattr(rows, name) & (last | arrives))
         for name in ("terminated", "truncated", "done")
@@ -335,11 +339,7 @@ def _check_unmarked(rows: Rows, loose: np.ndarray, has_next: bool) -> None:
 
 def _are_new(values: np.ndarray, some: np.ndarray, others: np.ndarray) -> bool:
     """Whether many of these rows lie outside the others' range, or recur only among themselves."""
-    own, rest = values[some], values[others]
-    is_outside = ~((rest.min(axis=0) <= own) & (own <= rest.max(axis=0))).all(axis=1)
-    found, which, counts = np.unique(keys(own), return_inverse=True, return_counts=True)
-    is_new = is_outside | ((counts > 1) & ~np.isin(found, keys(rest)))[which]
-    return bool(is_new.sum() > max(_FEW_JUMPS, len(some) / 4))
+    return bool(are_new(values[some], values[others]).sum() > max(_FEW_JUMPS, len(some) / 4))
 
 
 def _jumps(rows: Rows, lost: np.ndarray) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 NEARLY_ALL = 0.9  # a log may join several runs, or have a few wild rows
-SURE = 4.5  # standard errors
+LIKELY, SURE = 2.5, 4.5  # standard errors: enough to ask, and enough to act
 
 _SAMPLE = 10_000
 _FEWEST_PAIRS = 100
@@ -30,6 +30,13 @@ def are_among(some: np.ndarray, others: np.ndarray) -> bool:
     codes = np.unique(np.append(keys(some), keys(others)), return_inverse=True)[1]
     counts = (np.bincount(each, minlength=len(codes)) for each in np.split(codes, [len(some)]))
     return bool(np.minimum(*counts).sum() >= NEARLY_ALL * len(some))
+
+
+def are_new(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Mark those that lie outside the others' range, or recur only among themselves."""
+    is_outside = ~((others.min(axis=0) <= some) & (some <= others.max(axis=0))).all(axis=1)
+    found, which, counts = np.unique(keys(some), return_inverse=True, return_counts=True)
+    return is_outside | ((counts > 1) & ~np.isin(found, keys(others)))[which]
 
 
 def jumps(before: np.ndarray, after: np.ndarray, rows: np.ndarray, ended: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path(
     order = find_order(roles, seen.before, seen.after, ended)
     rows = endings.in_order(order, marks, seen.before, seen.after, roles.numbers("reward"))
     del seen.before, seen.after  # `rows` has them now, and they may be large
-    rows, notices = _only_steps(roles, seen, rows, order, options)
+    rows, notices, assumed = _only_steps(roles, seen, rows, order, options)
     seen.check(roles.observations, rows.before, rows.at)
     columns.check(roles.name("reward"), rows.rewards, rows.paid_at)
     rows.after[rows.terminated] = rows.before[rows.terminated]
@@ -76,14 +76,15 @@ def read_steps(table: pa.Table, options: Mapping[str, Any], folder: Path = Path(
     discounts = {roles.name(role): _discount(roles, role, rows) for role in DISCOUNTS if role in roles}
     used = [index for index, name in enumerate(columns.names) if name in {*roles.uses, *roles.named}]
     said = {name: gamma for name, gamma in discounts.items() if gamma != 1}
-    return steps, Reading(fields, used, said, notices, _facts(roles, rows, order))
+    return steps, Reading(fields, used, said, notices, _facts(roles, rows, order) | assumed)
 
 
 def _only_steps(
     roles: Roles, seen: Observations, rows: Rows, order: Order, options: Mapping[str, Any]
-) -> tuple[Rows, list[str]]:
+) -> tuple[Rows, list[str], dict[str, str]]:
     """Settle the endings, and drop each row that is no step or whose next observation is unknown."""
     ends, autoreset, notices = options.get("ends"), options.get("autoreset"), []
+    assumed = {}  # what no row can confirm
     steps = None if roles.next else endings.from_time_steps(roles, rows)
     is_between = steps is not None  # so that every step's next observation is known
     if not roles.next:
@@ -95,7 +96,17 @@ def _only_steps(
     _check_any(rows)
     check_unread(roles, rows, has_target(roles, options))
     endings.check_order(roles, rows, order, ends)
+    if roles.next and seen.final is not None and not autoreset:
+        gaps = abs(seen.final[rows.at] - rows.after)[rows.flagged]
+        is_between = bool((gaps > 1e-3 * abs(rows.after[rows.flagged])).any())  # the endings hold the resets
     resets = np.zeros_like(rows.last) if is_between else reset_rows(rows, bool(roles.next), autoreset)
+    follows = np.roll(rows.flagged, 1) & ~np.roll(rows.parts, 1)
+    if (
+        not (resets.any() or roles.next or is_between or autoreset)
+        and rows.quiet[follows].all()
+        and follows.any()
+    ):
+        assumed["assumed_resets"] = "the row after each ending pays 0, but is a real step"
     if resets.any():
         notices.append(
             f"{resets.sum():,} rows only reset the environment after an ending, so they are dropped. If "
@@ -129,7 +140,7 @@ def _only_steps(
         )
     rows = replace(rows, after=after).without(dropped)
     _check_any(rows)
-    return rows, notices
+    return rows, notices, assumed
 
 
 def _check_any(rows: Rows) -> None:

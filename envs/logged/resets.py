@@ -5,7 +5,7 @@ from scipy.special import bdtr
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.logged.endings import Rows
-from gtdsweep.envs.logged.moves import NEARLY_ALL, SURE, are_among, are_related
+from gtdsweep.envs.logged.moves import LIKELY, NEARLY_ALL, SURE, are_among, are_new, are_related
 
 _UNLIKELY = 1e-3
 
@@ -25,13 +25,19 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
         return none
     at, is_quiet = np.flatnonzero(found), _nearly_all(rows.quiet[found])
     start, end = rows.before[at], rows.after[at]
-    is_chained = has_next and are_among(start, rows.after[rows.flagged])
+    is_joined = _nearly_all(~rows.jumps[at - 1] & ~np.isnan(rows.after[at - 1, 0]))
+    is_regrouped = (np.diff(rows.at) < 0).any()  # so the row may follow another environment's ending
+    is_chained = has_next and (is_joined or (is_regrouped and are_among(start, rows.after[rows.flagged])))
     from_start, to_start = ((each == rows.before[0]).all(axis=1) for each in (rows.before, rows.after))
 
     def is_striking(sign: np.ndarray) -> bool:
-        usual = max(sign[~found].mean(), sign[np.roll(found, 1)].mean())
-        return _nearly_all(sign[at]) and bdtr((~sign[at]).sum(), len(at), 1 - usual) < _UNLIKELY
+        """Whether it holds after the endings far more often than of other rows, or of those a step later."""
+        sign = sign & ~rows.flagged
+        usual = max(sign[~follows].mean(), sign[np.roll(found, 1)].mean())
+        return _nearly_all(sign[at]) and bdtr((~sign[follows]).sum(), follows.sum(), 1 - usual) < _UNLIKELY
 
+    if is_quiet and len(at) > 1 and (rows.last[at] & ~rows.last[at - 1]).all():
+        return found & rows.quiet  # each is still in the episode that has ended
     if _nearly_all(is_idle[at]):
         is_doubtful = is_striking(is_idle)
     elif _nearly_all(from_start[at]) or not (is_quiet or is_chained):  # real episodes start as the log does
@@ -48,9 +54,13 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
             return found & (rows.quiet | (not is_quiet))
         finals = start[~rows.truncated[at - 1]]  # zeros may stand for every terminal state
         is_blanked = not start.any() or (len(finals) > 1 and not finals.any())
-        leaps = is_quiet and leaves > SURE and not are_related(start, end)
-        is_odd = restarts or leaps or (is_free and (is_reached or rows.before[0].any()))
-        is_doubtful = is_odd and (is_reached or is_blanked)
+        leaps = leaves > LIKELY and not are_related(start, end)
+        is_final = len(at) > 2 and are_new(start, rows.before[~found]).all()
+        # No step leaves a terminal state, so either this row or the ending itself holds the reset.
+        is_either = is_chained and len(finals) > 0 and arrives <= LIKELY + leaves
+        is_odd = restarts or (is_free and (is_reached or rows.before[0].any()))
+        is_doubtful = (is_odd or (is_quiet and leaps)) and (is_reached or is_blanked)
+        is_doubtful |= is_quiet and (is_either or (is_final and (is_chained or is_reached)))
     if is_doubtful:
         raise InputError(
             f"The row after each ending, first row {rows.at[at].min() + 1}, may only reset the environment, "

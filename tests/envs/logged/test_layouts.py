@@ -499,6 +499,48 @@ def test_reset_rows_that_start_from_a_zeroed_terminal_observation(has_next):
     assert digest(log, autoreset="next-step") == expected(DRIFT)
 
 
+def anywhere(state, random):
+    """The next state is independent of this one, and only state 9 ends the episode or pays."""
+    after = random.integers(10, size=1)
+    return after, float(after[0] == 9), after[0] == 9
+
+
+def no_next(frame):
+    return frame.filter(regex="^(?!next)")
+
+
+def with_any_resets(frame):
+    starts = frame["obs_0"].shift(-1)[ended(frame)]
+    rows = with_rows_after_ends(frame, next_obs_0=starts, reward=0.0, terminated=False, truncated=False)
+    return rows[:-1]
+
+
+def facts(log, **options):
+    return as_environment(log).describe(options)
+
+
+@pytest.mark.parametrize("count", [6, 40, 150])
+def test_reset_rows_among_independent_states(count):
+    frame = episodes_of(lambda random: random.integers(9), anywhere, count)
+    log = with_any_resets(frame)
+    assert digest(log) == digest(frame) == digest(no_next(frame)) == expected(frame)
+    with pytest.raises(InputError, match="autoreset: next-step"):
+        digest(bare := without(log, "episode", "t"))
+    assert digest(bare, autoreset="next-step") == expected(frame)
+    # These are the rows of another sound log, whose environment resets within the last step.
+    same = bare.assign(final_obs_0=np.where(bare["terminated"], -1, np.nan))
+    assert digest(same) == digest(bare, autoreset="disabled") == expected(bare)
+
+
+def test_a_log_may_stop_before_its_last_reset():
+    assert digest(no_next(with_resets(WHOLE))) == expected(WHOLE)
+
+
+def test_inspect_says_when_free_first_steps_are_assumed_to_be_real():
+    assert "assumed_resets" in facts(no_next(WHOLE))
+    assert "assumed_resets" not in facts(WHOLE) | facts(no_next(LIMITED))
+
+
 def test_a_state_that_is_measured_twice_still_joins_its_rows():
     random = np.random.default_rng(1)
     noisy = WHOLE.assign(
