@@ -13,6 +13,7 @@ from gtdsweep.envs.logged.moves import (
     Stride,
     are_new,
     are_related,
+    are_sorted,
     keys,
     seem_unordered,
     stand_apart,
@@ -191,8 +192,8 @@ def from_time_steps(roles: Roles, rows: Rows) -> Rows | None:
     return replace(rows, **shifted).without(last)
 
 
-def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> None:
-    """Refuse rows that are shuffled, or whose episodes are mixed with nothing to tell them apart."""
+def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> bool:
+    """Refuse rows that are shuffled or mixed. Return whether any column confirms their order."""
     if (repeats := order.repeats & ~np.isin(order.rows, rows.at[rows.flagged])).any():
         name = next(name for name, uses in roles.uses.items() if "step" in uses)
         raise roles.columns.fault(
@@ -210,7 +211,7 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> Non
                 f"{_jumps(rows, lost)} So its rows are not in time order. {_ORDERING} To learn from each "
                 "row on its own, with no traces, add `ends: truncated`."
             )
-        return
+        return True
     early, longer = (rows.flagged & ~rows.last).sum(), (rows.last & ~np.roll(rows.last, 1)).sum()
     is_misplaced = (
         "episode" in roles and early > max(_FEW_JUMPS, longer / 4) and rows.flagged.sum() <= rows.last.sum()
@@ -220,27 +221,35 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> Non
     is_known = is_stepped and ("episode" in roles or "stream" in roles or "step" in roles.given)
     # A shuffle would have scattered the episodes, and moved their endings.
     is_known |= "episode" in roles and bool(rows.flagged.any() or (np.diff(rows.at) > 0).all())
-    if is_misplaced or is_broken or (not is_known and seem_unordered(rows.before, np.flatnonzero(running))):
-        sign = (
-            "episodes go on after their endings"
-            if is_misplaced
-            else "a row says little about the following one"
-        )
+    sign = "episodes go on after their endings" if is_misplaced else ""
+    if not (sign or is_known) and rows.flagged.sum() > 2:
+        if are_sorted(np.column_stack([rows.before, rows.rewards])).any():
+            sign = "they are sorted by the reward or an observation"
+    if not sign and (is_broken or (not is_known and seem_unordered(rows.before, np.flatnonzero(running)))):
+        sign = "a row says little about the following one"
+    if sign:
         raise InputError(
-            f"Its rows do not seem to be in time order, since {sign}. {_ORDERING} Or add next_ columns."
+            f"Its rows do not seem to be in time order, since {sign}. {_ORDERING} Or add next_ columns. If "
+            "they are in order, number them in a column, and name that as the step."
         )
-    done = rows.done & ~rows.last & ("done" not in roles.given)
-    if rows.restarts(following(done)) and not rows.restarts(done):
-        name = roles.name("done")
-        raise InputError(
-            f"The column {name} seems to mark the first row of each episode, and not the last. If so, use "
-            f"`columns: {{is_first: {name}}}`. Otherwise use `columns: {{terminated: {name}}}`."
-        )
+    for role in ("done",) if is_known else ("done", "terminated"):
+        marked = getattr(rows, role) & ~rows.last
+        leads = marked[0] and not rows.flagged[-1] and not (marked & following(marked)).any()
+        if role not in roles or role in roles.given:
+            continue
+        if (leads or rows.restarts(following(marked))) and not rows.restarts(marked):
+            name = roles.name(role)
+            raise InputError(
+                f"The column {name} seems to mark the first row of each episode, and not the last. If so, "
+                f"use `columns: {{is_first: {name}}}`, or if the newest row is first, put the rows in time "
+                f"order. Otherwise use `columns: {{terminated: {name}}}`."
+            )
     if "episode" not in roles and (limit := _unmarked_limit(rows)):
         raise InputError(
             f"Every {limit:,} rows the observation starts afresh, as at a time limit, yet no episode ends "
             "there. Add a column truncated or episode. If those moves are real steps, add next_ columns."
         )
+    return is_known
 
 
 def _unmarked_limit(rows: Rows) -> int:

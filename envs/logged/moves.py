@@ -6,7 +6,7 @@ NEARLY_ALL = 0.9  # a log may join several runs, or have a few wild rows
 LIKELY, SURE = 2.5, 4.5  # standard errors: enough to ask, and enough to act
 
 _SAMPLE = 10_000
-_FEWEST_PAIRS = 100
+_FEWEST_PAIRS = 15
 _MOST_STREAMS = 64
 
 
@@ -78,25 +78,37 @@ class Stride:
         return float(_errors_apart(some, usual)) if some.mean() > 1.3 * usual.mean() else 0.0
 
 
-def are_related(start: np.ndarray, end: np.ndarray) -> bool:
+def are_related(start: np.ndarray, end: np.ndarray, sure: float = SURE) -> bool:
     """Whether pairs are nearer or further than by chance, or the same pairs come up more often."""
     at = thinned(np.arange(len(start)))
     start, end, ruler = start[at], end[at], _ruler(start[at])
-    if stand_apart(_distances(start, end, ruler), _distances(start, _shuffled(end), ruler)):
+    if stand_apart(_distances(start, end, ruler), _distances(start, _shuffled(end), ruler), sure):
         return True
     starts, ends = keys(start), keys(end)
     chance = [_repetition(starts, _shuffled(ends, seed)) for seed in range(20)]
-    return bool(_repetition(starts, ends) > np.mean(chance) + SURE * np.std(chance) + 2 * np.log(len(at)))
+    return bool(_repetition(starts, ends) > np.mean(chance) + sure * np.std(chance) + 2 * np.log(len(at)))
+
+
+def are_sorted(values: np.ndarray) -> np.ndarray:
+    """Mark the columns that only rise, or only fall, and do so before their last two rows."""
+    rises, falls = (values[1:] > values[:-1]).any(axis=0), (values[1:] < values[:-1]).any(axis=0)
+    return (rises != falls) & (values[2:-2] != values[2:3]).any(axis=0)
 
 
 def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
     """Whether these rows say nothing about the following ones, or far more about later ones."""
-    rows = thinned(rows[rows < len(observations) - _MOST_STREAMS])
-    start = observations[rows]
-    if len(rows) < _FEWEST_PAIRS or not np.ptp(start, axis=0).any():
+    lags = range(1, min(_MOST_STREAMS, len(observations) // 8) + 1)
+    rows = thinned(rows[rows < len(observations) - len(lags)])
+    if len(rows) < _FEWEST_PAIRS or not np.ptp(observations[rows], axis=0).any():
         return False
-    some, ruler, states = rows[:: len(rows) // 1000 + 1], _ruler(start), keys(observations)
-    lags = range(1, _MOST_STREAMS + 1)
+    states, is_sorted = keys(observations), are_sorted(observations)
+    runs = states[np.append(True, states[1:] != states[:-1])]
+    if is_sorted.all() or len(np.unique(runs)) == len(runs) < len(states) / 2:  # equal rows are all together
+        return True
+    if is_sorted.any():  # a sort would make those columns look like steps
+        states = keys(observations := observations[:, ~is_sorted])
+    start = observations[rows]
+    some, ruler = rows[:: len(rows) // 1000 + 1], _ruler(start)
     apart = np.array([_distances(observations[some], observations[some + lag], ruler).mean() for lag in lags])
     told = np.array([_repetition(states[rows], states[rows + lag]) for lag in lags])
     told -= _repetition(states[rows], _shuffled(states[rows]))
@@ -104,7 +116,8 @@ def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
     is_nearer = (apart > 0) & (apart < 0.6 * apart[0]) & (told >= told[0])
     is_far = apart[0] > 0.6 * _distances(start, _shuffled(start), ruler).mean()
     is_mixed = (is_far and is_nearer.any()) or told.max() > 2 * told[0] + 0.1 * len(rows)
-    return is_mixed or not are_related(start, observations[rows + 1])
+    sure = np.clip(len(rows) ** 0.5 / 3, LIKELY, SURE)  # a short log cannot show as much
+    return is_mixed or not are_related(start, observations[rows + 1], sure)
 
 
 def scatters(observations: np.ndarray, key: np.ndarray, within: np.ndarray) -> bool:
@@ -117,9 +130,9 @@ def scatters(observations: np.ndarray, key: np.ndarray, within: np.ndarray) -> b
     return len(at) > 1 and bool(_errors_apart(other.mean(axis=1), own.mean(axis=1)) > SURE)
 
 
-def stand_apart(some: np.ndarray, others: np.ndarray) -> bool:
+def stand_apart(some: np.ndarray, others: np.ndarray, sure: float = SURE) -> bool:
     """Whether any column's mean differs between two samples by far more than chance allows."""
-    return bool((abs(_errors_apart(some, others)) > SURE).any())
+    return bool((abs(_errors_apart(some, others)) > sure).any())
 
 
 def _errors_apart(some: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -95,7 +95,8 @@ def _only_steps(
     rows = steps or rows
     _check_any(rows)
     check_unread(roles, rows, has_target(roles, options))
-    endings.check_order(roles, rows, order, ends)
+    if not endings.check_order(roles, rows, order, ends):
+        assumed["assumed_order"] = "each row leads to the following one"
     if roles.next and seen.final is not None and not autoreset:
         gaps = abs(seen.final[rows.at] - rows.after)[rows.flagged]
         is_between = bool((gaps > 1e-3 * abs(rows.after[rows.flagged])).any())  # the endings hold the resets

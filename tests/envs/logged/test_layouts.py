@@ -541,6 +541,38 @@ def test_inspect_says_when_free_first_steps_are_assumed_to_be_real():
     assert "assumed_resets" not in facts(WHOLE) | facts(no_next(LIMITED))
 
 
+SCRAMBLES = {
+    "shuffled": lambda f: f.sample(frac=1, random_state=0),
+    "sorted by observation": lambda f: f.sort_values(list(f.filter(like="obs"))),
+    "sorted by reward": lambda f: f.sort_values("reward", kind="stable"),
+    "newest first": lambda f: f[::-1],
+}
+
+
+@pytest.mark.parametrize("scramble", SCRAMBLES)
+@pytest.mark.parametrize("count", [6, 80])
+def test_scrambled_rows_need_a_column_that_orders_them(scramble, count):
+    frame = ON_POLICY[ON_POLICY["episode"] < count]
+    log = no_next(without(frame, "episode", "t"))
+    assert digest(log) == expected(frame)
+    with pytest.raises(InputError, match="time order"):
+        digest(SCRAMBLES[scramble](log))
+    numbered = SCRAMBLES[scramble](log.assign(n=log.index))
+    assert digest(numbered, columns={"step": "n"}) == expected(frame)
+    assert "assumed_order" in facts(log).keys() - facts(numbered, columns={"step": "n"}).keys()
+
+
+def test_a_stream_may_hold_a_clock_but_not_be_sorted():
+    places = np.cumsum(np.random.default_rng(0).normal(size=(501, 2)), axis=0) % 5
+    log = pd.DataFrame({"obs_0": np.arange(501), "obs_1": places[:, 0], "reward": places[:, 1]})
+    assert digest(log) == expected(
+        log.assign(next_obs_0=log["obs_0"] + 1, next_obs_1=log["obs_1"].shift(-1))[:-1]
+    )
+    for each in (without(log, "obs_0"), log.assign(obs_0=places[:, 1]).round()):
+        with pytest.raises(InputError, match="time order"):
+            digest(each.sort_values(list(each.filter(like="obs"))))
+
+
 def test_a_state_that_is_measured_twice_still_joins_its_rows():
     random = np.random.default_rng(1)
     noisy = WHOLE.assign(
