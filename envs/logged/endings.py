@@ -311,8 +311,8 @@ def _timed_out(roles: Roles, rows: Rows, ends: str | None) -> np.ndarray:
     longest = rows.done & (lengths == lengths.max())
     count, shorter = longest.sum(), lengths[lengths < lengths.max()].max(initial=0)
     is_piled = count > max(2, (rows.ends & (lengths == shorter)).sum()) or count == rows.done.sum() == 2
-    is_limit = is_piled and lengths.max() > 1 and count > (~rows.done & (lengths == lengths.max())).sum()
-    if is_limit and ends is None:
+    is_limit = (is_piled or _end_unlike_the_rest(rows, longest, lengths.max())) and lengths.max() > 1
+    if is_limit and ends is None and count > (~rows.done & (lengths == lengths.max())).sum():
         raise InputError(
             f"{count:,} of its {rows.done.sum():,} episodes with {roles.name('done')} end after exactly "
             f"{lengths.max():,} steps, and none is longer. That looks like a time limit. If it is, add "
@@ -320,6 +320,24 @@ def _timed_out(roles: Roles, rows: Rows, ends: str | None) -> np.ndarray:
             "`ends: terminated`."
         )
     return longest & (ends == "truncated")
+
+
+def _end_unlike_the_rest(rows: Rows, longest: np.ndarray, length: int) -> bool:
+    """Whether the longest episodes lack what the other endings share, or else have a round length."""
+    others, running = rows.done & ~longest, ~rows.ends
+    is_round, is_terminal = length % (50 if longest.sum() == 1 else 10) == 0, False
+    if not (longest.any() and running.any()) or others.sum() < _FEW_JUMPS:
+        return is_round
+    for values in (rows.rewards[:, None], rows.after, rows.before):
+        is_new = are_new(values[rows.done], values[running])
+        if is_new[others[rows.done]].all() and not is_new.all():
+            return True
+        is_terminal |= bool(is_new.all())
+    for values in () if is_terminal else (rows.rewards[:, None], rows.before):
+        usual, counts = np.unique(keys(values[others]), return_counts=True)
+        if counts.min() > 1 and not np.isin(keys(values[longest]), usual).all():
+            return True
+    return is_round and not is_terminal
 
 
 def _check_unmarked(rows: Rows, loose: np.ndarray, has_next: bool) -> None:

@@ -127,6 +127,8 @@ def _only_steps(
             f"After {lost.sum():,} rows, first row {rows.at[lost].min() + 1}, the following row starts from "
             "another observation, so the episode counts as truncated there."
         )
+    if rows.done.any() and not (ends or rows.zero.any() or any(each in roles for each in FLAGS[:3])):
+        assumed["assumed_endings"] = f"{roles.name('done')} is no time limit, even in the longest episode"
     rows = endings.settle(roles, rows, ends)
     after = np.where(is_unknown[:, None], np.nan, rows.after) if is_unknown.any() else rows.after
     if seen.final is not None:

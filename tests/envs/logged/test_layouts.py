@@ -573,6 +573,42 @@ def test_a_stream_may_hold_a_clock_but_not_be_sorted():
             digest(each.sort_values(list(each.filter(like="obs"))))
 
 
+def with_done_alone(frame):
+    return without(frame, "terminated", "truncated").assign(done=ended(frame))
+
+
+def cut_at(frame, limit):
+    return frame.assign(truncated=(frame["t"] == limit - 1) & ~frame["terminated"])[frame["t"] < limit]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    ("frame", "change"),
+    [(WHOLE, pd.DataFrame), (WHOLE, no_next), (DRIFT, pd.DataFrame)],
+    ids=["corridor", "no next", "drift"],
+)
+def test_a_time_limit_that_few_episodes_reach(frame, change, count):
+    limited = cut_at(frame, frame.groupby("episode").size().nlargest(count).min() - 3)
+    assert limited["truncated"].sum() == count
+    with pytest.raises(InputError, match=r"time limit.*`ends: truncated`"):
+        digest(log := change(with_done_alone(limited)))
+    assert digest(log, ends="truncated") == expected(
+        without_cut_rows(limited) if change is no_next else limited
+    )
+    assert digest(change(with_done_alone(frame))) == expected(frame)
+
+
+def test_where_endings_are_random_only_a_round_length_shows_a_time_limit():
+    frame = episodes_of(
+        lambda _: 0.0, lambda state, random: (random.random(1), 1.0, random.random() < 0.05), count=15
+    )
+    assert cut_at(frame, 50)["truncated"].sum() in (1, 2)
+    with pytest.raises(InputError, match="exactly 50 steps"):
+        digest(with_done_alone(cut_at(frame, 50)))
+    assert digest(with_done_alone(frame)) == expected(frame)
+    assert "assumed_endings" in facts(with_done_alone(frame)).keys() - facts(frame).keys()
+
+
 def test_a_state_that_is_measured_twice_still_joins_its_rows():
     random = np.random.default_rng(1)
     noisy = WHOLE.assign(
