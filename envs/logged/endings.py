@@ -195,7 +195,7 @@ def from_time_steps(roles: Roles, rows: Rows) -> Rows | None:
 def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> bool:
     """Refuse rows that are shuffled or mixed. Return whether any column confirms their order."""
     if (repeats := order.repeats & ~np.isin(order.rows, rows.at[rows.flagged])).any():
-        name = next(name for name, uses in roles.uses.items() if "step" in uses)
+        name = order.step
         raise roles.columns.fault(
             name, int(order.rows[repeats.argmax() + 1]),
             "repeats an earlier row's step in the same episode. Remove any row that is there twice. "
@@ -216,7 +216,7 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> boo
     is_misplaced = (
         "episode" in roles and early > max(_FEW_JUMPS, longer / 4) and rows.flagged.sum() <= rows.last.sum()
     )
-    is_stepped = any("step" in uses for uses in roles.uses.values())
+    is_stepped = bool(order.step)
     is_broken = is_stepped and "episode" not in roles and (rows.last & ~rows.flagged).mean() > 0.4
     is_known = is_stepped and ("episode" in roles or "stream" in roles or "step" in roles.given)
     # A shuffle would have scattered the episodes, and moved their endings.

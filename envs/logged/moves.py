@@ -120,14 +120,15 @@ def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
     return is_mixed or not are_related(start, observations[rows + 1], sure)
 
 
-def scatters(observations: np.ndarray, key: np.ndarray, within: np.ndarray) -> bool:
-    """Whether sorting each group by this key takes neighbours further apart, so that it is no order."""
-    ruler = _ruler(observations[at := thinned(np.arange(len(key) - 1))])
-    own, other = (
-        _distances(observations[rows[at]], observations[rows[at + 1]], ruler)
-        for rows in (np.arange(len(key)), np.lexsort([key, within]))
-    )
-    return len(at) > 1 and bool(_errors_apart(other.mean(axis=1), own.mean(axis=1)) > SURE)
+def gain(observations: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> float:
+    """Return by how many standard errors a row is nearer to the following one of its group, in this order."""
+    at = thinned(np.flatnonzero((np.diff(rows) != 1) & (np.diff(groups[rows]) == 0)))
+    at = at[rows[at] < len(rows) - 1]
+    if len(at) < 2:
+        return 0.0
+    start, ruler = observations[rows[at]], _ruler(observations[thinned(rows)])
+    old, new = (_distances(start, observations[each], ruler) for each in (rows[at] + 1, rows[at + 1]))
+    return float(_errors_apart(old.mean(axis=1), new.mean(axis=1)))
 
 
 def stand_apart(some: np.ndarray, others: np.ndarray, sure: float = SURE) -> bool:

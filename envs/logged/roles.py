@@ -95,7 +95,7 @@ class Roles:
         self._found |= self.given
 
     def __contains__(self, role: str) -> bool:
-        return role in self._found
+        return bool(self.all(role))
 
     def all(self, role: str) -> list[str]:
         return self._found.get(role, [])
@@ -108,6 +108,10 @@ class Roles:
         if meaning not in (meanings := self.uses.setdefault(canonical(name), [])):
             meanings.append(meaning)
         return name
+
+    def dismiss(self, role: str, name: str) -> None:
+        """The column has the role's name, but holds something else."""
+        self._found[role] = [each for each in self._found[role] if each != name]
 
     def numbers(self, role: str) -> np.ndarray:
         return self.columns.numbers(self.use(self.name(role), role))

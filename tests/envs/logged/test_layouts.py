@@ -609,6 +609,26 @@ def test_where_endings_are_random_only_a_round_length_shows_a_time_limit():
     assert "assumed_endings" in facts(with_done_alone(frame)).keys() - facts(frame).keys()
 
 
+@pytest.mark.parametrize("name", ["ep", "worker"])
+def test_a_vague_name_is_an_id_only_if_the_rows_bear_it_out(name):
+    random, count = np.random.default_rng(0), len(BARE)
+    slow = BARE.index * 4 // count
+    for values in (random.integers(3, size=count), random.random(count) + 5, BARE.index // 7 % 3):
+        for log in (BARE, no_next(BARE), no_next(ON_POLICY.sort_values("t"))):
+            assert digest(log.assign(**{name: values})) == expected(ON_POLICY)
+    assert digest(BARE.assign(**{name: slow})) == expected(ON_POLICY)
+    assert facts(BARE.assign(**{name: slow}))[f"column {name}"] == "ignored"
+    real = without(ON_POLICY.sort_values("t"), "t").rename(columns={"episode": name})
+    assert digest(real) == digest(no_next(real)) == expected(ON_POLICY)
+
+
+def test_a_vague_name_that_the_rows_leave_in_doubt():
+    log = no_next(BARE).assign(ep=BARE.index * 4 // len(BARE))
+    with pytest.raises(InputError, match=r"`columns: {episode: ep}`.*`ignore: \[ep\]`"):
+        digest(log)
+    assert digest(log, ignore=["ep"]) == expected(ON_POLICY)
+
+
 def test_a_state_that_is_measured_twice_still_joins_its_rows():
     random = np.random.default_rng(1)
     noisy = WHOLE.assign(
