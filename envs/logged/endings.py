@@ -222,9 +222,9 @@ def check_order(roles: Roles, rows: Rows, order: Order, ends: str | None) -> boo
     # A shuffle would have scattered the episodes, and moved their endings.
     is_known |= "episode" in roles and bool(rows.flagged.any() or (np.diff(rows.at) > 0).all())
     sign = "episodes go on after their endings" if is_misplaced else ""
-    if not (sign or is_known) and rows.flagged.sum() > 2:
-        if are_sorted(np.column_stack([rows.before, rows.rewards])).any():
-            sign = "they are sorted by the reward or an observation"
+    is_doubted = not (sign or is_known) and rows.flagged.sum() > 2
+    if is_doubted and (are_sorted(rows.before).any() or are_sorted(rows.rewards)):
+        sign = "they are sorted by the reward or an observation"
     if not sign and (is_broken or (not is_known and seem_unordered(rows.before, np.flatnonzero(running)))):
         sign = "a row says little about the following one"
     if sign:
@@ -335,7 +335,8 @@ def _end_unlike_the_rest(rows: Rows, longest: np.ndarray, length: int) -> bool:
         is_terminal |= bool(is_new.all())
     for values in () if is_terminal else (rows.rewards[:, None], rows.before):
         usual, counts = np.unique(keys(values[others]), return_counts=True)
-        if counts.min() > 1 and not np.isin(keys(values[longest]), usual).all():
+        is_shared = counts.min() > 1 and np.isin(keys(values[running]), usual).mean() ** others.sum() < 0.01
+        if is_shared and not np.isin(keys(values[longest]), usual).all():
             return True
     return is_round and not is_terminal
 

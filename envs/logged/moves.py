@@ -51,7 +51,8 @@ def jumps(before: np.ndarray, after: np.ndarray, rows: np.ndarray, ended: np.nda
         pairs = (start, end), (start, onward), (end, onward), (end, _shuffled(onward))
         step, skip, gap, chance = ((_distances(one, other, ruler) ** 2).mean() for one, other in pairs)
         # Two readings of one state are equally far from the state before it.
-        if abs(skip - step) < 0.15 * step and gap < min(1.15 * step, 0.6 * chance):
+        differ = (end != onward).any(axis=1).mean()  # rows that match exactly are no sign of noise
+        if abs(skip - step) < 0.15 * step and gap < min(1.15 * step, 0.6 * chance * differ):
             slack += 8 * np.median(abs(onward - end), axis=0)
     for first in range(0, len(found), _SAMPLE):
         part = rows[first : first + _SAMPLE + 1]

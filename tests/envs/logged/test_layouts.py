@@ -516,7 +516,7 @@ def with_any_resets(frame):
 
 
 def facts(log, **options):
-    return as_environment(log).describe(options)
+    return find_environment(log).describe(options)
 
 
 @pytest.mark.parametrize("count", [6, 40, 150])
