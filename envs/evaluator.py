@@ -9,19 +9,13 @@ if TYPE_CHECKING:
     from gtdsweep.envs.estimated.resampling import Resampled
 
 Facts = dict[str, float | bool | np.ndarray]
-Measure = Callable[[Any], Any]  # of weights on the last axis; it is +∞ where they are not finite
-
-
-def nonzeros(theta: Any) -> Any:
-    """Return how many weights are not 0. It needs no evaluator, so every problem has it."""
-    count = np.where(np.isfinite(theta).all(axis=-1), np.count_nonzero(theta, axis=-1), np.inf)
-    return count if count.ndim else float(count)
+Measure = Callable[[Any], Any]  # of weights on the last axis; it is infinite where they are not finite
 
 
 class Evaluator(Protocol):
     @property
     def metrics(self) -> tuple[str, ...]:
-        """The metrics that it can measure."""
+        """The errors that it can measure."""
 
     @property
     def held_out(self) -> "Evaluator | None":

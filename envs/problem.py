@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.scores import NONZEROS
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.sparse import Features, concatenate, is_sparse
 from gtdsweep.core.transitions import Transitions, chunk_steps
 from gtdsweep.core.values import Choice, Count, Number
+from gtdsweep.envs.computed import Computed, ResampledComputed
+from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.estimated.sampler import ObservedSampler
-from gtdsweep.envs.evaluator import Evaluator, Facts, Measure, nonzeros
+from gtdsweep.envs.evaluator import Estimator, Evaluator, Facts, Measure
 from gtdsweep.envs.exact import facts, nesterov
 from gtdsweep.envs.exact.truth import METRICS, Truth
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
+from gtdsweep.envs.metrics import all_metrics, find_metric
 from gtdsweep.envs.sampling.sampler import Sampler, Steps
 
 _CHUNK_STEPS = 4096
@@ -147,10 +150,16 @@ class Problem:
 
     def measure(self, metric: str, lambda_: float = 0) -> Measure:
         """Return the metric as a function of θ. λ changes only MSPBE, MSBE and NEU."""
-        if (metric := Choice((*METRICS, NONZEROS)).checked("The metric", metric)) == NONZEROS:
-            return nonzeros
-        check_metric(metric, self.evaluator.metrics)
-        return self.evaluator.measure(metric, _lambda(lambda_))
+        check_metric(found := find_metric(metric), self.evaluator.metrics)
+        errors = {name: self.evaluator.measure(name, _lambda(lambda_)) for name in found.needs}
+        return Computed(found, self, errors) if found.function else errors[found.name]
+
+    def resampled(self, metric: Metric, measure: Measure) -> Resampled | ResampledComputed | None:
+        """Return a metric's measure as each resample of the data would give it, or None if it is exact."""
+        if not (metric.needs and isinstance(self.evaluator, Estimator)):
+            return None
+        errors = {name: self.evaluator.resampled(name) for name in metric.needs}
+        return ResampledComputed(measure, errors) if isinstance(measure, Computed) else errors[metric.name]
 
     def error(self, metric: str, theta: Any, lambda_: float = 0) -> Any:
         """Return the error of θ. If θ is an array with weights on its last axis, return an array."""
@@ -197,14 +206,16 @@ class Problem:
         return self.evaluator
 
 
-def check_metric(metric: str, offered: tuple[str, ...]) -> None:
-    if metric not in (*offered, NONZEROS):
-        cause = f" (from a log's rows it can, with up to {MAX_FEATURES:,} features)" * (
-            "rmsre" in offered and metric.endswith("mspbe")
-        )
+def check_metric(metric: Metric, errors: tuple[str, ...]) -> None:
+    """Refuse a metric that needs other errors than a problem has."""
+    for name in (name for name in metric.needs if name not in errors):
+        offered = [each.name for each in all_metrics().values() if set(each.needs) <= set(errors)]
+        cause = "" if name == metric.name else f", which {metric} needs"
+        if "rmsre" in errors and name.endswith("mspbe"):
+            cause += f" (from a log's rows it can, with up to {MAX_FEATURES:,} features)"
         raise InputError(
-            f"This problem has no model from which to compute {metric}{cause}. "
-            f"Choose from: {', '.join([*offered, NONZEROS])}."
+            f"This problem has no model from which to compute {name}{cause}. "
+            f"Choose from: {', '.join(sorted(offered, key=[*errors, *offered].index))}."
         )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from gtdsweep.core.processes.footprint import Footprint
-from gtdsweep.core.scores import is_error
 from gtdsweep.envs.estimated.errors import is_worth_reducing, stretch_rows
 from gtdsweep.envs.estimated.units import UNITS
 from gtdsweep.envs.features.maps import FeatureMap
@@ -28,7 +27,7 @@ def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Fo
     resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
     fitting = _REFERENCE * min(3 * rows, TREE_ROWS) + 2 * _DENSE * FOLDS * rows
     parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
-    for metric in filter(is_error, metrics):
+    for metric in metrics:
         if metric.endswith("msre"):
             made = _squared_error(rows, features), resampled, slopes
             parts += [(held, working + _rows(rows, features)) for held, working in made]
@@ -49,7 +48,7 @@ def simulator_footprint(states: int, units: int, features: FeatureMap, metrics: 
     """Count two sets of test states. Each keeps its rows of features, and resamples each measure."""
     rows = _rows(states, features)
     errors = [_squared_error(states, features), _resampled(states, units, features)]
-    parts = [(rows, 2 * rows if features.active else rows), *errors * sum(map(is_error, metrics))]
+    parts = [(rows, 2 * rows if features.active else rows), *errors * len(metrics)]
     return _total(2 * parts, states, "test states", features)
 
 

@@ -41,6 +41,11 @@ class Resampled(ABC):
     def units(self) -> int:
         return len(self.sizes)
 
+    @property
+    def values(self) -> int:
+        """The numbers that resampling one θ goes through."""
+        return self.matrix.nnz + len(self.offset)
+
     def shifts(self, theta: np.ndarray) -> np.ndarray:
         """`theta` has a row of `features` for each cell. Return where each resample puts its true error.
 

@@ -20,7 +20,7 @@ from gtdsweep.analysis.winners import comparison_table, transfer_table
 from gtdsweep.core.columns import METHOD
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
-from gtdsweep.core.scores import AREA, Score, check_is_error, curve_column
+from gtdsweep.core.scores import AREA, Score, curve_column
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.folders import store_folder
@@ -127,8 +127,13 @@ class Analysis(Reading):
         score = self.criterion(metric, by)
         self.pools_to_rank({}, score, across)
         frame = self.frames.frame(leaderboard_table(self, score, where, across, holm, baseline))
-        title = score.title + ", relative to that of θ₀" * self.sweep.is_scaled
-        frame.attrs[METHOD] = {"score": title, "seeds": self.sweep.holdout_count, "holm": holm}
+        title = score.title + (", relative to that of θ₀" if score.metric.name in self.sweep.scaled else "")
+        frame.attrs[METHOD] = {
+            "score": title,
+            "seeds": self.sweep.holdout_count,
+            "holm": holm,
+            "is_error": score.metric.is_error,
+        }
         return frame
 
     def transfer(self, metric: str | None = None, by: str | None = None, **where: Any) -> pd.DataFrame:
@@ -140,7 +145,7 @@ class Analysis(Reading):
     ) -> pd.DataFrame:
         """Return a row for each parameter that varies: its good range, and how much it matters."""
         score = self.criterion(metric, by)
-        check_is_error(score.metric)
+        score.metric.check_chooses()
         has_names = any(
             each.choices and len(pool.axes[each.name]) > 1
             for pool in pools_of(self.sweep)
@@ -230,7 +235,7 @@ class Analysis(Reading):
 
     def pools_to_rank(self, where: Mapping[str, Any], score: Score, across: Across) -> list[Pool]:
         """Return the matching pools, and warn if a score or a pooling that is not the sweep's may mislead."""
-        check_is_error(score.metric)
+        score.metric.check_chooses()
         pools, is_repooled = self.pools(where, across=across), self.across(across) != self.sweep.across
         if is_repooled:
             check_pools(pools, score.metric)

@@ -9,8 +9,9 @@ import numpy as np
 from gtdsweep.analysis.replay import replay_seconds, replayed
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.core.scores import AREA, is_area, score_columns
+from gtdsweep.core.scores import AREA, Score, score_columns
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group
 
@@ -25,18 +26,19 @@ _Lacking = list[tuple[Group, np.ndarray]]  # each with a mask of its cells
 
 
 class ReplayedAreas:
-    def __init__(self) -> None:
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._worst = {Score(metric, AREA).column: metric.worst for metric in metrics}
         self._rows: dict[str, list[Rows]] = {}  # by the key of their group
         self._unannounced = 0.0  # seconds; a table may ask for one quick group after another
         self._has_warned = False
 
     def add_to(self, cells: Cells) -> Cells:
         """Fill in the areas that have been found. A cell that diverged needs no replay."""
-        if areas := [name for name in cells.kept if is_area(name)]:
+        if areas := [name for name in cells.kept if name in self._worst]:
             for rows in self._rows.get(cells.group.key, ()):
                 cells.add(rows)
             for name in areas:
-                cells[name][cells.diverged] = np.inf
+                cells[name][cells.diverged] = self._worst[name]
         return cells
 
     def find(self, reading: "Reading", groups: Iterable[Group]) -> None:

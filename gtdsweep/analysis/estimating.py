@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from gtdsweep.analysis.reading import Reading
-from gtdsweep.core.scores import Score, band_columns, curve_column, is_error, shifts_column
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.scores import Score, band_columns, curve_column, shifts_column
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool
@@ -27,7 +28,7 @@ def stored_estimate(reading: Reading, single: Pool, seeds: Sequence[int], score:
 
 
 def curve_interval(
-    reading: Reading, runs: PooledCells, metric: str
+    reading: Reading, runs: PooledCells, metric: Metric
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the mean curve of these runs, and the ends of its 95% interval."""
     mean, low, high = interval(runs[curve_column(metric)][0].T)
@@ -61,5 +62,5 @@ def _shifts(read: Callable[[list[str]], Cells], score: Score, is_scaled: bool) -
     return (scores + runs[own][0]) / (at_start + runs[start][0]) - scores / at_start
 
 
-def _is_estimated(group: Group, metric: str) -> bool:
-    return bool(group.problem.units) and is_error(metric)
+def _is_estimated(group: Group, metric: Metric) -> bool:
+    return bool(group.problem.units and metric.needs)

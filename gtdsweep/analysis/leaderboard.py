@@ -23,6 +23,7 @@ from gtdsweep.analysis.winners import (
 )
 from gtdsweep.core.columns import Standing
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import Score
 from gtdsweep.sweep.pools import Pool
 from gtdsweep.tuning.estimates import UNKNOWN, Estimate, difference, p_values
@@ -47,16 +48,18 @@ class _Contest:
     """The rivals on one problem."""
 
     entries: list[_Entry]
+    metric: Metric
 
     @cached_property
     def leader(self) -> _Entry | None:
         """The tuning seeds alone choose it. Of equal scores, the first in the sweep leads."""
         winners = (entry for entry in self.entries if entry.configs is not None)
-        return min(winners, key=lambda entry: entry.columns["score"][0], default=None)
+        return min(winners, key=lambda entry: self.metric.loss(entry.columns["score"][0]), default=None)
 
     def gap(self, entry: _Entry) -> Estimate:
-        leader = self.leader
-        return difference(entry.held_out, leader.held_out) if leader and entry is not leader else UNKNOWN
+        if not self.leader or entry is self.leader:
+            return UNKNOWN
+        return difference(entry.held_out, self.leader.held_out, self.metric.ideal)
 
     def standing(self, entry: _Entry, p_value: float) -> str:
         if not (self.leader and entry.held_out.is_finite):
@@ -65,21 +68,23 @@ class _Contest:
             return Standing.LEADER.value
         if not self.leader.held_out.is_finite:
             return Standing.BETTER.value
-        return paired_verdict(self.gap(entry).mean, p_value)
+        return paired_verdict(self.metric, self.gap(entry).mean, p_value)
 
     def places(self) -> np.ndarray:
-        return ranks(np.array([entry.held_out.mean for entry in self.entries]))
+        return ranks(self.metric.loss(np.array([entry.held_out.mean for entry in self.entries])))
 
 
 def leaderboard_table(
     reading: Reading, score: Score, where: Mapping[str, Any], across: Any, holm: bool, baseline: str | None
 ) -> pa.Table:
     check_held_out(reading.sweep)
+    if baseline is not None:
+        score.metric.check_has_ratios("A leaderboard's baseline", "Use `compare`, which subtracts them.")
     everything, wanted = reading.pools({}, across=across), Filter(where, reading.frames.columns)
     label = None if baseline is None else baseline_label(everything, baseline)
     baselines = by_problem(pool for pool in everything if pool.label == label)
     contests = {
-        problem: _Contest([_entry(reading, pool, score) for pool in pools])
+        problem: _Contest([_entry(reading, pool, score) for pool in pools], score.metric)
         for problem, pools in by_problem(reading.pools(where, across=across)).items()
     }
     if not contests:

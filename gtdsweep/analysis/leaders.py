@@ -9,7 +9,7 @@ from gtdsweep.analysis.measures import Part, best_columns
 from gtdsweep.analysis.reading import Reading
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
-from gtdsweep.core.scores import SPARSITY, Score
+from gtdsweep.core.scores import Score, companions
 from gtdsweep.sweep.pools import Pool
 from gtdsweep.tuning.estimates import Estimate
 from gtdsweep.tuning.pooling import read_pool
@@ -40,9 +40,8 @@ def ranked_columns(
     shown, columns = best_columns(ranking, configs, held_out, edges, *zero_scores)
     if any(problem.held_out for problem in pool.problems):  # it is read beside `holdout`, so has its data
         columns["zero_score"] = np.full(len(configs), zero_scores[1])
-    if SPARSITY.metric in sweep.metrics:
-        counts = {SPARSITY.column: reading.ranking(pool, SPARSITY).mean[configs]}
-        columns = {name: columns[name] for name in ("score", "stderr")} | counts | columns
+    counts = {each.column: reading.ranking(pool, each).mean[configs] for each in companions(sweep.metrics)}
+    columns = {name: columns[name] for name in ("score", "stderr")} | counts | columns
     return shown, columns | ({"problems": np.full(len(configs), len(pool.problems))} if pool.across else {})
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gtdsweep.core.columns import Standing
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import CONFIDENCE, curve_column, stderr_column
 from gtdsweep.store.cells import Cells
 from gtdsweep.tuning.estimates import Estimate
@@ -54,7 +55,8 @@ def best_columns(
 ) -> Part:
     """A pool with no winner gets one row, with no parameters, that says why."""
     has_winner = ranking.winner is not None
-    holdout = holdout_columns(held_out, held_out_zero_score, _is_useless(ranking.mean[configs], zero_score))
+    was_useless = _is_useless(ranking.metric, ranking.mean[configs], zero_score)
+    holdout = holdout_columns(ranking.metric, held_out, held_out_zero_score, was_useless)
     notes, seeds = holdout.pop("note"), ranking.scores.shape[1]
     for row, config in enumerate(configs):
         if count := ranking.diverged[config]:
@@ -78,15 +80,17 @@ def best_columns(
 
 
 def holdout_columns(
-    estimates: Sequence[Estimate], zero_score: float, was_useless: np.ndarray | bool = False
+    metric: Metric, estimates: Sequence[Estimate], zero_score: float, was_useless: np.ndarray | bool = False
 ) -> dict[str, Any]:
     """A configuration with a held-out seed missing gives nulls.
 
     Its note goes by `was_useless`, which says whether it failed to beat θ = 0 on the tuning seeds.
     """
     mean, low, high = np.reshape([each.interval() for each in estimates], (-1, 3)).T
-    low = np.where([bool(each.units) for each in estimates], low.clip(min=0), low)
-    useless = np.where(np.isnan(mean), was_useless, _is_useless(mean, zero_score))
+    if metric.ideal is not None:  # an interval over estimates ends at what is possible
+        is_estimated = np.array([bool(each.units) for each in estimates], dtype=bool)
+        low, high = (np.where(is_estimated & (metric.loss(x) < 0), metric.ideal, x) for x in (low, high))
+    useless = np.where(np.isnan(mean), was_useless, _is_useless(metric, mean, zero_score))
     notes = [
         f"diverged on {np.isinf(each.scores).sum()} of {len(each.scores)} held-out seeds"
         if np.isinf(each.mean)
@@ -96,9 +100,11 @@ def holdout_columns(
     return {"holdout": mean, "holdout_low": low, "holdout_high": high, "note": notes}
 
 
-def _is_useless(means: np.ndarray, zero_score: float) -> np.ndarray:
+def _is_useless(metric: Metric, means: np.ndarray, zero_score: float) -> np.ndarray:
     """Where θ = 0 is the solution, as on Baird's star, nothing can beat it, and that is no fault."""
-    return (means >= zero_score * (1 - 1e-9)) & (zero_score > 0)
+    zero = metric.loss(zero_score)
+    can_be_beaten = metric.chooses and zero_score != metric.ideal and np.isfinite(zero)
+    return (metric.loss(means) >= zero - 1e-9 * abs(zero)) & can_be_beaten
 
 
 def one_row(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,37 +115,32 @@ def difference_columns(difference: Estimate) -> dict[str, float]:
     return dict(zip(("difference", "difference_low", "difference_high"), difference.interval(), strict=True))
 
 
-def paired_verdict(difference: float, p_value: float) -> str:
-    """Judge a difference in error."""
-    return (
-        Standing.TIED
-        if not p_value < 1 - CONFIDENCE
-        else Standing.BETTER
-        if difference < 0
-        else Standing.WORSE
-    ).value
+def paired_verdict(metric: Metric, difference: float, p_value: float) -> str:
+    if not p_value < 1 - CONFIDENCE:
+        return Standing.TIED.value
+    return Standing.BETTER.value if metric.sign * difference < 0 else Standing.WORSE.value
 
 
-def samples_columns(runs: PooledCells | None, baseline: PooledCells | None, metric: str) -> dict[str, Any]:
+def samples_columns(runs: PooledCells | None, baseline: PooledCells | None, metric: Metric) -> dict[str, Any]:
     """None stands for a pool with no winner."""
-    goal = _mean_curve(baseline, metric)[-1]
+    goal = _mean_losses(baseline, metric)[-1]
     return {
         name: pa.array([_samples_to_reach(each, metric, goal)], pa.int64())
         for name, each in (("samples", runs), ("baseline_samples", baseline))
     }
 
 
-def _mean_curve(runs: PooledCells | None, metric: str) -> np.ndarray:
-    return (
-        runs[curve_column(metric)][0].mean(axis=0) if runs and runs.pool.checkpoints else np.array([np.inf])
-    )
+def _mean_losses(runs: PooledCells | None, metric: Metric) -> np.ndarray:
+    if not (runs and runs.pool.checkpoints):
+        return np.array([np.inf])
+    return metric.loss(runs[curve_column(metric)][0].mean(axis=0))
 
 
-def _samples_to_reach(runs: PooledCells | None, metric: str, goal: float) -> int | None:
-    """Return the first checkpoint from which the mean curve stays at or under the goal."""
+def _samples_to_reach(runs: PooledCells | None, metric: Metric, goal: float) -> int | None:
+    """Return the first checkpoint from which the mean curve stays at or under this loss."""
     if not (runs and runs.pool.checkpoints and np.isfinite(goal)):
         return None
-    under = _mean_curve(runs, metric) <= goal
+    under = _mean_losses(runs, metric) <= goal
     stays = np.flatnonzero(np.logical_and.accumulate(under[::-1])[::-1])
     return runs.pool.checkpoints[stays[0]] if len(stays) else None
 
@@ -153,10 +154,10 @@ def sensitivity_columns(rows: Sequence[Sensitivity], has_names: bool) -> dict[st
     }
 
 
-def curve_rows(runs: Cells, metrics: tuple[str, ...]) -> Part:
+def curve_rows(runs: Cells, metrics: tuple[Metric, ...]) -> Part:
     steps = np.array(runs.group.problem.checkpoints)
     columns = {"seed": np.repeat(runs.seeds, len(steps)), "step": np.tile(steps, len(runs.seeds))}
-    columns |= {metric: runs[curve_column(metric)].ravel() for metric in metrics}
+    columns |= {metric.name: runs[curve_column(metric)].ravel() for metric in metrics}
     return np.zeros(len(columns["seed"]), dtype=int), columns
 
 

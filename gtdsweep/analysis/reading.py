@@ -11,8 +11,9 @@ from gtdsweep.analysis.frames import Frames
 from gtdsweep.analysis.replay import replay
 from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.core.scores import AREA, SUMMARIES, Score, check_compares_features, curve_column, is_error
+from gtdsweep.core.scores import AREA, SUMMARIES, Score, curve_column
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.record import Record
@@ -32,7 +33,7 @@ class Reading:
         self.record = record
         self.sweep = record.sweep()
         self.frames = Frames(self.sweep)
-        self.areas = ReplayedAreas()
+        self.areas = ReplayedAreas(self.sweep.metrics)
         self._unsaid = outdated_warnings(self.sweep)
         if registry:
             self.registry = registry
@@ -65,21 +66,22 @@ class Reading:
         while self._unsaid:
             warn(self._unsaid.pop(0))
 
-    def criterion(self, metric: str | None = None, by: str | None = None) -> Score:
+    def criterion(self, metric: Metric | str | None = None, by: str | None = None) -> Score:
         """Return the score with this metric and summary, which default to the sweep's."""
-        score = Score((metric or self.sweep.select.metric).lower(), (by or self.sweep.select.by).lower())
-        if score.metric not in self.sweep.metrics:
+        name, by = str(metric or self.sweep.select.metric).lower(), (by or self.sweep.select.by).lower()
+        metrics = {each.name: each for each in self.sweep.metrics}
+        if name not in metrics:
             raise InputError(
-                f"The sweep has no metric {score.metric!r}, only {', '.join(self.sweep.metrics)}. "
+                f"The sweep has no metric {name!r}, only {', '.join(metrics)}. "
                 "Add it to `metrics` and submit again."
             )
-        if score.by not in SUMMARIES:
-            raise InputError(f"Scores are by {', '.join(SUMMARIES)}, not by {score.by!r}.")
-        return score
+        if by not in SUMMARIES:
+            raise InputError(f"Scores are by {', '.join(SUMMARIES)}, not by {by!r}.")
+        return Score(metrics[name], by)
 
     def chooser(self, score: Score) -> Score:
         """Return what chooses the configurations whose `score` is shown. A count leaves that to `select`."""
-        return score if is_error(score.metric) else self.sweep.select
+        return score if score.metric.chooses else self.sweep.select
 
     def across(self, columns: str | Sequence[str] | None) -> tuple[str, ...]:
         """Return the pooled columns that a caller asks for, which default to the sweep's."""
@@ -118,12 +120,12 @@ class Reading:
         return PooledCells(pool, (self.group_cells(group, columns) for group in pool.groups))
 
     def ranking(self, pool: Pool, score: Score) -> Ranking:
-        if len(pool.candidates) > 1:
-            check_compares_features(score.metric)
-        ranking = Ranking(self.pooled_cells(pool, [score.column]), score.column)
+        if score.metric.chooses:
+            score.metric.check_chooses(among_features=len(pool.candidates) > 1)
+        ranking = Ranking(self.pooled_cells(pool, [score.column]), score)
         if ranking.lacks_scores and score.by == AREA:
             self.areas.find(self, pool.groups)
-            ranking = Ranking(self.pooled_cells(pool, [score.column]), score.column)
+            ranking = Ranking(self.pooled_cells(pool, [score.column]), score)
         if ranking.lacks_scores:
             raise InputError(
                 f"Some cells were stored before gtdsweep kept {score.column}. Set `by: {score.by}` in the "
@@ -139,11 +141,11 @@ class Reading:
         config = self.ranking(pool.with_every_problem(), self.chooser(score)).winner
         return None if config is None else pool.only(config)
 
-    def start_score(self, pool: Pool, metric: str) -> float:
+    def start_score(self, pool: Pool, metric: Metric) -> float:
         def start(problem: ProblemSpec) -> float:
-            return migration.start_scores(problem, lambda: self.registry.problem(problem))[metric]
+            return migration.start_scores(problem, lambda: self.registry.problem(problem))[metric.name]
 
-        return 1.0 if pool.is_scaled else fmean(start(group.problem) for group in pool.groups)
+        return 1.0 if pool.scales(metric) else fmean(start(group.problem) for group in pool.groups)
 
     def runs(self, single: Pool, seeds: Sequence[int], score: Score) -> PooledCells:
         """Return one configuration's pooled scores, and its mean curves if its problems share checkpoints."""

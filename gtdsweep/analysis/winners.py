@@ -51,13 +51,13 @@ def comparison_table(
             rows += [(pool, *held_out(pool), *base) for pool in pools]
     if not rows:
         raise InputError(f"There is no other learner to compare with the baseline, {label}.")
-    differences, tables = [difference(ours, theirs) for _, ours, _, theirs, _ in rows], []
+    differences, tables = [difference(ours, theirs, score.metric.ideal) for _, ours, _, theirs, _ in rows], []
     for row, gap, p_value in zip(rows, differences, p_values(differences, holm), strict=True):
         pool, ours, runs, theirs, their_runs = row
         lost = "the baseline diverged" if ours.is_finite else "diverged"
         values = {"baseline": label, "holdout": ours.mean, "baseline_holdout": theirs.mean}
         values |= difference_columns(gap) | {"p_value": p_value}
-        values["verdict"] = paired_verdict(gap.mean, p_value) if gap.is_finite else lost
+        values["verdict"] = paired_verdict(score.metric, gap.mean, p_value) if gap.is_finite else lost
         columns = one_row(values) | samples_columns(runs, their_runs, score.metric)
         tables.append(
             reading.frames.table(runs.pool if runs else pool, _ONLY_CONFIG if runs else None, columns)
@@ -68,7 +68,11 @@ def comparison_table(
 def held_out_estimate(reading: Reading, winner: Pool | None, score: Score) -> Estimate:
     """It is infinite where there is no winner."""
     seeds = reading.sweep.transfer_seeds
-    return estimate(reading, winner, seeds, score) if winner else Estimate(np.full(len(seeds), np.inf))
+    return (
+        estimate(reading, winner, seeds, score)
+        if winner
+        else Estimate(np.full(len(seeds), score.metric.worst))
+    )
 
 
 def check_held_out(sweep: Sweep) -> None:
@@ -146,7 +150,9 @@ def _first_candidate(pool: Pool) -> Pool:
 def _transferred(reading: Reading, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
     sweep = reading.sweep
     zero_score = moved.zero_score(score.metric, sweep.transfer_seeds)
-    values = holdout_columns([held_out_estimate(reading, moved if has_winner else None, score)], zero_score)
+    values = holdout_columns(
+        score.metric, [held_out_estimate(reading, moved if has_winner else None, score)], zero_score
+    )
     notes = values.pop("note")
     if not sweep.holdout_count:
         notes = [notes[0].replace("held-out ", ""), _NOT_HELD_OUT]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gtdsweep.results import Results
 
 FORMATS = ("table", "csv", "json", "markdown", "latex")
-_SUMMARIES = "; ".join(f"{name} is {summary.neutral_meaning}" for name, summary in SUMMARIES.items())
+_SUMMARIES = "; ".join(f"{name} is {summary.meaning.format('value')}" for name, summary in SUMMARIES.items())
 _TEXT_COLUMNS = ("env", "learner", "label")
 
 

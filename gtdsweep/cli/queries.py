@@ -9,6 +9,7 @@ import click
 
 from gtdsweep.cli import options
 from gtdsweep.core.columns import COLUMNS, metric_columns
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.scores import score_columns
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 Where = dict[str, Any]
 
 _HOLDOUT = "holdout holdout_low holdout_high"
-_SCHEMA = COLUMNS | metric_columns(["METRIC"])
+_SCHEMA = COLUMNS | metric_columns([Metric("METRIC", "METRIC")])
 
 
 class TableCommand(click.Command):
@@ -39,7 +40,7 @@ def show_best(table: "pd.DataFrame", style: str) -> None:
     options.show(table, style)
     for message in best_warnings(table):
         warn(message)
-    if table[["score", "holdout"]].eq(math.inf).any(axis=None):
+    if table[["score", "holdout"]].abs().eq(math.inf).any(axis=None):
         notify("`gtdsweep diagnose` shows the step at which a cell diverged, and what led there.")
 
 

@@ -5,11 +5,12 @@ carries the role of each of its columns in `frame.attrs[ROLES]`.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from gtdsweep.core.scores import NONZEROS, SUMMARIES, Score, curve_column, metric_title, stderr_column
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.scores import SUMMARIES, Score, curve_column, stderr_column
 
 if TYPE_CHECKING:  # the command line's help reads this module, and must start at once
     import numpy as np
@@ -46,7 +47,7 @@ class Column:
     name: str
     meaning: str
     role: Role = Role.MEASURE
-    is_error: bool = False  # an infinite value then means that a run diverged
+    is_score: bool = False  # an infinite value then means that a run diverged
     is_shared: bool = False  # a problem's rows usually agree on it, so a compact table may state it once
     # Users' options and parameters cannot take a reserved name. A new column is never reserved, so that
     # their code keeps working: in a table that has both, ours ends in an underscore.
@@ -82,13 +83,13 @@ _COLUMNS = (
     Column("weight", "The feature's final weight."),
     Column("weights", "A run's final weights, as the store holds them."),
     # Configurations and winners
-    Column("score", "The mean error on the tuning seeds, which chose the winner.", is_error=True),
+    Column("score", "The metric's mean on the tuning seeds, which chose the winner.", is_score=True),
     Column("stderr", "The standard error of the score.", number_format=SPREAD_FORMAT),
     Column("seeds", "The number of tuning seeds that have run.", is_shared=True),
     Column(
         "holdout",
         "The metric's mean on the held-out seeds. This is the number to report.",
-        is_error=True,
+        is_score=True,
         interval=("holdout_low", "holdout_high"),
     ),
     Column("holdout_low", "The lower end of the 95% interval for the held-out mean."),
@@ -116,21 +117,21 @@ _COLUMNS = (
     # Comparisons
     Column("baseline", "The label that the others are compared with.", is_shared=True),
     Column(
-        "baseline_holdout", "The baseline's held-out error.", is_error=True, is_shared=True, is_reserved=False
+        "baseline_holdout", "The baseline's held-out score.", is_score=True, is_shared=True, is_reserved=False
     ),
     Column(
         "difference",
-        "The held-out error minus the baseline's, or in a leaderboard the leader's, seed by seed.",
+        "The held-out score minus the baseline's, or in a leaderboard the leader's, seed by seed.",
         is_reserved=False,
         interval=("difference_low", "difference_high"),
     ),
     Column("difference_low", "The lower end of the 95% interval for the difference.", is_reserved=False),
     Column("difference_high", "The upper end of the 95% interval for the difference.", is_reserved=False),
     Column("verdict", "Whether the winner is better or worse than the baseline's, or within noise of it."),
-    Column("samples", "The steps after which the mean curve stays at or under the baseline's final error."),
+    Column("samples", "The steps after which the mean curve is as good as the baseline's final value."),
     Column(
         "baseline_samples",
-        "The steps after which the baseline's mean curve stays at or under its final error.",
+        "The steps after which the baseline's mean curve is as good as its final value.",
         is_shared=True,
         is_reserved=False,
     ),
@@ -141,7 +142,7 @@ _COLUMNS = (
         "Whether the winner is the leader, is better or worse than it or within noise of it, or diverged.",
         is_reserved=False,
     ),
-    Column("leader", "The label whose winner has the least tuning score on the problem.", is_reserved=False),
+    Column("leader", "The label whose winner has the best tuning score on the problem.", is_reserved=False),
     Column(
         "p_value",
         "The p-value of the difference, after any correction for the number of comparisons.",
@@ -150,14 +151,14 @@ _COLUMNS = (
     ),
     Column(
         "problem_rank",
-        "The learner's place on the problem by held-out error. Equal errors share their places.",
+        "The learner's place on the problem by held-out score. Equal scores share their places.",
         is_reserved=False,
         number_format="g",
     ),
     Column(
         "mean_rank", "The learner's mean place over the problems.", is_reserved=False, number_format=".2f"
     ),
-    Column("relative", "The held-out error divided by the baseline's.", is_error=True, is_reserved=False),
+    Column("relative", "The held-out error divided by the baseline's.", is_score=True, is_reserved=False),
     Column("relative_low", "The lower end of the 95% interval for the relative error.", is_reserved=False),
     Column("relative_high", "The upper end of the 95% interval for the relative error.", is_reserved=False),
     # Sensitivity
@@ -192,37 +193,28 @@ _COLUMNS = (
 )
 
 
-def metric_columns(metrics: Iterable[str]) -> dict[str, Column]:
+def metric_columns(metrics: Iterable[Metric]) -> dict[str, Column]:
     """Return the columns that are named after these metrics."""
     columns = []
     for metric in metrics:
-        title = metric_title(metric)
+        digits = "#.4g" if metric.chooses else ".4g"  # a count needs no trailing zeros
         columns += [
-            Column(metric, f"The {title} at this step."),
-            Column(curve_column(metric), f"The {title} at each checkpoint, as the store holds it."),
+            Column(metric.name, f"The {metric.title} at this step.", number_format=digits),
+            Column(curve_column(metric), f"The {metric.title} at each checkpoint, as the store holds it."),
         ]
         for by, summary in SUMMARIES.items():
-            name = Score(metric, by).column
-            meaning = f"The {title}, as {summary.neutral_meaning}."
+            name, meaning = Score(metric, by).column, summary.meaning.format("value")
             columns += [
-                Column(name, meaning, is_error=True),
-                Column(
-                    stderr_column(name),
-                    f"The standard error of {name}.",
-                    is_reserved=False,
-                    number_format=SPREAD_FORMAT,
-                ),
+                Column(name, f"The {metric.title}, as {meaning}.", is_score=True, number_format=digits),
+                Column(stderr_column(name), f"The standard error of {name}.", number_format=SPREAD_FORMAT),
             ]
     return {column.name: column for column in columns}
 
 
-COLUMNS = {column.name: column for column in _COLUMNS} | {
-    name: replace(column, is_reserved=False, number_format=".4g")
-    for name, column in metric_columns([NONZEROS]).items()
-}
+COLUMNS = {column.name: column for column in _COLUMNS}
 
 
-def run_columns(metrics: Iterable[str]) -> list[str]:
+def run_columns(metrics: Iterable[Metric]) -> list[str]:
     """Return the columns that a run has besides its scores, if it is kept in full."""
     return [*map(curve_column, metrics), "weights"]
 

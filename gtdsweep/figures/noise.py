@@ -66,7 +66,7 @@ def _transferred(view: View) -> list[_Point]:
         raise InputError(
             f"The transfers ran one winner for all values of {view.hue}, so it cannot be the hue."
         )
-    table = view.results.transfer(view.metric, view.by, **view.where)
+    table = view.results.transfer(view.metric.name, view.by, **view.where)
     if table[_COUNT].isna().any():
         raise InputError(f"The transfers are pooled across {_COUNT}, so there is no count to draw them at.")
     names = [name for name, role in table.attrs[ROLES].items() if role == Role.PROBLEM]

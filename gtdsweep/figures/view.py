@@ -9,7 +9,8 @@ from typing import Any
 from gtdsweep.analysis.analysis import Across, Analysis
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.scores import Score, is_error, metric_title
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.scores import Score
 from gtdsweep.figures.arrangement import Item, Rivals, Subject, arrange, hue_column, split
 from gtdsweep.figures.titles import Columns, Titles, shown_columns
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED
@@ -21,7 +22,7 @@ MAX_PANELS = 24
 @dataclass
 class View:
     results: Analysis
-    metric: str
+    metric: Metric
     by: str
     where: Mapping[str, Any] = field(default_factory=dict)
     x: str | None = None
@@ -47,7 +48,7 @@ class View:
 
     @property
     def metric_name(self) -> str:
-        title = metric_title(self.metric)
+        title = self.metric.title
         return title[0].upper() + title[1:] + self.unit
 
     @property
@@ -56,11 +57,11 @@ class View:
 
     @property
     def is_count(self) -> bool:
-        return not is_error(self.metric)
+        return not self.metric.is_error
 
     @property
     def quantity(self) -> str:
-        return metric_title(self.metric) if self.is_count else "error"
+        return self.metric.title if self.is_count else "error"
 
     @property
     def is_repooled(self) -> bool:

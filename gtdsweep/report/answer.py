@@ -10,14 +10,15 @@ from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.analysis.problem_names import ProblemNames
 from gtdsweep.analysis.winners import by_problem
 from gtdsweep.core.columns import Standing
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.spelling import listed
 from gtdsweep.tables.matrix import held_out_text
 
 
-def verdicts(leaderboard: pd.DataFrame) -> list[str]:
+def verdicts(leaderboard: pd.DataFrame, metric: Metric) -> list[str]:
     """Return a sentence for each problem."""
     problems = with_own_names(leaderboard).groupby("problem", sort=False)
-    return [_sentence(str(problem), _verdict(rows.to_dict("records"))) for problem, rows in problems]
+    return [_sentence(str(problem), _verdict(rows.to_dict("records"), metric)) for problem, rows in problems]
 
 
 def untested_verdicts(results: Analysis) -> list[str]:
@@ -26,9 +27,9 @@ def untested_verdicts(results: Analysis) -> list[str]:
     for pools in by_problem(results.pools({})).values():
         rankings = (results.ranking(pool, results.sweep.select) for pool in pools)
         scores = {each.pool.label: each.mean[each.winner] for each in rankings if each.winner is not None}
-        leader = min(scores, key=scores.__getitem__, default=None)
+        leader = min(scores, key=lambda label: results.sweep.select.metric.loss(scores[label]), default=None)
         verdict = (
-            f"{leader} has the least tuning score, {scores[leader]:.4g}" if leader else "there is no winner"
+            f"{leader} has the best tuning score, {scores[leader]:.4g}" if leader else "there is no winner"
         )
         sentences.append(_sentence(names.of(pools[0]), verdict))
     return [
@@ -42,7 +43,7 @@ def _sentence(problem: str, verdict: str) -> str:
     return f"On {env}{settings and f' ({settings})'}, {verdict}."
 
 
-def _verdict(rows: Sequence[Mapping[Any, Any]]) -> str:
+def _verdict(rows: Sequence[Mapping[Any, Any]], metric: Metric) -> str:
     labels = {each: [row["label"] for row in rows if row["standing"] == each] for each in Standing}
     better, tied, worse = (labels[each] for each in (Standing.BETTER, Standing.TIED, Standing.WORSE))
     if len(labels[Standing.DIVERGED]) == len(rows):
@@ -55,8 +56,8 @@ def _verdict(rows: Sequence[Mapping[Any, Any]]) -> str:
     (leader,) = (row for row in rows if row["standing"] == Standing.LEADER)
     error = " ".join(held_out_text(leader))
     if better:
-        words = f"{leader['label']} was best on the tuning seeds, but its held-out error of {error} is beaten"
-        words += f" by {listed(better)}" + f", and is within noise of {listed(tied)}" * bool(tied)
+        words = f"{leader['label']} was best on the tuning seeds, but its held-out {metric.noun} of {error}"
+        words += f" is beaten by {listed(better)}" + f", and is within noise of {listed(tied)}" * bool(tied)
     elif tied:
         words = f"{leader['label']} leads with {error}, but that is within noise of {listed(tied)}"
     elif worse:
@@ -64,5 +65,5 @@ def _verdict(rows: Sequence[Mapping[Any, Any]]) -> str:
             f"{leader['label']} wins with {error}, and its lead over every other learner is more than noise"
         )
     else:
-        words = f"{leader['label']} has an error of {error}"
+        words = f"{leader['label']} has a held-out {metric.noun} of {error}"
     return words + f"; {listed(labels[Standing.DIVERGED])} diverged" * bool(labels[Standing.DIVERGED])

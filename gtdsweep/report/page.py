@@ -10,7 +10,7 @@ import pandas as pd
 from gtdsweep.analysis.analysis import Analysis
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import checked_output, file_stem
-from gtdsweep.core.scores import SPARSITY, Score
+from gtdsweep.core.scores import Score, companions
 from gtdsweep.figures import make_chart
 from gtdsweep.figures.drawing import draw
 from gtdsweep.figures.view import View
@@ -81,7 +81,7 @@ def _answer(results: Analysis) -> list[Content]:
     if results.sweep.holdout_count < 2:
         return [*untested_verdicts(results)]
     leaderboard = results.leaderboard()
-    return [Table("Leaderboard", leaderboard), *verdicts(leaderboard)]
+    return [Table("Leaderboard", leaderboard), *verdicts(leaderboard, results.sweep.select.metric)]
 
 
 def _telling_tables(sweep: Sweep) -> list[tuple[str, str, str]]:
@@ -117,10 +117,8 @@ def _telling_figures(sweep: Sweep) -> list[tuple[Score, str, list[str]]]:
     if len({each.problem.noise.features for each in sweep.transfers or sweep.groups}) > 1:
         figures.append(("noise", []))
     scored = [(sweep.select, *figure) for figure in (*figures, ("weights", []))]
-    if SPARSITY.metric in sweep.metrics:
-        scored += [
-            (SPARSITY, *each) for each in figures if each in (("curves", []), ("sensitivity", ["eta"]))
-        ]
+    for score in companions(sweep.metrics):
+        scored += [(score, *each) for each in figures if each in (("curves", []), ("sensitivity", ["eta"]))]
     return scored
 
 
@@ -133,8 +131,10 @@ def _picture(results: Analysis, score: Score, kind: str, axes: list[str]) -> lis
 
 
 def _plot_command(sweep: Sweep, score: Score, kind: str, axes: list[str]) -> str:
-    choices = dict(zip("xy", axes, strict=False)) | ({} if score == sweep.select else score._asdict())
-    stem = "-".join([kind, *axes, *[score.metric] * (score != sweep.select)])
+    choices = dict(zip("xy", axes, strict=False)) | (
+        {} if score == sweep.select else {"metric": score.metric.name, "by": score.by}
+    )
+    stem = "-".join([kind, *axes, *[score.metric.name] * (score != sweep.select)])
     return command("plot", sweep.name, kind, **choices, output=f"{file_stem(stem)}.pdf")
 
 

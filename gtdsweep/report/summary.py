@@ -7,7 +7,6 @@ import pandas as pd
 
 from gtdsweep.analysis.analysis import Analysis
 from gtdsweep.analysis.warnings import best_warnings, outdated_warnings
-from gtdsweep.core.scores import SUMMARIES
 from gtdsweep.core.spelling import listed
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pool_checks import pool_warnings
@@ -60,7 +59,7 @@ def notebook_summary(results: Analysis) -> str:
     """Return the sweep's winners and what bears on them, as HTML."""
     sweep, status, best = results.sweep, results.status(), results.best()
     shown, rest = best.head(_ROWS_IN_A_NOTEBOOK), len(best) - _ROWS_IN_A_NOTEBOOK
-    score = f"{sweep.select.column}, which is {SUMMARIES[sweep.select.by].meaning}"
+    score = f"{sweep.select.column}, which is {sweep.select.meaning}"
     return for_notebook(
         f"{sweep.name}: {progress(status)} The winners are chosen by {score}.",
         *tuning_notes(results)[:_ROWS_IN_A_NOTEBOOK],

@@ -17,7 +17,8 @@ def disagreement(record: Record, sweep: Sweep, winner: Group) -> str | None:
         record.read(shelf, winner, sweep.seeds, [column], [column])[column][0]
         for shelf in ("cells", "curves")
     )
-    floor = _TOLERANCE**2 * max(winner.problem.start_scores[sweep.select.metric], 1)
+    start = np.nan_to_num(winner.problem.start_scores[sweep.select.metric.name], posinf=0, neginf=0)
+    floor = _TOLERANCE**2 * max(abs(start), 1)
     if np.isnan(alone).any() or np.allclose(tuned, alone, rtol=_TOLERANCE, atol=floor):
         return None
     return (

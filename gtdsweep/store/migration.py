@@ -15,9 +15,10 @@ import numpy as np
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.scores import AREA, Score, curve_column, is_area, is_every_step
+from gtdsweep.core.scores import AREA, curve_column, is_area, is_every_step, score_column
 from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.core.user_code.references import Source
+from gtdsweep.envs.metrics import find_metric
 from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec
 from gtdsweep.version import FORMAT
 
@@ -128,6 +129,17 @@ def _with_max_rank(by_name: Json) -> Json:
     return {_max_rank(name): value for name, value in by_name.items()}
 
 
+def _describe_metrics(sweep: Json) -> None:
+    """Metrics were stored by name alone."""
+    if isinstance(sweep["select"][0], str):
+        sweep["metrics"] = [*map(_facts, sweep["metrics"])]
+        sweep["select"] = _facts(sweep["select"][0]), sweep["select"][1]
+
+
+def _facts(metric: str) -> Json:
+    return {name: value for name, value in vars(find_metric(metric)).items() if name != "function"}
+
+
 def _drop_unused(sweep: Json) -> None:
     sweep.pop("summaries", None)
     for group in sweep["groups"]:
@@ -143,6 +155,7 @@ _STEPS: list[tuple[int, Callable[[Json], None]]] = [
     (2, _add_submission),
     (2, _mark_faults),
     (3, _rename_learners),
+    (3, _describe_metrics),
     (3, _drop_unused),
 ]
 
@@ -288,7 +301,7 @@ def like_stored(group: Group, replayed: Rows) -> Rows:
     for metric in problem.start_scores:
         starts = [problem.references_on(seed).start_scores[metric] for seed in replayed["seed"].tolist()]
         curves, steps = np.column_stack([starts, replayed[curve_column(metric)]]), [0, *problem.checkpoints]
-        areas[Score(metric, AREA).column] = np.trapezoid(curves, steps) / steps[-1]
+        areas[score_column(metric, AREA)] = np.trapezoid(curves, steps) / steps[-1]
     return replayed | areas
 
 
@@ -325,6 +338,7 @@ def tracked_columns(stored: Collection[str], group: Group, described_as: int) ->
 def current_experiment(found: Json) -> tuple[Json, str | None]:
     """Return an experiment's summary and runs in today's form, and a warning if they may be wrong."""
     found = {"tune": [], "summaries": ["final", "auc"], "across": [], "choices": {}} | found
+    found["facts"] = found.get("facts") or [*map(_facts, found["metrics"])]
     if any(params.get("learner") == "atd" and "rank" in params for _, params, _ in found["runs"]):
         found["columns"] = _with_max_rank(found["columns"])
         found["runs"] = [(tags, _with_max_rank(params), metrics) for tags, params, metrics in found["runs"]]

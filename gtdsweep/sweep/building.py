@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError, blame_place
+from gtdsweep.core.metric import needed_errors
 from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs import Definition
 from gtdsweep.envs.estimated.reads import reads_of
@@ -56,7 +57,7 @@ def _single_specs(
         with blame_place(first.place):
             definition = first.environment.define(dict(first.options))
             _check_needs(first.env, definition, request)
-            definition.footprint(request.settings.metrics).check_sweep(cores)
+            definition.footprint(needed_errors(request.settings.metrics)).check_sweep(cores)
             shared = {
                 "constants": _own_constants(first.env, definition, request),
                 "prediction": definition.prediction if request.settings.tune else "",

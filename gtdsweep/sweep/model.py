@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.scores import BASIC_SUMMARIES, Score, score_columns
 from gtdsweep.core.user_code.reads import StoredReads, as_key
@@ -211,7 +212,7 @@ class SweepSettings(Frozen):
     name: str
     seeds: tuple[int, ...]  # rising
     holdout_count: Annotated[int, Key("holdout_seeds", Count(high=MAX_SEEDS))]
-    metrics: tuple[str, ...]
+    metrics: tuple[Metric, ...]
     select: Score
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
@@ -239,6 +240,11 @@ class Sweep(SweepSettings):
     def problems(self) -> list[ProblemSpec]:
         """The problem of each group and of each transfer, with repeats."""
         return [each.problem for part in (self.groups, self.transfers) for each in part]
+
+    @property
+    def scaled(self) -> tuple[str, ...]:
+        """The metrics that are divided by their value at θ₀."""
+        return tuple(metric.name for metric in self.metrics if self.is_scaled and metric.is_error)
 
     @property
     def score_columns(self) -> list[str]:

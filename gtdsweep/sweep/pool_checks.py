@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import warn
-from gtdsweep.core.scores import is_error
 from gtdsweep.core.spelling import listed
 from gtdsweep.sweep.limits import MAX_GROUP_SCORES
-from gtdsweep.sweep.model import ProblemSpec, Sweep
+from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool, pools_of
 
 _WIDEST_RATIO = 10
@@ -16,19 +16,19 @@ _WIDEST_RATIO = 10
 
 def check_selection(sweep: Sweep) -> None:
     if sweep.is_scaled:
-        _check_scalable(sweep.problems)
+        _check_scalable(sweep)
     pools = pools_of(sweep) if sweep.across or sweep.tune else []
     check_pools(pools, sweep.select.metric)
     if sweep.tune:
         _check_tuned(sweep, [pool for pool in pools if len(pool.candidates) > 1])
 
 
-def check_pools(pools: Sequence[Pool], metric: str) -> None:
+def check_pools(pools: Sequence[Pool], metric: Metric) -> None:
     for message in pool_warnings(pools, metric):
         warn(message)
 
 
-def pool_warnings(pools: Sequence[Pool], metric: str) -> list[str]:
+def pool_warnings(pools: Sequence[Pool], metric: Metric) -> list[str]:
     if not pools or not pools[0].across:
         return []
     if all(len(pool.problems) == 1 for pool in pools):
@@ -66,9 +66,9 @@ def _left_apart(pools: Sequence[Pool]) -> list[str]:
     ]
 
 
-def _unlike_sizes(pools: Sequence[Pool], metric: str) -> list[str]:
-    for pool in (pool for pool in pools if not pool.is_scaled):
-        starts = [each.start_scores[metric] for each in pool.problems if each.start_scores]
+def _unlike_sizes(pools: Sequence[Pool], metric: Metric) -> list[str]:
+    for pool in (pool for pool in pools if metric.is_error and not pool.scaled):
+        starts = [each.start_scores[metric.name] for each in pool.problems if each.start_scores]
         if starts and max(starts) > _WIDEST_RATIO * min(starts):
             return [
                 f"The pooled problems start more than tenfold apart, at errors from {min(starts):.3g} to "
@@ -83,7 +83,7 @@ def _check_tuned(sweep: Sweep, pools: Sequence[Pool]) -> None:
     if not pools:
         warn(f"`tune` has nothing to choose, because no two problems differ only in {names}.")
     for pool in pools:
-        if pool.is_scaled and any(problem.theta0 != "zeros" for problem in pool.problems):
+        if pool.scaled and any(problem.theta0 != "zeros" for problem in pool.problems):
             raise InputError(
                 f"`scale: start` divides by the error at θ₀, which changes with {names} unless θ₀ is 0, so "
                 "the worst start would win. Give the problems `theta0: zeros`, or remove `scale`."
@@ -95,11 +95,12 @@ def _check_tuned(sweep: Sweep, pools: Sequence[Pool]) -> None:
             )
 
 
-def _check_scalable(problems: Sequence[ProblemSpec]) -> None:
-    for problem in problems:
+def _check_scalable(sweep: Sweep) -> None:
+    sweep.select.metric.check_has_ratios("`scale: start`", "Remove `scale`, or select by an error.")
+    for problem in sweep.problems:
         for each in problem.instances.values() or [problem, problem.held_out or problem]:
             for metric in (
-                name for name, score in each.start_scores.items() if is_error(name) and score == 0
+                name for name, score in each.start_scores.items() if name in sweep.scaled and score == 0
             ):
                 raise InputError(
                     f"`scale: start` divides by the error at θ₀, but on {problem.env} that {metric} is 0. "

@@ -11,8 +11,8 @@ from statistics import fmean
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.core.scores import is_error
 from gtdsweep.core.spelling import canonical_name, listed, setting_text
 from gtdsweep.core.values import Setting
 from gtdsweep.sweep.configurations import Configurations, joint_factor
@@ -62,7 +62,7 @@ class Pool:
     groups: tuple[Group, ...]
     whole: Configurations  # those that were tuned, before any filter narrowed them
     across: tuple[str, ...] = ()
-    is_scaled: bool = False
+    scaled: tuple[str, ...] = ()  # the metrics that are divided by their value at θ₀
     tuned: tuple[TunedOption, ...] = ()
     all_groups: tuple[Group, ...] = ()  # if it has been narrowed to some of its problems
 
@@ -140,14 +140,16 @@ class Pool:
         first, *others = (problem.checkpoints for problem in self.problems)
         return first if all(other == first for other in others) else None
 
-    def scales(self, metric: str) -> bool:
-        return self.is_scaled and is_error(metric)
+    def scales(self, metric: Metric | str) -> bool:
+        return str(metric) in self.scaled
 
-    def zero_score(self, metric: str, seeds: Sequence[int]) -> float:
+    def zero_score(self, metric: Metric, seeds: Sequence[int]) -> float:
         """Return the mean score of θ = 0 on these seeds, pooled and scaled as any other is."""
 
         def score(each: ProblemSpec | ReferenceScores) -> float:
-            return each.zero_scores[metric] / (each.start_scores[metric] if self.scales(metric) else 1)
+            return each.zero_scores[metric.name] / (
+                each.start_scores[metric.name] if self.scales(metric) else 1
+            )
 
         return fmean(
             fmean(score(each.references_on(seed)) for seed in (seeds if each.instances else seeds[:1] or [0]))
@@ -208,7 +210,7 @@ class Pool:
         first = self.groups[0]
         groups = [first.model_copy(update={"problem": problem}) for problem in problems]
         tuned = tuned_options({each.name: (each.low, each.high) for each in self.tuned}, problems)
-        return _pool(groups, first.configurations, differing(problems), self.is_scaled, tuned)
+        return _pool(groups, first.configurations, differing(problems), self.scaled, tuned)
 
 
 def pools_of(sweep: Sweep, across: tuple[str, ...] | None = None) -> list[Pool]:
@@ -221,7 +223,7 @@ def pools_of(sweep: Sweep, across: tuple[str, ...] | None = None) -> list[Pool]:
         members.setdefault(key, []).append(group)
     tuned = tuned_options(sweep.tune, [group.problem for group in sweep.groups])
     return [
-        _pool(each, _shared_configurations(each), across, sweep.is_scaled, tuned) for each in members.values()
+        _pool(each, _shared_configurations(each), across, sweep.scaled, tuned) for each in members.values()
     ]
 
 
@@ -284,14 +286,14 @@ def _pool(
     groups: list[Group],
     grid: Configurations,
     across: tuple[str, ...],
-    is_scaled: bool,
+    scaled: tuple[str, ...],
     options: list[TunedOption],
 ) -> Pool:
     tuned = tuple(
         each for each in options if any(g.problem.options.get(each.name) is not None for g in groups)
     )
     groups = sorted((group.having(grid) for group in groups), key=lambda group: _candidate(group, tuned))
-    pool = Pool(tuple(groups), grid, across, is_scaled, tuned)
+    pool = Pool(tuple(groups), grid, across, scaled, tuned)
     if tuned:
         _check_rivalry(pool)
     return replace(pool, whole=pool.configurations)

@@ -1,16 +1,19 @@
 """The learners and built problems that a sweep's descriptions stand for."""
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.files.spool import Spool
-from gtdsweep.core.scores import is_error
+from gtdsweep.core.metric import Metric
 from gtdsweep.envs import Definition, Problem
+from gtdsweep.envs.computed import ResampledComputed
 from gtdsweep.envs.estimated.resampling import Resampled
-from gtdsweep.envs.evaluator import Estimator, Measure
+from gtdsweep.envs.evaluator import Measure
+from gtdsweep.envs.metrics import find_metric
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.identity import make_key
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, LearnerSpec, ProblemSpec, Sweep
@@ -22,24 +25,28 @@ class PreparedProblem:
     """A problem with all that scoring needs worked out, so that a worker solves nothing."""
 
     problem: Problem
+    metrics: tuple[Metric, ...]
     measures: dict[str, Measure]
     divergence_limit: float
     held_out_measures: dict[str, Measure] | None = None  # only if other data scores the held-out seeds
-    resampled: tuple[dict[str, Resampled], ...] = ({}, {})  # the estimated errors, for tuning and held out
+    resampled: tuple[dict[str, Resampled | ResampledComputed], ...] = ({}, {})  # tuning and held out
 
     @classmethod
-    def of(cls, problem: Problem, metrics: tuple[str, ...]) -> "PreparedProblem":
+    def of(cls, problem: Problem, wanted: Sequence[Metric | str]) -> "PreparedProblem":
+        metrics = tuple(find_metric(str(each)) for each in wanted)  # a stored one has no function
+
         def measures(scored: Problem) -> dict[str, Measure]:
-            return {metric: scored.measure(metric) for metric in metrics}
+            return {metric.name: scored.measure(metric.name) for metric in metrics}
 
-        def resampled(scored: Problem) -> dict[str, Resampled]:
-            if not isinstance(scored.evaluator, Estimator):
-                return {}
-            return {metric: scored.evaluator.resampled(metric) for metric in filter(is_error, metrics)}
+        def resampled(scored: Problem, own: dict[str, Measure]) -> dict[str, Resampled | ResampledComputed]:
+            return {each.name: found for each in metrics if (found := scored.resampled(each, own[each.name]))}
 
-        held_out = measures(problem.held_out) if problem.evaluator.held_out else None
-        estimates = resampled(problem), resampled(problem.held_out)
-        return cls(problem, measures(problem), problem.divergence_limit, held_out, estimates)
+        tuning, held_out = (
+            measures(problem),
+            measures(problem.held_out) if problem.evaluator.held_out else None,
+        )
+        estimates = resampled(problem, tuning), resampled(problem.held_out, held_out or tuning)
+        return cls(problem, metrics, tuning, problem.divergence_limit, held_out, estimates)
 
     @property
     def units(self) -> int:
@@ -47,9 +54,9 @@ class PreparedProblem:
 
     @property
     def resampled_values(self) -> int:
-        return sum(each.matrix.nnz + len(each.offset) for each in self.resampled[1].values())
+        return sum(each.values for each in self.resampled[1].values())
 
-    def resampled_on(self, seed: int) -> dict[str, Resampled]:
+    def resampled_on(self, seed: int) -> dict[str, Resampled | ResampledComputed]:
         return self.resampled[seed >= FIRST_HOLDOUT_SEED]
 
     def measures_on(self, seed: int) -> dict[str, Measure]:
@@ -76,7 +83,7 @@ class Registry:
     """
 
     def __init__(
-        self, metrics: tuple[str, ...], own: UserObjects | None = None, reloader: Reloader | None = None
+        self, metrics: tuple[Metric, ...], own: UserObjects | None = None, reloader: Reloader | None = None
     ) -> None:
         self._metrics, self._reloader = metrics, reloader or Reloader()
         self._learners = dict(own.learners) if own else {}

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from gtdsweep.core.columns import COLUMNS, SPREAD_FORMAT, Column, Role, metric_columns
-from gtdsweep.envs import METRICS
+from gtdsweep.envs.metrics import all_metrics
 from gtdsweep.tables.values import readable, texts
 
-_SCHEMA = COLUMNS | metric_columns(METRICS)
+_SCHEMA = COLUMNS | metric_columns(all_metrics().values())
 _UNKNOWN = Column("", "")
 _PLAIN_DIGITS = 6
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -40,7 +40,7 @@ def written_column(values: pd.Series, role: Role | None, is_compact: bool) -> Sh
     def write(value: Any) -> str:
         if role not in (None, Role.MEASURE):
             return readable(value)
-        if schema.is_error and isinstance(value, float) and value == math.inf:
+        if schema.is_score and isinstance(value, float) and math.isinf(value):
             return "diverged"
         return formatted(value, schema.number_format) if is_compact else readable(value, _PLAIN_DIGITS)
 

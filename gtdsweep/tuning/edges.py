@@ -10,7 +10,7 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.sweep.configurations import Configurations
 
-SMALL_GAIN = 0.005  # of the score
+SMALL_GAIN = 0.005  # of the loss
 
 
 def edge_parameters(grid: Configurations, parameters: Sequence[Parameter], rows: Rows) -> list[list[str]]:
@@ -54,16 +54,16 @@ class Line:
     values: np.ndarray
     configs: np.ndarray
 
-    def has_levelled_off(self, scores: np.ndarray) -> bool:
+    def has_levelled_off(self, losses: np.ndarray) -> bool:
         """Far too small a step size is flat too, but its gains are growing."""
-        if len(scores) < 3 or not np.isfinite(scores[:2]).all():
+        if len(losses) < 3 or not np.isfinite(losses[:2]).all():
             return False
-        last_gain, gain_before = np.diff(scores)
+        last_gain, gain_before = np.diff(losses)
         if is_scale(self.parameter) and self.values.min() > 0:
             # From 2 to 3 is a shorter step than from 1 to 2, so it is not expected to gain as much.
             last_step, step_before = np.diff(np.log(self.values))
             gain_before *= min(1, last_step / step_before)
-        return bool(last_gain == 0 or (last_gain < SMALL_GAIN * scores[0] and last_gain < gain_before))
+        return bool(last_gain == 0 or (last_gain < SMALL_GAIN * abs(losses[0]) and last_gain < gain_before))
 
 
 def lines_from_edges(grid: Configurations, parameters: Sequence[Parameter], config: int) -> dict[str, Line]:

@@ -81,12 +81,12 @@ class Estimate:
 UNKNOWN = Estimate(np.array([np.nan]))
 
 
-def difference(one: Estimate, other: Estimate) -> Estimate:
+def difference(one: Estimate, other: Estimate, ideal: float | None = 0) -> Estimate:
     """Both ran on the same seeds and were scored on the same data. It is NaN if either diverged."""
     if not (one.is_finite and other.is_finite):
         return UNKNOWN
-    # Two estimates that were both raised to 0 agree by force, so their errors cannot be taken to cancel.
-    is_floored = ((one.scores == 0) & (other.scores == 0)).any()
+    # Two estimates that were held at the ideal agree by force, so their errors cannot be taken to cancel.
+    is_floored = ((one.scores == ideal) & (other.scores == ideal)).any()
     shifts = one.shifts - (other.shifts[::-1] if is_floored else other.shifts)
     return Estimate(one.scores - other.scores, shifts, one.units)
 

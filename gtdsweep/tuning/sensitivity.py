@@ -26,16 +26,20 @@ class Sensitivity(NamedTuple):
 def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
     """Return one for each parameter that varies, from the configurations that have run.
 
-    Scores are capped at the error of θ₀, so that runs on their way to diverging do not swamp the rest.
+    Scores are capped at that of θ₀, so that runs on their way to diverging do not swamp the rest.
     """
     grid, configs = ranking.pool.configurations, np.sort(ranking.order)
-    scores, values = _on_all_seeds(ranking)[configs], grid.values(configs)
-    limit, drawn = -math.inf, dict[str, np.ndarray]()
-    if ranking.winner is not None:
-        best = ranking.mean[ranking.winner]
-        limit = max(best, _NEAR * best)
-        drawn = _drawn_near(grid, grid.point(ranking.winner), values, scores, limit)
-    is_near, capped = scores <= limit, np.minimum(scores, start_score)
+    values, winner = grid.values(configs), ranking.winner
+    # Shares are of the size of the winner's loss, so where that is negative all are raised to make it so.
+    best = math.inf if winner is None else ranking.loss[winner]
+    lift = 2 * max(0, -best)
+    scores, limit, drawn = _on_all_seeds(ranking, lift)[configs], -math.inf, dict[str, np.ndarray]()
+    if winner is not None and best < math.inf:
+        limit = _NEAR * abs(best)
+        drawn = _drawn_near(grid, grid.point(winner), values, scores, limit)
+    if (cap := ranking.metric.loss(start_score) + lift) == math.inf:
+        cap = scores[np.isfinite(scores)].max(initial=0)
+    is_near, capped = scores <= limit, np.minimum(scores, cap)
     rows = []
     for parameter in ranking.pool.parameters:
         name, column = parameter.name, values[parameter.name]
@@ -49,12 +53,13 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
     return rows
 
 
-def _on_all_seeds(ranking: Ranking) -> np.ndarray:
+def _on_all_seeds(ranking: Ranking, lift: float) -> np.ndarray:
     """Seeds differ in how hard they are, so a mean over only some is scaled as the leaders' would be."""
-    means, winner = ranking.mean.copy(), ranking.winner
-    if winner is None or not ranking.has_every_seed[winner] or means[winner] <= 0:
+    means, winner = ranking.loss + lift, ranking.winner
+    if winner is None or not ranking.has_every_seed[winner] or not 0 < means[winner] < math.inf:
         return means
-    by_seed = ranking.scores[ranking.has_every_seed & (means <= _NEAR * means[winner])].mean(axis=0)
+    leaders = ranking.scores[ranking.has_every_seed & (means <= _NEAR * means[winner])]
+    by_seed = ranking.metric.loss(leaders.mean(axis=0)) + lift
     short = np.flatnonzero((ranking.seeds > 0) & ~ranking.has_every_seed)
     on_the_same = np.where(np.isnan(ranking.scores[short]), 0, by_seed).sum(axis=1) / ranking.seeds[short]
     means[short] *= by_seed.mean() / np.where(on_the_same > 0, on_the_same, by_seed.mean())

@@ -49,9 +49,10 @@ class Tuner:
     def end_probes(self) -> None:
         """Go on, now that the probes have run. Any that has no score has failed, and counts as diverged."""
         if wanted := self.wanted:
-            column = self._sweep.select.column
-            cells = self._read([column], self.pool.having(wanted.configurations))
-            self._answer(np.where(cells.done, cells[column], np.inf)[wanted.numbers, : wanted.seeds])
+            score = self._sweep.select
+            cells = self._read([score.column], self.pool.having(wanted.configurations))
+            scores = np.where(cells.done, cells[score.column], score.metric.worst)
+            self._answer(scores[wanted.numbers, : wanted.seeds])
 
     def missing(self) -> list[Missing]:
         """Return the cells that the search is waiting for. There are none once it has ended."""
@@ -66,7 +67,7 @@ class Tuner:
                 return self._lacking(cells, self._marked(wanted, np.zeros_like(cells.done)))
             self._answer(cells[column][place])
         if cells and grid == self.pool.configurations:
-            self._best = self._files(), Ranking(cells, column).winner
+            self._best = self._files(), Ranking(cells, self._sweep.select).winner
         return []
 
     def winner(self) -> Pool | None:
@@ -75,7 +76,7 @@ class Tuner:
             return None
         column, (files, best) = self._sweep.select.column, self._best or (None, None)
         if files != self._files():
-            best = Ranking(self._read([column], self.pool), column).winner
+            best = Ranking(self._read([column], self.pool), self._sweep.select).winner
         return None if best is None else self.pool.only(best)
 
     def all_missing(self) -> list[Missing]:
@@ -115,7 +116,7 @@ class Tuner:
 
     def _answer(self, scores: np.ndarray) -> None:
         try:
-            self.wanted = self._rounds.send(scores)
+            self.wanted = self._rounds.send(self._sweep.select.metric.loss(scores))
         except StopIteration:
             self.wanted = None
 

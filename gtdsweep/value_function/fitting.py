@@ -39,22 +39,22 @@ def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[s
         raise InputError(f"{group.label} diverged, so it has no value function. {_SMALLER}")
     check_reads(group.problem.env, group.problem)
     prepared = results.registry.problem(group.problem.on_seed(seeds[0]))
-    problem, measure = prepared.problem, prepared.measures[metric := results.chooser(score).metric]
+    problem, metric = prepared.problem, results.chooser(score).metric
+    measure = prepared.measures[metric.name]
     weights = runs["weights"][0]
-    if measure(weights.mean(axis=0)) > measure(problem.theta0):
-        warn(f"{group.label} ends with a higher {metric} than it starts with, so do not trust its values.")
+    if metric.loss(measure(weights.mean(axis=0))) > metric.loss(measure(problem.theta0)):
+        warn(f"{group.label} ends with a worse {metric} than it starts with, so do not trust its values.")
     if problem.unsplit is not problem:
         # The refit learns from the held-out rows too, and a rare reward may be in those alone.
-        parts = measure, prepared.measures_on(FIRST_HOLDOUT_SEED)[metric]
+        parts = measure, prepared.measures_on(FIRST_HOLDOUT_SEED)[metric.name]
 
-        def error(thetas: np.ndarray) -> float:
-            return float(max(np.max(part(thetas)) for part in parts))
+        def loss(thetas: np.ndarray) -> float:
+            return float(max(np.max(metric.loss(part(thetas))) for part in parts))
 
-        limit = max(
-            error(problem.theta0), 2 * error(weights)
-        )  # a slow divergence stops short of the usual one
+        # A slow divergence stops short of the usual limit.
+        limit = max(loss(problem.theta0), loss(weights) + abs(loss(weights)))
         weights = _refitted(results, group, prepared, seeds)
-        if not (np.isfinite(weights).all() and error(weights) <= limit):
+        if not (np.isfinite(weights).all() and loss(weights) <= limit):
             raise InputError(
                 f"{group.label} diverged when it was fitted again on all the log's rows. {_SMALLER}"
             )

@@ -1,12 +1,13 @@
 """The mean error over every step, from the errors at some steps, with a test of whether they are enough."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from gtdsweep.core.area_steps import area_steps
 from gtdsweep.core.compiling.jit import compiled
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notice_scope
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.weights import Weights
@@ -56,9 +57,10 @@ class Areas:
         """Return a row for each metric. A step whose weights were not finite makes a mean infinite."""
         return np.where(np.isnan(self._sums[:, 0]), np.inf, self._sums[:, 0])
 
-    def are_rough(self) -> np.ndarray:
+    def are_rough(self, metrics: Sequence[Metric]) -> np.ndarray:
         """Mark the means whose errors jump about too much between the steps that were scored."""
-        return np.sqrt(self._sums[:, 1]) > _STANDARD_ERROR * self._sums[:, 0]
+        sizes = np.abs([metric.loss(area) for metric, area in zip(metrics, self._sums[:, 0], strict=True)])
+        return np.sqrt(self._sums[:, 1]) > _STANDARD_ERROR * sizes
 
 
 def first_share(last: int) -> float:

@@ -56,10 +56,11 @@ class _Outcomes:
 
     def follow(self, batch: Batch, chunks: Iterable[Transitions], scorer: Scorer, cells: np.ndarray) -> None:
         """Score a batch at each checkpoint after step 0, and drop its cells as they diverge."""
-        task, weights = self._task, self._weights[:, :, None, None]
+        task, counted = self._task, self._weights[:, :, None, None] > 0
         start = scorer.errors(self._first)
         self._shifts.add(0, cells, self._first)
-        sums = np.repeat(weights[:, 0] * start, len(cells), axis=-1)  # like `cells`, in the batch's order
+        sums = np.zeros((len(counted), len(start), len(cells)))  # like `cells`, in the batch's order
+        np.add(sums, start, out=sums, where=counted[:, 0])
         areas = self._start_areas(batch, scorer, start, cells) if task.scores_area else None
         if task.keep_curves:
             self._curves[:, cells, 0] = start
@@ -67,7 +68,7 @@ class _Outcomes:
             sizes, errors = scorer(theta)
             self._shifts.add(index, cells, theta)
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
-                sums += weights[:, index] * errors
+                np.add(sums, errors, out=sums, where=counted[:, index])
             is_sound = sizes <= task.problem.divergence_limit
             sound = slice(None) if (are_all_sound := is_sound.all()) else is_sound
             if task.keep_curves:
@@ -76,7 +77,7 @@ class _Outcomes:
                 self._totals[..., cells[sound]] = sums[..., sound]
                 if areas:
                     self._areas[:, cells[sound]] = areas.means()[:, sound]
-                    self._are_rough[:, cells[sound]] = areas.are_rough()[:, sound]
+                    self._are_rough[:, cells[sound]] = areas.are_rough(task.problem.metrics)[:, sound]
                 if task.keep_curves:
                     self._final_weights[cells[sound]] = theta.whole()[sound]
             if not are_all_sound:
@@ -104,7 +105,7 @@ class _Outcomes:
             next(_at_checkpoints(batch, chunks, self._steps[-1:], areas))
             # A smooth metric keeps its area, which must not depend on the other metrics.
             self._areas[:, cells] = np.where(self._are_rough[:, cells], areas.means(), self._areas[:, cells])
-            self._are_rough[:, cells] &= areas.are_rough()
+            self._are_rough[:, cells] &= areas.are_rough(task.problem.metrics)
 
     def rows(self) -> Rows:
         task = self._task
@@ -115,10 +116,12 @@ class _Outcomes:
             zip(AT_CHECKPOINTS, self._totals / self._weights.sum(axis=1)[:, None, None], strict=True)
         )
         scores |= {AREA: self._areas} if task.scores_area else {}
-        for i, metric in enumerate(task.problem.measures):
-            rows |= {Score(metric, by).column: scores[by][i] for by in SUMMARIES if by in scores}
+        for i, metric in enumerate(task.problem.metrics):
+            rows |= {
+                Score(metric, by).column: metric.or_worst(scores[by][i]) for by in SUMMARIES if by in scores
+            }
             if task.keep_curves:
-                rows[curve_column(metric)] = self._curves[i, :, -len(task.checkpoints) :]
+                rows[curve_column(metric)] = metric.or_worst(self._curves[i, :, -len(task.checkpoints) :])
         return rows | self._shifts.columns() | ({"weights": self._final_weights} if task.keep_curves else {})
 
 

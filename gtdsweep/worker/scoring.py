@@ -19,9 +19,11 @@ from gtdsweep.core.compiling.simd import (
     store,
 )
 from gtdsweep.envs import Quadratic
+from gtdsweep.envs.computed import Computed
 from gtdsweep.envs.estimated.errors import SparseQuadratic
-from gtdsweep.envs.evaluator import Measure, nonzeros
+from gtdsweep.envs.evaluator import Measure
 from gtdsweep.envs.exact.quadratic import floored
+from gtdsweep.envs.metrics.nonzeros import NONZEROS
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.sparse_rows import SparseRows
 
@@ -56,7 +58,9 @@ class Scorer:
 def _scoring(measure: Measure) -> Callable[[Weights], np.ndarray]:
     if isinstance(measure, SparseQuadratic):
         return SparseRows(measure)
-    return lambda weights: weights.nonzeros() if measure is nonzeros else measure(weights.whole())
+    if isinstance(measure, Computed) and measure.metric == NONZEROS:  # sparse engines keep a count
+        return lambda weights: weights.nonzeros()
+    return lambda weights: measure(weights.whole())
 
 
 class _Quadratics:

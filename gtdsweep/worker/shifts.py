@@ -4,6 +4,7 @@ import numpy as np
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, CONFIDENCE, RESAMPLES, band_columns, shifts_column
+from gtdsweep.envs.computed import ResampledComputed
 from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.task import Task
@@ -39,7 +40,7 @@ class Shifts:
                 for share, each in zip(shares, shifts, strict=True):
                     areas[cells] += share * each
 
-    def _resampled(self, cells: np.ndarray) -> list[Resampled]:
+    def _resampled(self, cells: np.ndarray) -> list[Resampled | ResampledComputed]:
         seed = self._task.seeds[cells[0] // self._task.configs]
         return [self._task.problem.resampled_on(seed)[metric] for metric in self.metrics]
 

@@ -68,8 +68,8 @@ def test_best_shows_it_beside_the_error(results):
 
 def test_it_never_chooses_a_winner(results):
     sweep = {"steps": 9, "seeds": 1, "envs": "boyan", "learners": "td", "grid": {"alpha": 0.1}}
-    assert results.sweep.select.metric == "rmsve"
-    assert resolved(sweep | {"metrics": "nonzeros"}).select.metric == "rmspbe"
+    assert results.sweep.select.metric.name == "rmsve"
+    assert resolved(sweep | {"metrics": "nonzeros"}).select.metric.name == "rmspbe"
     with pytest.raises(InputError, match="one that learns nothing would win"):
         resolved(sweep | {"select": {"metric": "nonzeros"}})
     for table in (results.best, results.compare, results.sensitivity):

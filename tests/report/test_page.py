@@ -55,7 +55,7 @@ def test_report_has_every_part(report):
     assert "every configuration diverged" in text
     assert "A comparison needs held-out seeds" in text
     least = load("plain", report.parent).best().nsmallest(1, "score").iloc[0]
-    assert f"On random-mdp-small, {least['label']} has the least tuning score, {least['score']:.4g}." in text
+    assert f"On random-mdp-small, {least['label']} has the best tuning score, {least['score']:.4g}." in text
     # Bars, curves, a waterfall, two sensitivities, a heat map, noise and weights; then bars, curves, weights.
     assert text.count("data:image/svg+xml") == 8 + 3
 
@@ -81,7 +81,7 @@ def test_the_answer_comes_first_and_the_page_fits_a_phone(report):
         assert tags[:6] == ["H2", "FIGURE", "P", "UL", "NAV", "SECTION"]
         assert page.locator("#part-1 > figure .matrix tbody th").all_inner_texts() == [LABEL, "mine"]
         sentence = page.locator("#part-1 > p").inner_text()
-        assert f"{LABEL} has an error of" in sentence and sentence.endswith("; mine diverged.")
+        assert f"{LABEL} has a held-out error of" in sentence and sentence.endswith("; mine diverged.")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

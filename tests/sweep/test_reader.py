@@ -186,7 +186,7 @@ def test_seeds(read):
 def test_the_selection_metric_is_stored_with_the_others(read):
     sweep = read(metrics="[RMSPBE, rmspbe]", select="{metric: msve, by: AUC}")
     assert (sweep.metrics, *sweep.select) == (("rmspbe", "msve"), "msve", "auc")
-    assert read(metrics="[rmsve, rmspbe]").select.metric == "rmsve"
+    assert read(metrics="[rmsve, rmspbe]").select.metric.name == "rmsve"
 
 
 def test_the_error_of_zero_weights(read):

@@ -6,12 +6,12 @@ from gtdsweep.core.columns import COLUMNS, USUAL_PARAMETERS, metric_columns
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
-from gtdsweep.envs import METRICS
+from gtdsweep.envs.metrics import all_metrics
 
 # A key of an entry, and the keywords of methods that take columns as keywords too.
 _KEYWORDS = ("name", "lambda_", "metric", "by", "top", "kind", "x", "y", "engine")
 _RESERVED = {*_KEYWORDS} | {
-    name for name, column in (COLUMNS | metric_columns(METRICS)).items() if column.is_reserved
+    name for name, column in (COLUMNS | metric_columns(all_metrics().values())).items() if column.is_reserved
 }
 _RESERVED_PREFIXES = ("noise_", "holdout")
 _FREE_NAMES = {"seed": "instance"}

@@ -6,19 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from gtdsweep.core.files.paths import expanded
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.scores import (
     AREA,
-    NONZEROS,
     SUMMARIES,
     Score,
-    check_compares_features,
-    check_is_error,
-    is_error,
-    is_projected,
 )
 from gtdsweep.core.values import Count
-from gtdsweep.envs import METRICS
+from gtdsweep.envs.metrics import all_metrics
 from gtdsweep.sweep.limits import (
     MAX_CELLS,
     MAX_GROUP_SCORES,
@@ -95,7 +91,7 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     metrics, score = _scores(fields.get("metrics"), fields.get("select.metric"), by, usual)
     if tune:
         with fields["select.tune"].blame():
-            check_compares_features(score.metric, f"Put `metric: {usual}` in `select`.")
+            score.metric.check_chooses(among_features=True, remedy=f"Put `metric: {usual}` in `select`.")
     plain.setdefault("holdout_count", len(seeds))
     settings = SweepSettings(
         name=name, seeds=seeds, metrics=metrics, select=score, tune=tune, text=text, submission=submission,
@@ -109,7 +105,7 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
         warn(
             f"{fields['search'].place}: `widen` extends axes that list two or more values, and there is none."
         )
-    if is_projected(score.metric) and any(len(grid.axes.get("lambda", ())) > 1 for grid in grids):
+    if score.metric.is_projected and any(len(grid.axes.get("lambda", ())) > 1 for grid in grids):
         notify(f"{score.metric} is measured at λ = 0, which favours it. To choose λ, select by rmsve.")
     return request
 
@@ -158,15 +154,18 @@ def _seeds(node: Node) -> tuple[int, ...]:
     return read_integers(node, "seeds", 0, FIRST_HOLDOUT_SEED - 1, MAX_SEEDS)
 
 
-def _scores(listed: Node | None, chosen: Node | None, by: str, usual: str) -> tuple[tuple[str, ...], Score]:
+def _scores(
+    listed: Node | None, chosen: Node | None, by: str, usual: str
+) -> tuple[tuple[Metric, ...], Score]:
     """Return the metrics to store, and the score that picks winners."""
     nodes = read_axis(listed, "metrics") if listed else []
-    metrics = [node.choice("A metric", (*METRICS, NONZEROS)) for node in nodes]
-    metric = next(filter(is_error, metrics), usual)
+    known = all_metrics()
+    metrics = [known[node.choice("A metric", known)] for node in nodes]
+    metric = next((each for each in metrics if each.chooses), known[usual])
     if chosen:
-        metric = chosen.choice("A metric", (*METRICS, NONZEROS))
+        metric = known[chosen.choice("A metric", known)]
         with chosen.blame():
-            check_is_error(metric)
+            metric.check_chooses()
     return tuple(dict.fromkeys([*metrics, metric])), Score(metric, by)
 
 

@@ -39,8 +39,9 @@ def summary(results: Results, level: str) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "level": level,
-        "metrics": sweep.metrics,
-        "select": list(sweep.select),
+        "metrics": [metric.name for metric in sweep.metrics],
+        "facts": sweep.model_dump(mode="json", include={"metrics"})["metrics"],
+        "select": [sweep.select.metric.name, sweep.select.by],
         "summaries": sweep.required_summaries,
         "across": sweep.across,
         "tune": [name for name in schema.names if name in sweep.tune],
@@ -71,7 +72,7 @@ class _PoolRuns:
             *(part for g in pool.groups for part in (migration.tracked_key(g), g.label, g.problem.env))
         )[:16]
         self._cells = results.pooled_cells(pool, self._sweep.required_columns)
-        self._ranking = Ranking(self._cells, self._sweep.select.column)
+        self._ranking = Ranking(self._cells, self._sweep.select)
         # The pool's run has every column. The others repeat only those that tell groups apart.
         self._columns = self._texts_of(pool)
         self._outdated = _texts({names.OUTDATED: outdated_remark(pool.groups)})
@@ -206,7 +207,7 @@ class _PoolRuns:
         for metric in self._sweep.metrics:
             mean = runs[curve_column(metric)][0].mean(axis=0)
             if points := [(steps[index], float(mean[index])) for index in kept if np.isfinite(mean[index])]:
-                curves[metric] = points
+                curves[metric.name] = points
         return curves
 
     def _key(self, *identity: object) -> str:

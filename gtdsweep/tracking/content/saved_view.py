@@ -10,7 +10,6 @@ from gtdsweep.tracking.content import names
 
 _FIRST = "gtdsweep"  # the key of the view that a link opens
 _COLUMN_PIXELS, _NAME_PIXELS = 110, 340
-_BY_SCORE = {"orderByKey": "metrics.`score`", "orderByAsc": True}
 _IS_CONFIG = f"tags.`{names.LEVEL}` = 'config'"
 
 
@@ -41,8 +40,9 @@ def view_tags(sweep: Sweep) -> dict[str, str]:
             {"uuid": "scores", "name": "Model metrics", "display": True, "isReordered": True}
         ],
     }
+    by_score = {"orderByKey": "metrics.`score`", "orderByAsc": sweep.select.metric.sign > 0}
     views = {
-        _FIRST: _view("Winners", f"tags.`{names.WINNER}` = 'true'", [*held_out, "score"], varied, _BY_SCORE),
+        _FIRST: _view("Winners", f"tags.`{names.WINNER}` = 'true'", [*held_out, "score"], varied, by_score),
         f"{_FIRST}-configurations": _view(
             "Configurations",
             f"{_IS_CONFIG} and metrics.diverged = 0",

@@ -10,12 +10,10 @@ import pyarrow as pa
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import to_frame, with_roles
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import (
-    SPARSITY,
     Score,
-    check_compares_features,
-    check_is_error,
-    score_columns,
+    companions,
 )
 from gtdsweep.results import Results
 from gtdsweep.tracking.content import names
@@ -39,10 +37,13 @@ class TrackedRuns:
             f"The artifacts of {name!r} are out of reach, so this holds only its runs, tracked at level "
             f"{self.level}. Missing: {_LACKS[self.level]}curves, weights, figures, comparisons and SQL."
         )
-        self._metrics, self._select, self._types = found["metrics"], Score(*found["select"]), found["columns"]
+        self._metrics = {each["name"]: Metric(**each) for each in found["facts"]}
+        self._select = Score(self._metrics[found["select"][0]], found["select"][1])
+        self._types = found["columns"]
         self._tuned = found["tune"]
         self._parameters = [*self._tuned, *list(self._types)[list(self._types).index("label") + 1 :]]
-        self._scores = score_columns(self._metrics, found["summaries"])
+        scores = (Score(metric, by) for metric in self._metrics.values() for by in found["summaries"])
+        self._scores = {score.column: score for score in scores}
         self._across = found["across"]
         self._runs, self._choices = found["runs"], found["choices"]
         self._groups = {run[0][names.GROUP]: run for run in self._runs if run[0][names.LEVEL] == "group"}
@@ -61,7 +62,7 @@ class TrackedRuns:
         return self._narrowed(self._frame("cell", types), where, "seed", "diverged").drop(columns="group")
 
     def configs(self, metric: str | None = None, by: str | None = None, **where: Any) -> pd.DataFrame:
-        table = self._configs(metric, by, where)
+        table = self._configs(self._score(metric, by), where)
         return table.drop(columns=["group", "problems", *names.WINNER_METRICS, *_TEXTS], errors="ignore")
 
     def best(
@@ -70,11 +71,12 @@ class TrackedRuns:
         """Return each group's `top` configurations. Only the sweep's own winners have held-out columns."""
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}.")
-        check_is_error((metric or self._select.metric).lower())
-        table = self._configs(metric, by, where)
-        if table[["group", *self._tuned]].drop_duplicates()["group"].duplicated().any():
-            check_compares_features((metric or self._select.metric).lower())
-        order = best_first(*(table[name].to_numpy(float) for name in ("score", "seeds", "diverged")))
+        table = self._configs(score := self._score(metric, by), where)
+        score.metric.check_chooses(
+            table[["group", *self._tuned]].drop_duplicates()["group"].duplicated().any()
+        )
+        means, seeds, diverged = (table[name].to_numpy(float) for name in ("score", "seeds", "diverged"))
+        order = best_first(score.metric.loss(means), seeds, diverged)
         table = table.iloc[order].sort_values("group", kind="stable")
         rank = "rank_" if "rank" in self._types else "rank"  # it gives way to a parameter, such as atd's
         table[rank] = table.groupby("group").cumcount() + 1
@@ -88,7 +90,7 @@ class TrackedRuns:
         measured = [
             "score",
             "stderr",
-            *[SPARSITY.column] * (SPARSITY.metric in self._metrics),
+            *(each.column for each in companions(self._metrics.values())),
             "seeds",
             *names.WINNER_METRICS[:-1],
             "at_edge",
@@ -99,14 +101,16 @@ class TrackedRuns:
         ]
         return table[[*self._types, *measured]].reset_index(drop=True)
 
-    def _configs(self, metric: str | None, by: str | None, where: Mapping[str, Any]) -> pd.DataFrame:
-        criterion = Score((metric or self._select.metric).lower(), (by or self._select.by).lower())
-        if (column := criterion.column) not in self._scores:
+    def _score(self, metric: str | None, by: str | None) -> Score:
+        if (column := f"{metric or self._select.metric}_{by or self._select.by}".lower()) not in self._scores:
             raise InputError(f"The sweep has no score {column}, only {', '.join(self._scores)}.")
+        return self._scores[column]
+
+    def _configs(self, criterion: Score, where: Mapping[str, Any]) -> pd.DataFrame:
         types = {"score": "double", "stderr": "double", "seeds": "int64", "diverged": "int64"}
         types |= {"problems": "int64"} if self._across else {}
         table = self._frame("config", types | dict.fromkeys(names.WINNER_METRICS, "double"))
-        table["score"], table[list(_TEXTS)] = table[column], table[list(_TEXTS)].fillna("")
+        table["score"], table[list(_TEXTS)] = table[criterion.column], table[list(_TEXTS)].fillna("")
         if criterion != self._select:
             table[["stderr", *names.WINNER_METRICS]], table[list(_TEXTS)] = np.nan, ""
         return self._narrowed(table, where)
@@ -134,7 +138,8 @@ class TrackedRuns:
         table = pa.table(
             {name: pa.array([row.get(name) for row in rows]).cast(kind) for name, kind in types.items()}
         )
-        frame = to_frame(table).fillna(dict.fromkeys(scores, np.inf))  # a diverged run has no scores
+        worst = {column: score.metric.worst for column, score in scores.items()}
+        frame = to_frame(table).fillna(worst)  # a diverged run has no scores
         first = self._types.keys() | {"group", "seed"}
         return frame.sort_values(
             [name for name in types if name in first], key=self._as_stored, ignore_index=True

@@ -1,4 +1,4 @@
-"""What a search is: a generator that asks for cells, and is sent their scores.
+"""What a search is: a generator that asks for cells, and is sent their losses, of which less is better.
 
 It sees nothing else, and no held-out seed. So replaying it against the store resumes it, and it ends the
 same way however its cells were batched.
@@ -22,7 +22,7 @@ class Wanted:
     is_probe: bool = False  # these lie outside the pool's grid, and do not become part of it
 
 
-# The scores have a row for each configuration and a column for each seed, and are infinite where a cell
+# The losses have a row for each configuration and a column for each seed, and are infinite where a cell
 # diverged. A search returns the numbers of the configurations that it ran on every seed.
 Rounds = Generator[Wanted, np.ndarray, np.ndarray]
 

@@ -186,7 +186,7 @@ def test_the_reference_sees_only_learning_rows_and_is_fitted_once_for_all_featur
 
 def test_a_problem_that_is_already_made_keeps_its_default_metric():
     problem = make_problem(numbered([2] * 20))
-    assert resolved(SMALL | {"envs": [problem], "noise": {}}).metrics == ("rmsre",)
+    assert resolved(SMALL | {"envs": [problem], "noise": {}}).select.metric.name == "rmsre"
 
 
 def with_a_hole():

@@ -1,0 +1,104 @@
+"""What a sweep measures of its weights, and which way is better."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from gtdsweep.core.exceptions import InputError
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number that is measured of a run's weights, such as an error. Nothing else knows its direction.
+
+    A stored sweep keeps every field but `function`, so its results can be read without the metric's code.
+
+    Attributes:
+        name: What sweep files and columns call it.
+        title: What a sentence or an axis calls it.
+        function: Takes weights, with a row for each cell, and the problem, and returns a number for each
+            row. The errors that problems compute for themselves have none.
+        better: Whether "less" or "more" is better.
+        ideal: The score that nothing can beat, if there is one. Shares such as "within 10% of the winner"
+            are of the distance from it, or else from 0.
+        needs: The errors that `function` asks of `problem.error`. A problem that lacks one is refused.
+        chooses: Whether it may choose winners. It may not if a run that learns nothing would win.
+        is_projected: Whether it sees only what the features can express, and so cannot compare features.
+    """
+
+    name: str
+    title: str
+    # Pydantic reads the metadata, and leaves this field out of the stored sweep.
+    function: Callable[[Any, Any], Any] | None = field(
+        default=None, compare=False, repr=False, metadata={"exclude": True}
+    )
+    _: KW_ONLY
+    better: Literal["less", "more"] = "less"
+    ideal: float | None = None
+    needs: tuple[str, ...] = ()
+    chooses: bool = True
+    is_projected: bool = False
+
+    def __post_init__(self) -> None:
+        if self.better not in ("less", "more"):
+            raise InputError(f"`better` of the metric {self} must be 'less' or 'more', not {self.better!r}.")
+        object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_error(self) -> bool:
+        """An error is at least 0, and 0 at best. Only errors have ratios, and can be scaled by θ₀'s."""
+        return self.better == "less" and self.ideal == 0
+
+    @property
+    def noun(self) -> str:
+        return "error" if self.is_error else self.title
+
+    @property
+    def sign(self) -> int:
+        """What a difference of scores is multiplied by, to be negative where the first is better."""
+        return 1 if self.better == "less" else -1
+
+    @property
+    def worst(self) -> float:
+        """The score of a run that diverged."""
+        return self.sign * math.inf
+
+    def loss(self, scores: Any) -> Any:
+        """Turn scores so that less is better, `ideal` is 0 and `worst` is +∞. NaN, for missing, stays."""
+        return scores if self.is_error else self.sign * (scores - (self.ideal or 0))
+
+    def or_worst(self, measured: Any) -> Any:
+        """Return measured values as scores. Any that is not finite counts as diverged."""
+        import numpy as np  # the command line's help reads this module, and must start at once
+
+        return np.where(np.isfinite(measured), measured, self.worst)
+
+    def check_chooses(self, among_features: bool = False, remedy: str = "") -> None:
+        """Raise an `InputError` if it would choose a winner that is no good."""
+        if not self.chooses:
+            raise InputError(
+                f"{self} cannot rank configurations: one that learns nothing would win. Rank by an error. "
+                f"With {self} in `metrics`, the winners' table has {self}_final too."
+            )
+        if among_features and self.is_projected:
+            raise InputError(
+                f"{self} cannot choose among the features that `tune` names: it measures only the error that "
+                "they can express, so the poorest would win. "
+                + (remedy or "Rank by the sweep's own metric, or filter to one choice of features.")
+            )
+
+    def check_has_ratios(self, use: str, remedy: str) -> None:
+        """Raise an `InputError` unless it is an error. `use` names what would divide one score by another."""
+        if not self.is_error:
+            raise InputError(
+                f"{use} divides one score by another, which makes sense only for an error, and {self} is "
+                f"not one. {remedy}"
+            )
+
+
+def needed_errors(metrics: Iterable[Metric]) -> tuple[str, ...]:
+    return tuple(name for metric in metrics for name in metric.needs)
