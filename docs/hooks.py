@@ -9,11 +9,8 @@ import click
 import gtdsweep
 from gtdsweep import envs, learners
 from gtdsweep.cli import main, reference
-from gtdsweep.envs.problem import Problem
 from gtdsweep.learners import LEARNERS, batch, rules, schemes
 from gtdsweep.learners.learner import BATCH, FAMILIES
-from gtdsweep.results import Results
-from gtdsweep.value_function.function import ValueFunction
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
@@ -25,7 +22,6 @@ def api() -> Iterator[str]:
         f"`{module.__name__}`": [getattr(module, name) for name in module.__all__]
         for module in (gtdsweep, learners, envs)
     }
-    sections["What the functions return"] = [Results, Problem, ValueFunction]
     shown = set()
     for heading, values in sections.items():
         yield f"## {heading}"

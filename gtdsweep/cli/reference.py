@@ -14,6 +14,7 @@ from gtdsweep.envs import ENVIRONMENTS, Environment
 from gtdsweep.learners import LEARNERS, Learner, batch, rules, schemes
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.learner import BATCH, CONVERGENT, FAMILIES
+from gtdsweep.learners.optimizer import why_no_scheme
 
 
 def summaries(what: str) -> pd.DataFrame:
@@ -57,6 +58,8 @@ def learner_text(*forms: Learner) -> str:
         takers = [f"`{form.name}`" for form in forms if parameter in form.all_parameters]
         only = f" Only in {', '.join(takers)}." if len(takers) < len(forms) else ""
         lines.append(_item(parameter.name, parameter.range, _default(parameter)) + only)
+    if not why_no_scheme(forms[0]):
+        lines.append("- `optimizer`, `beta1` and `beta2` choose its step-size scheme.")
     return "\n\n".join([*parts, "\n".join(lines)])
 
 

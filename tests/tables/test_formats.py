@@ -195,3 +195,13 @@ def test_bad_outputs_are_refused(tmp_path, name, cause):
 def test_tables_load_no_drawing_code():
     code = "import sys, gtdsweep.tables.formats; print(sorted({'matplotlib', 'jinja2'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_compact_table_hides_the_betas_that_do_nothing():
+    def shown(optimizers):
+        frame = best(label=["a", "b"], rank=1).assign(optimizer=optimizers, beta1=0.9, beta2=0.999)
+        frame.attrs[ROLES] |= dict.fromkeys(["optimizer", "beta1", "beta2"], "parameter")
+        return render(frame, "markdown")
+
+    assert "optimizer=sgd" in shown(["sgd", None]) and "beta" not in shown(["sgd", "sgd"])
+    assert "beta1" not in (mixed := shown(["sgd", "rmsprop"])) and mixed.count("0.999") == 1

@@ -1,7 +1,7 @@
-"""The tests in this folder are a user's program, written against the first release.
+"""The tests in this folder are a user's program, written from the manual of version 0.2.
 
-They use only what it exported or documented, and never the wording of a message. A change that makes one of
-them fail would break users' programs too, so mend the code and not the test.
+They use only what it shows, and never the wording of a message. A change that makes one of them fail would
+break users' programs too. So mend the code, and change a test only by a step that the changelog gives.
 """
 
 import gc

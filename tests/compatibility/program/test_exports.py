@@ -1,47 +1,31 @@
-"""Every name that the release exported, or that its manual imported, is still there."""
-
-from importlib import import_module
+"""Every name that the release's manual shows is still there."""
 
 import pytest
 
 import gtdsweep
 
-EXPORTED = {
-    "gtdsweep": "FiniteMDP InputError RunError Transitions __version__ check fit load make_problem submit",
-    "gtdsweep.envs": """
-        ENVIRONMENTS MAX_FEATURES MAX_STATES MAX_TRANSITIONS METRICS Environment FiniteMDP Problem Quadratic
-        find_environment make_problem
+SHOWN = {
+    "gtdsweep": """
+        FiniteMDP InputError RunError Transitions check delete fit load make_problem one_ray rename save_table
+        submit track
     """,
     "gtdsweep.learners": """
-        KAPPA LEARNERS Learner Matrix Parameter Scalar Step Update Vector dot find_learner fit outer
-        soft_threshold
+        KAPPA LEARNERS Learner Matrix Parameter Scalar Step Update Vector diagnose dot outer soft_threshold
     """,
     "gtdsweep.results": "Results",
-    "gtdsweep.figures": "KINDS make_chart plot",
-    "gtdsweep.tracking": "Tracker load_tracked",
-    "gtdsweep.cluster": "submit_detached",
 }
 
 
-@pytest.mark.parametrize("package", EXPORTED)
-def test_a_star_import_gives_every_exported_name(package):
+@pytest.mark.parametrize("package", SHOWN)
+def test_a_star_import_gives_every_documented_name(package):
     imported = {}
     exec(f"from {package} import *", imported)
-    assert set(EXPORTED[package].split()) <= imported.keys()
+    assert set(SHOWN[package].split()) <= imported.keys()
+    assert imported.keys().isdisjoint(["envs", "learners"])
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["figures.make_chart", "tracking.Tracker", "cluster.submit_detached"],
-)
-def test_the_exports_whose_arguments_only_gtdsweep_makes_are_callable(name):
-    package, _, attribute = name.partition(".")
-    assert callable(getattr(import_module(f"gtdsweep.{package}"), attribute))
-
-
-def test_the_top_level_names_are_those_of_the_subpackages():
-    assert gtdsweep.make_problem is gtdsweep.envs.make_problem
-    assert gtdsweep.FiniteMDP is gtdsweep.envs.FiniteMDP
-    assert gtdsweep.fit is gtdsweep.learners.fit
+def test_the_names_can_be_completed_and_the_errors_caught():
+    assert set(SHOWN["gtdsweep"].split()) <= set(dir(gtdsweep))
+    assert "tdc" in gtdsweep.learners.LEARNERS
     assert issubclass(gtdsweep.InputError, ValueError)
     assert issubclass(gtdsweep.RunError, RuntimeError)

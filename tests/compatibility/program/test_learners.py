@@ -1,5 +1,7 @@
 """Fitting a learner, and writing and checking one's own."""
 
+from runpy import run_path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,7 +19,6 @@ from gtdsweep.learners import (
     Update,
     Vector,
     dot,
-    find_learner,
     outer,
     soft_threshold,
 )
@@ -59,12 +60,9 @@ def test_fit_rejects_bad_input_and_returns_diverged_weights(data):
     assert not (np.abs(fit("td", data, alpha=100)) < 1e6).all()
 
 
-def test_learners_are_found_by_name_and_by_reference(project, data):
-    assert find_learner("L1TD") == (LEARNERS["td-ist"], None)
-    learner, source = find_learner("./my_rule.py:MY_TDRC", project)
-    assert isinstance(learner, Learner)
-    assert learner.name == "my-tdrc"
-    assert source is not None
+def test_learners_are_found_by_name_and_by_reference(data):
+    assert_array_equal(fit("L1TD", data, alpha=0.02, eta=0.01), fit("td-ist", data, alpha=0.02, eta=0.01))
+    learner = run_path("my_rule.py")["MY_TDRC"]
     expected = fit("tdrc", data, alpha=0.02, kappa=2, ridge=0.5, lambda_=0.5)
     for mine in (learner, "./my_rule.py:MY_TDRC", "my_rule:MY_TDRC"):
         assert_array_equal(fit(mine, data, alpha=0.02, kappa=2, pull=0.5, lambda_=0.5), expected)
@@ -169,7 +167,7 @@ def test_every_documented_operation_compiles(data):
 
 
 def test_check_passes_a_sound_learner_from_python_and_from_the_command_line(rows):
-    table = gtdsweep.check(find_learner("./my_rule.py:MY_TDRC")[0], pull=0.5)
+    table = gtdsweep.check(run_path("my_rule.py")["MY_TDRC"], pull=0.5)
     assert {"check", "result", "detail"} <= set(table)
     assert {"engines", "batching", "episodes", "true values", "fixed point"} <= set(table["check"])
     assert "fail" not in set(table["result"])

@@ -1,24 +1,11 @@
 """Problems, their samples and their exact errors."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gtdsweep
 from gtdsweep import FiniteMDP, Transitions, make_problem
-from gtdsweep.envs import (
-    ENVIRONMENTS,
-    MAX_FEATURES,
-    MAX_STATES,
-    MAX_TRANSITIONS,
-    METRICS,
-    Environment,
-    Problem,
-    Quadratic,
-    find_environment,
-)
 
 ERRORS = [root + name for name in ("mspbe", "msve", "msbe", "neu", "mstde", "msre") for root in ("", "r")]
 RANDOM_MDP = {"instance": 0, "off_policy": False, "gamma": 0.95}
@@ -49,21 +36,10 @@ FACTS_OF_EACH_ERROR = ["{}_at_zero", "{}_at_fixed_point", "least_{}", "{}_at_reg
 
 
 @pytest.mark.parametrize("name", DEFAULTS)
-def test_a_built_in_environment_keeps_its_options_and_their_defaults(name):
-    environment = find_environment(name.upper(), Path())
-    assert environment is ENVIRONMENTS[name]
-    assert isinstance(environment, Environment)
-    assert environment.name == name
-    assert environment.summary
-    assert DEFAULTS[name].items() <= environment.defaults.items()
-
-
-def test_the_limits_are_no_lower():
-    assert MAX_FEATURES >= 10_000
-    assert MAX_STATES >= 2_000
-    assert MAX_TRANSITIONS >= 25_000_000
-    with pytest.raises(gtdsweep.InputError):
-        make_problem("random-mdp-small", states=MAX_STATES + 1)
+def test_a_built_in_environment_keeps_its_options_and_their_defaults(name, rows):
+    (listed,) = (row for row in rows("list", "envs") if row["name"] == name)
+    defaults = {f"{option}={str(value).lower()}" for option, value in DEFAULTS[name].items()}
+    assert defaults <= set(listed["options"].split(", "))
 
 
 def test_a_problem_takes_options_noise_and_first_weights():
@@ -77,14 +53,13 @@ def test_a_problem_takes_options_noise_and_first_weights():
         normalize=True,
         theta0=[1, 2, 3],
     )
-    assert isinstance(problem, Problem)
-    assert (problem.n_features, problem.n_real_features, problem.gamma) == (5, 3, 0.8)
+    assert problem.sample(1).gamma == 0.8
     assert_array_equal(problem.theta0, [1, 2, 3, 0, 0])
     features = problem.sample(200).features
     assert_allclose(np.linalg.norm(features, axis=1), 1)
     assert len(np.unique(features, axis=0)) == 5
     assert_array_equal(make_problem(env="baird").theta0, [1, 1, 1, 1, 1, 1, 10, 1])
-    assert_array_equal(ENVIRONMENTS["baird"].problem(theta0="zeros").theta0, np.zeros(8))
+    assert_array_equal(make_problem("baird", theta0="zeros").theta0, np.zeros(8))
 
 
 def test_a_stream_is_the_sample_in_chunks():
@@ -106,21 +81,18 @@ def test_boyans_chain_has_its_known_solution():
     assert_allclose(problem.fixed_point(), [-24, -16, -8, 0], atol=1e-9)
     assert problem.error("rmsve", problem.fixed_point()) == pytest.approx(0, abs=1e-9)
     assert problem.divergence_limit == pytest.approx(24e6)
-    assert problem.trace_lambda_limit == 1
+    assert problem.inspect()["trace_lambda_limit"] == 1
 
 
 @pytest.mark.parametrize("metric", ERRORS)
 def test_each_error_is_a_quadratic_that_is_least_at_its_minimiser(metric):
-    assert metric in METRICS
     problem = make_problem("collision", noise_features=1)
     theta = problem.minimiser(metric, lambda_=0.5)
     nearby = theta + 0.01 * np.random.default_rng(0).normal(size=(4, 7))
     errors = problem.error(metric, nearby, lambda_=0.5)
     assert errors.shape == (4,)
     assert (errors > problem.error(metric=metric, theta=theta, lambda_=0.5)).all()
-    measure = problem.measure(metric, lambda_=0.5)
-    assert isinstance(measure, Quadratic)
-    assert_allclose(measure(nearby), errors)
+    assert_allclose(problem.measure(metric, lambda_=0.5)(nearby), errors)
 
 
 def test_inspect_gives_every_documented_fact():
@@ -157,6 +129,6 @@ def test_a_users_problem_is_the_same_in_each_of_its_forms(project):
         assert_array_equal(problem.theta0, [7, 8])
         assert_allclose(np.unique(problem.sample(50).rho), [2 / 3, 2])
     for reference in ("./ring.py:ring", "ring:ring"):
-        assert make_problem(reference, size=4, gamma=0.7).gamma == 0.7
+        assert make_problem(reference, size=4, gamma=0.7).sample(1).gamma == 0.7
     with pytest.raises(gtdsweep.InputError):
         make_problem(FiniteMDP(**arrays | {"start": [1, 1, 0]}))

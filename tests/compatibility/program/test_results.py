@@ -8,7 +8,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import gtdsweep
-from gtdsweep.figures import KINDS, plot
 from gtdsweep.report.document import Listing, Picture, Section, Table, Warnings, write_page
 from gtdsweep.report.page import sweep_section
 
@@ -123,7 +122,6 @@ def test_status_and_sql_count_the_cells(results):
 
 @pytest.mark.parametrize("kind", ["curves", "weights", "noise", "sensitivity", "heatmap"])
 def test_each_kind_of_figure_draws_something(results, kind):
-    assert kind in KINDS
     axes = {"sensitivity": {"x": "eta"}, "heatmap": {"x": "eta", "y": "kappa"}}.get(kind, {})
     figure = results.plot(kind, metric="rmsve", by="auc", label="tdca-ist", **axes)
     assert isinstance(figure, Figure)
@@ -134,7 +132,7 @@ def test_a_page_of_ones_own_holds_its_parts_in_order(results):
     parts = [
         "A paragraph.",
         Table("Against TDC", results.compare("tdc")),
-        Picture("Learning curves", plot(results, "curves", seed=2**31)),
+        Picture("Learning curves", results.plot("curves", seed=2**31)),
         Section("Inner heading", [Warnings(["Mind the gap."]), Listing("a listing")]),
     ]
     write_page("My title", [Section("Does it help?", parts)], "mine.html")

@@ -9,7 +9,6 @@ from pathlib import Path
 import pandas as pd
 
 import gtdsweep
-from gtdsweep.tracking import load_tracked
 
 SWEEP = {
     "name": "tracked",
@@ -67,7 +66,7 @@ def test_a_sweep_is_tracked_tracked_again_and_loaded_from_mlflow(project, comman
     command("ui", "--store", "store", "--port", taken_port, code=1)
 
     shutil.rmtree(next(Path("store").rglob("record.zip")).parent)
-    runs_alone = load_tracked("tracked", uri)
+    runs_alone = gtdsweep.load("tracked", tracking_uri=uri)
     assert runs_alone.missing
     assert runs_alone.best()["holdout"].tolist() == results.best()["holdout"].tolist()
     assert runs_alone.configs()["score"].tolist() == results.configs()["score"].tolist()

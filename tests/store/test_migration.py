@@ -1,0 +1,58 @@
+"""What renamed learners left in stores and trackers. tests/compatibility has the rest of the old formats."""
+
+from hashlib import sha256
+
+import pytest
+from compatibility.stored import FOLDER, Sample
+
+import gtdsweep
+from gtdsweep.store.migration import current_experiment
+from gtdsweep.tracking.content.runs import sweep_runs
+
+CLIPPED, BATCH = Sample(FOLDER / "clipped-vtrace"), Sample(FOLDER / "batch-learners")
+
+
+def contents(store):
+    return {path: path.read_bytes() for path in store.rglob("*") if path.is_file() and path.name != "lock"}
+
+
+@pytest.mark.parametrize(
+    ("sample", "name", "released"),
+    [(CLIPPED, "clipped-vtrace", "629f65b99017"), (BATCH, "learners", "4176e04443cb")],
+)
+def test_runs_keep_the_ids_that_version_0_2_gave_them(sample, name, released, tmp_path):
+    def ids(results):
+        keys = sorted(run.key for run in sweep_runs(results, "configs"))
+        return sha256(" ".join(keys).encode()).hexdigest()[:12]
+
+    store = sample.unpack_store(tmp_path)
+    before = contents(store)
+    assert ids(gtdsweep.load(name, store)) == released
+    assert contents(store) == before
+    assert ids(sample.submit(f"{name}.yaml", store)) == released
+
+
+def test_the_cells_of_clipped_vtrace_join_those_with_no_limit(tmp_path, capsys):
+    store, file = CLIPPED.unpack_store(tmp_path), CLIPPED.folder / "project/clipped-vtrace.yaml"
+    old = gtdsweep.load("clipped-vtrace", store).cells()
+    wider = {"grid.clip": [old["clip"][0], ".inf"]}
+    cells = gtdsweep.submit(file, store, set=wider, executor="inline", track="none", engine="numpy").cells()
+    assert f"{len(old)} to run" in capsys.readouterr().err
+    assert len(cells) == 2 * len(old)
+    assert cells["rmspbe_final"][: len(old)].tolist() == old["rmspbe_final"].tolist()
+
+
+def test_atd_is_replayed_at_its_stored_rank(tmp_path):
+    store = BATCH.unpack_store(tmp_path)
+    for path in store.glob("sweeps/*/curves/*/*.parquet"):
+        path.unlink()
+    results = gtdsweep.load("learners", store)
+    cell, curve = results.cells(learner="atd", max_rank=2), results.curves(learner="atd")
+    assert curve["rmspbe"].iloc[-1] == pytest.approx(cell["rmspbe_final"].item())
+
+
+def test_tracked_runs_of_atd_show_max_rank():
+    runs = [({}, {"learner": "atd", "rank": "2.0"}, {})]
+    found, doubt = current_experiment({"columns": {"rank": "double"}, "runs": runs})
+    assert (found["columns"], found["runs"][0][1]["max_rank"]) == ({"max_rank": "double"}, "2.0")
+    assert "may be wrong" in doubt
