@@ -61,7 +61,7 @@ def driver(scratch: Path) -> Iterator[Row]:
     per_cell = (seconds(110, configs) - base - 100 * per_task) / (100 * configs)
     yield Row("The driver's CPU time", f"{per_task * 1e3:.2f} ms a task, {per_cell * 1e6:.2f} µs a cell")
 
-    record = gtdsweep.submit(FULL_GRID, scratch / "held-out", executor="inline", track="none").record
+    record = gtdsweep.submit(FULL_GRID, scratch / "held-out", executor="inline", track="none")._stored.record
     sweep = record.sweep()
 
     def choose_and_rerun() -> None:

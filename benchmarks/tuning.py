@@ -102,9 +102,7 @@ def instances(scratch: Path) -> Iterator[Row]:
 def groups(scratch: Path) -> Iterator[Row]:
     sweep = {"steps": 10, "seeds": 2, "checkpoints": 1, "learners": "td", "grid": {"alpha": [0.01, 0.1]}}
     stores = {
-        count: _submit(
-            scratch, sweep, envs={"name": "collision", "instance": {"from": 1, "to": count}}
-        ).record.store
+        count: _submit(scratch, sweep, envs={"name": "collision", "instance": {"from": 1, "to": count}}).store
         for count in (100, 1000)
     }
     times = cpu_seconds(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.results import Results
@@ -99,7 +100,7 @@ def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) ->
         from gtdsweep.tracking import load_tracked
 
         return load_tracked(name, tracking_uri, store_folder(store))
-    return Results.open(store, name)
+    return Results(StoredSweep.open(store, name))
 
 
 @interruptible
@@ -131,7 +132,7 @@ def track(
     record = Record.find(store_folder(store), name)
     tracker = Tracker(record, level, tracking_uri)
     with record.writing():
-        tracker.synchronise(Results(record), if_changed)
+        tracker.synchronise(StoredSweep(record), if_changed)
 
 
 @interruptible

@@ -5,43 +5,241 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gtdsweep.analysis.analysis import Across, Analysis
+import pandas as pd
+
+from gtdsweep.analysis.filters import Where, all_filters
+from gtdsweep.analysis.query import Query
+from gtdsweep.analysis.status import search_notes, status
+from gtdsweep.analysis.stored import Across, StoredSweep
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
+    from gtdsweep.learners.diagnosis import Diagnosis
     from gtdsweep.value_function.function import ValueFunction
 
 __all__ = ["Results"]
 
 
-class Results(Analysis):
-    """A stored sweep.
+class Results:
+    """A stored sweep, as `submit` and `load` return it. Its tables are pandas DataFrames.
 
-    A keyword that names a column filters any table, as in `learner="tdc"`, `alpha=[0.1, 0.2]` or
-    `lambda_=0`. `metric`, `by` and `across` choose the score and the pools, and
-    default to the sweep's `select`.
+    The methods share these arguments:
+
+    - `metric` and `by` choose the score, and `across` lists the problem columns to pool. Each defaults to
+      what the sweep's `select` has.
+    - `where` keeps the rows that have some values, as in `where={"learner": "tdc", "alpha": [0.1, 0.2]}`.
+      Any other keyword is a filter too, as in `learner="tdc"` or `lambda_=0`. A filter on parameters narrows
+      the configurations from which a winner is chosen.
+
+    A run that diverged has the worst score there is: `inf`, or `-inf` by a metric of which more is better.
     """
 
+    def __init__(self, stored: StoredSweep) -> None:
+        self._stored = stored
+
     def __repr__(self) -> str:
-        return f"<Results of {self.sweep.name!r}: {self.sweep.cell_count:,} cells in {self.record.store}>"
+        sweep = self._stored.sweep
+        return f"<Results of {sweep.name!r}: {sweep.cell_count:,} cells in {self.store}>"
 
     def _repr_html_(self) -> str:
         from gtdsweep.report.summary import notebook_summary
 
-        return notebook_summary(self)
+        return notebook_summary(self._stored)
+
+    def _query(
+        self, metric: str | None, by: str | None, across: Across, where: Where, filters: dict
+    ) -> Query:
+        return Query(self._stored, metric, by, across, all_filters(where, filters))
 
     @property
     def store(self) -> Path:
         """The results folder."""
-        return self.record.store
+        return self._stored.record.store
+
+    def best(
+        self,
+        metric: str | None = None,
+        by: str | None = None,
+        top: int = 1,
+        *,
+        across: Across = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return the `top` configurations of each learner on each problem, or on each pool of problems.
+
+        `score` is the mean on the tuning seeds, which chose them. `holdout` is the winner's mean on seeds
+        that took no part in that choice, so it is the number to report.
+        """
+        return self._query(metric, by, across, where, filters).best(top)
+
+    def leaderboard(
+        self,
+        *,
+        metric: str | None = None,
+        by: str | None = None,
+        across: Across = None,
+        holm: bool = True,
+        baseline: str | None = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return each winner's held-out score on each problem, and its `standing` against the leader there.
+
+        `holm` corrects the tests for their number. `baseline` is a label, and adds each error as a ratio to
+        that learner's.
+        """
+        return self._query(metric, by, across, where, filters).leaderboard(baseline, holm)
+
+    def compare(
+        self,
+        baseline: str | None = None,
+        metric: str | None = None,
+        by: str | None = None,
+        *,
+        across: Across = None,
+        holm: bool = True,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return each winner's `difference` from the baseline's, paired by held-out seed, and a `verdict`.
+
+        `baseline` is a label, by default the sweep's first. `holm` corrects the tests for their number.
+        """
+        return self._query(metric, by, across, where, filters).compare(baseline, holm)
+
+    def transfer(
+        self, metric: str | None = None, by: str | None = None, *, where: Where = None, **filters: Any
+    ) -> pd.DataFrame:
+        """Return the winners' scores on the sweep's `transfer` problems. `tuned_*` say where they won."""
+        return self._query(metric, by, None, where, filters).transfer()
+
+    def sensitivity(
+        self,
+        metric: str | None = None,
+        by: str | None = None,
+        *,
+        across: Across = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return how much each parameter that varies matters, and its range that scores near the winner."""
+        return self._query(metric, by, across, where, filters).sensitivity()
+
+    def configs(
+        self,
+        metric: str | None = None,
+        by: str | None = None,
+        *,
+        across: Across = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return a row for each configuration: its means over the seeds, and on how many it `diverged`."""
+        return self._query(metric, by, across, where, filters).configs()
+
+    def cells(self, *, where: Where = None, **filters: Any) -> pd.DataFrame:
+        """Return a row for each configuration on each problem and tuning seed, neither pooled nor scaled."""
+        return self._query(None, None, None, where, filters).cells()
+
+    def curves(
+        self,
+        holdout: bool = False,
+        metric: str | None = None,
+        by: str | None = None,
+        *,
+        across: Across = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return each metric by `seed` and `step`, for each learner's best matching configuration.
+
+        `holdout` takes the held-out seeds in place of the tuning seeds. The winners' curves are stored. Any
+        others are replayed, which needs the files that the sweep names, unchanged, and runs their code.
+        """
+        return self._query(metric, by, across, where, filters).curves(holdout)
+
+    def weights(
+        self,
+        holdout: bool = False,
+        metric: str | None = None,
+        by: str | None = None,
+        *,
+        across: Across = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """Return the final `weight` by `seed` and `feature`, with `is_noise`, for the runs of `curves`."""
+        return self._query(metric, by, across, where, filters).weights(holdout)
+
+    def sql(self, query: str) -> pd.DataFrame:
+        """Run DuckDB's SQL over the views `cells` and `configs`, which offer `lambda` as `lambda_` too."""
+        return Query(self._stored).sql(query)
+
+    def plot(self, kind: str, **options: Any) -> "Figure":
+        """Draw a `curves`, `sensitivity`, `heatmap`, `noise`, `weights`, `bars` or `waterfall` figure.
+
+        It takes the shared arguments, and `x`, `y`, `hue`, `baseline`, `size=(width, height)` in inches and
+        `font_size` in points. It returns a matplotlib figure.
+        """
+        from gtdsweep.figures import plot
+
+        return plot(self._stored, kind, **options)
+
+    def plot_data(self, kind: str, **options: Any) -> pd.DataFrame:
+        """Return the numbers that `plot` draws with these options."""
+        from gtdsweep.figures import plot_data
+
+        return plot_data(self._stored, kind, **options)
+
+    def report(self, output: str | PathLike[str]) -> None:
+        """Write the tables, warnings and figures to `output`, as one HTML page that needs no network."""
+        from gtdsweep.report.page import write_report
+
+        write_report([self._stored], output)
+
+    def value_function(
+        self,
+        metric: str | None = None,
+        by: str | None = None,
+        *,
+        across: Across = None,
+        where: Where = None,
+        **filters: Any,
+    ) -> "ValueFunction":
+        """Return the one matching winner as a function of observations. A log's is fitted on all its rows."""
+        from gtdsweep.value_function.fitting import fit_winner
+
+        return fit_winner(
+            self._stored, self._stored.criterion(metric, by), across, all_filters(where, filters)
+        )
+
+    def diagnose(self, *, where: Where = None, **filters: Any) -> "Diagnosis":
+        """Replay the first matching cell that diverged.
+
+        The result's `summary` names the step and the value that went wrong, and its `norms` led there.
+        """
+        from gtdsweep.analysis.diagnosing import diagnose_cell
+
+        return diagnose_cell(self._stored, all_filters(where, filters))
+
+    def status(self) -> dict[str, Any]:
+        """Return the sweep's `state`, and its counts of `cells` and of those `done`, `diverged` or `failed`.
+
+        The state is `running`, `failed`, `incomplete` (it was interrupted) or `done`.
+        """
+        return status(self._stored.record)
+
+    def search_notes(self) -> list[str]:
+        """Return sentences on what halving skipped and what widening added."""
+        return search_notes(self._stored.record, self._stored.sweep)
 
     def sweep_text(self) -> str:
         """Return the YAML of the sweep as it really ran, with each `--set` applied and no password."""
         from gtdsweep.handover.text import sweep_text
 
-        return sweep_text(self.sweep)
+        return sweep_text(self._stored.sweep)
 
     def export(self, output: str | PathLike[str], include: Sequence[str | PathLike[str]] = ()) -> None:
         """Write a zip file from which someone else can run the sweep again, and list what it holds.
@@ -50,33 +248,4 @@ class Results(Analysis):
         """
         from gtdsweep.handover.export import write_export
 
-        write_export(self, output, include)
-
-    def value_function(
-        self, metric: str | None = None, by: str | None = None, *, across: Across = None, **where: Any
-    ) -> "ValueFunction":
-        """Return the one matching winner as a function of observations. A log's is fitted on all its rows."""
-        from gtdsweep.value_function.fitting import fit_winner
-
-        return fit_winner(self, self.criterion(metric, by), across, where)
-
-    def plot(self, kind: str, **options: Any) -> "Figure":
-        """Draw a `curves`, `sensitivity`, `heatmap`, `noise`, `weights`, `bars` or `waterfall` figure.
-
-        The options are `x`, `y`, `hue`, `baseline`, `size=(width, height)` in inches, and `font_size`.
-        """
-        from gtdsweep.figures import plot
-
-        return plot(self, kind, **options)
-
-    def plot_data(self, kind: str, **options: Any) -> "pd.DataFrame":
-        """Return the numbers that `plot` draws with these options."""
-        from gtdsweep.figures import plot_data
-
-        return plot_data(self, kind, **options)
-
-    def report(self, output: str | PathLike[str]) -> None:
-        """Write one HTML page of tables, warnings and figures."""
-        from gtdsweep.report.page import write_report
-
-        write_report([self], output)
+        write_export(self._stored, output, include)

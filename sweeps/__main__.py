@@ -32,7 +32,7 @@ def rerun(paper: str, store: str | None, docs: Path, track: Callable[[str], obje
     started, claims, study = time.monotonic(), import_module(f"sweeps.{paper}.claims"), Study()
     for file in sorted((HERE / paper).glob("*.yaml")):
         study |= run(claims, file, store)
-        track(study[file.stem].sweep.name)
+        track(study[file.stem].status()["name"])
     page, report = write_pages(claims, study, docs)
     print(f"Wrote {page} and {report}, in {(time.monotonic() - started) / 60:.1f} minutes.")
 

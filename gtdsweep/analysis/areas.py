@@ -16,7 +16,7 @@ from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group
 
 if TYPE_CHECKING:
-    from gtdsweep.analysis.reading import Reading
+    from gtdsweep.analysis.stored import StoredSweep
 
 _UNANNOUNCED_SECONDS = 5.0
 _MOST_UNASKED_SECONDS = 30.0
@@ -41,31 +41,31 @@ class ReplayedAreas:
                 cells[name][cells.diverged] = self._worst[name]
         return cells
 
-    def find(self, reading: "Reading", groups: Iterable[Group]) -> None:
+    def find(self, stored: "StoredSweep", groups: Iterable[Group]) -> None:
         """Replay all that is lacking, however long that takes, or raise an `InputError`."""
         try:
-            self._replay(reading, self._lacking(reading, groups))
+            self._replay(stored, self._lacking(stored, groups))
         except InputError as error:
             raise InputError(f"`area` is not stored, and needs a replay. {error} {_REMEDY}") from error
 
-    def find_where_possible(self, reading: "Reading") -> None:
+    def find_where_possible(self, stored: "StoredSweep") -> None:
         """This is for a query, which may not even want the rows that cannot be replayed."""
         reasons = []
-        for group in reading.sweep.groups:
+        for group in stored.sweep.groups:
             try:
-                self.find(reading, [group])
+                self.find(stored, [group])
             except InputError as error:
                 reasons.append(error)
         if reasons:
             warn(f"Some areas are left blank. {reasons[0]}")
 
-    def find_if_quick(self, reading: "Reading", groups: Iterable[Group]) -> None:
+    def find_if_quick(self, stored: "StoredSweep", groups: Iterable[Group]) -> None:
         """This is for a plain read, which must neither wait long nor run the user's code."""
-        lacking = self._lacking(reading, groups)
+        lacking = self._lacking(stored, groups)
         replayable = [(group, mask) for group, mask in lacking if group.is_built_in]
         with suppress(InputError):  # another version's cells cannot be replayed
-            if _seconds(reading, replayable) <= _MOST_UNASKED_SECONDS:
-                self._replay(reading, replayable)
+            if _seconds(stored, replayable) <= _MOST_UNASKED_SECONDS:
+                self._replay(stored, replayable)
                 if len(replayable) == len(lacking):
                     return
         if not self._has_warned:
@@ -75,26 +75,26 @@ class ReplayedAreas:
                 f"replayed, rank by `area` or name its column in a query. {_REMEDY}"
             )
 
-    def _replay(self, reading: "Reading", lacking: _Lacking) -> None:
-        self._unannounced += (seconds := _seconds(reading, lacking))
+    def _replay(self, stored: "StoredSweep", lacking: _Lacking) -> None:
+        self._unannounced += (seconds := _seconds(stored, lacking))
         if self._unannounced > _UNANNOUNCED_SECONDS:
             count, self._unannounced = sum(mask.sum() for _, mask in lacking), 0.0
             notify(f"Replaying {count:,} cells for their `area` may take {seconds:,.0f} seconds. {_REMEDY}")
-        seeds, columns = np.array(reading.sweep.seeds), score_columns(reading.sweep.metrics, [AREA])
+        seeds, columns = np.array(stored.sweep.seeds), score_columns(stored.sweep.metrics, [AREA])
         for group, mask in lacking:
-            for rows in replayed(group, seeds, mask, reading.registry, scores_area=True):
+            for rows in replayed(group, seeds, mask, stored.registry, scores_area=True):
                 kept = {name: rows[name] for name in (*group.axes, "seed", "diverged_at", *columns)}
                 self._rows.setdefault(group.key, []).append(kept)
 
-    def _lacking(self, reading: "Reading", groups: Iterable[Group]) -> _Lacking:
-        columns, lacking = score_columns(reading.sweep.metrics, [AREA]), []
+    def _lacking(self, stored: "StoredSweep", groups: Iterable[Group]) -> _Lacking:
+        columns, lacking = score_columns(stored.sweep.metrics, [AREA]), []
         for group in groups:
-            cells = reading.group_cells(group, columns)
+            cells = stored.group_cells(group, columns)
             if (mask := cells.done & np.isnan([cells[name] for name in columns]).any(axis=0)).any():
                 lacking.append((group, mask))
         return lacking
 
 
-def _seconds(reading: "Reading", lacking: _Lacking) -> float:
-    metrics = len(reading.sweep.metrics)
-    return sum(replay_seconds(group, mask, reading.registry, metrics) for group, mask in lacking)
+def _seconds(stored: "StoredSweep", lacking: _Lacking) -> float:
+    metrics = len(stored.sweep.metrics)
+    return sum(replay_seconds(group, mask, stored.registry, metrics) for group, mask in lacking)

@@ -8,19 +8,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gtdsweep.analysis.filters import Filter
-from gtdsweep.analysis.reading import Reading
 from gtdsweep.analysis.replay import learner_to_replay
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.learners.diagnosis import Diagnosis, diagnose
 from gtdsweep.learners.optimizer import parameters_of
 from gtdsweep.sweep.model import Group
 
 
-def diagnose_cell(reading: Reading, where: Mapping[str, Any]) -> Diagnosis:
-    single, seed, checkpoint = _first_diverged(reading, where)
-    replayed, parameters = learner_to_replay(single, reading.registry)
+def diagnose_cell(stored: StoredSweep, where: Mapping[str, Any]) -> Diagnosis:
+    single, seed, checkpoint = _first_diverged(stored, where)
+    replayed, parameters = learner_to_replay(single, stored.registry)
     learner = replayed.learner
-    prepared = reading.registry.problem(single.problem.on_seed(seed))
+    prepared = stored.registry.problem(single.problem.on_seed(seed))
     samples = prepared.problem.stream(checkpoint, seed, learner.double_sampling)
     values = {p.name: p.shown(parameters[p.name][0]) for p in parameters_of(learner) if p.name in parameters}
     with threadpool_limits(1):
@@ -32,21 +32,19 @@ def diagnose_cell(reading: Reading, where: Mapping[str, Any]) -> Diagnosis:
     return replace(found, summary=f"{cell}: {found.summary}")
 
 
-def _first_diverged(reading: Reading, where: Mapping[str, Any]) -> tuple[Group, int, int]:
+def _first_diverged(stored: StoredSweep, where: Mapping[str, Any]) -> tuple[Group, int, int]:
     """Return the first such row of `cells`, or else a winner's held-out run, and where it was caught."""
-    sweep, wanted = reading.sweep, Filter(where, [*reading.frames.columns, "seed"])
+    sweep, wanted = stored.sweep, Filter(where, [*stored.frames.columns, "seed"])
     seeds, held_out = (
         [s for s in each if wanted.accepts("seed", s)] for each in (sweep.seeds, sweep.holdout_seeds)
     )
-    for group in reading.groups(where, ["seed"]):
-        cells = reading.record.read("cells", group, seeds, sweep.required_columns, [])
+    for group in stored.groups(where, ["seed"]):
+        cells = stored.record.read("cells", group, seeds, sweep.required_columns, [])
         for config, column in np.argwhere(cells.diverged)[:1]:
             return group.only(config), seeds[column], int(cells.diverged_at[config, column])
-    for winner in filter(
-        None, (reading.winner(pool, sweep.select) for pool in reading.pools(where, ["seed"]))
-    ):
+    for winner in filter(None, (stored.winner(pool, sweep.select) for pool in stored.pools(where, ["seed"]))):
         for group in winner.groups:
-            runs = reading.record.read("curves", group, held_out, sweep.required_columns, [])
+            runs = stored.record.read("curves", group, held_out, sweep.required_columns, [])
             for column in np.flatnonzero(runs.diverged[0])[:1]:
                 return group, held_out[column], int(runs.diverged_at[0, column])
     raise InputError(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from gtdsweep.analysis.reading import Reading
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import Score, band_columns, curve_column, shifts_column
 from gtdsweep.store.cells import Cells
@@ -16,26 +16,26 @@ from gtdsweep.tuning.pooling import PooledCells, start_scores
 from gtdsweep.tuning.statistics import interval
 
 
-def estimate(reading: Reading, single: Pool, seeds: Sequence[int], score: Score) -> Estimate:
+def estimate(stored: StoredSweep, single: Pool, seeds: Sequence[int], score: Score) -> Estimate:
     """Runs that are not stored are replayed."""
-    return _estimate(single, score, lambda group, columns: reading.group_runs(group, seeds, columns))
+    return _estimate(single, score, lambda group, columns: stored.group_runs(group, seeds, columns))
 
 
-def stored_estimate(reading: Reading, single: Pool, seeds: Sequence[int], score: Score) -> Estimate:
+def stored_estimate(stored: StoredSweep, single: Pool, seeds: Sequence[int], score: Score) -> Estimate:
     """It is NaN unless every run is stored, as a winner's are."""
-    read = partial(reading.record.read, "curves")
+    read = partial(stored.record.read, "curves")
     return _estimate(single, score, lambda group, columns: read(group, seeds, columns, columns))
 
 
 def curve_interval(
-    reading: Reading, runs: PooledCells, metric: Metric
+    stored: StoredSweep, runs: PooledCells, metric: Metric
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the mean curve of these runs, and the ends of its 95% interval."""
     mean, low, high = interval(runs[curve_column(metric)][0].T)
     pool, seeds, columns = runs.pool, runs.seeds.tolist(), band_columns(metric)
     if not (estimated := pool.keeping(lambda group: _is_estimated(group, metric))).groups:
         return mean, low, high
-    bands = PooledCells(estimated, (reading.group_runs(group, seeds, columns) for group in estimated.groups))
+    bands = PooledCells(estimated, (stored.group_runs(group, seeds, columns) for group in estimated.groups))
     below, above = (
         bands[each][0].mean(axis=0) * len(estimated.groups) / len(pool.groups) for each in columns
     )

@@ -18,6 +18,20 @@ from gtdsweep.sweep.pools import Pool
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(INFINITY, math.inf)
 
+Where = Mapping[str, Any] | None
+
+
+def all_filters(where: Where, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Join a method's `where` and its keyword filters."""
+    if not isinstance(where, Mapping | None):
+        raise InputError(
+            f"`where` maps columns to values, as in where={{'learner': 'tdc'}}, but is {where!r}."
+        )
+    given = {str(name): value for name, value in (where or {}).items()}
+    for name in {*map(canonical_name, given)} & {*map(canonical_name, keywords)}:
+        raise InputError(f"{name} is filtered both in `where` and by a keyword. Give it once.")
+    return given | dict(keywords)
+
 
 class Filter:
     """Each key takes a value or a list of them. None matches the groups that lack the column."""

@@ -1,9 +1,8 @@
 """Every learner's winner on every problem, and how it stands against that problem's leader."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.leaders import ranked_columns
 from gtdsweep.analysis.measures import difference_columns, one_row, paired_verdict
 from gtdsweep.analysis.problem_names import ProblemNames
-from gtdsweep.analysis.reading import Reading
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.analysis.winners import (
     baseline_for,
     baseline_label,
@@ -29,6 +28,9 @@ from gtdsweep.sweep.pools import Pool
 from gtdsweep.tuning.estimates import UNKNOWN, Estimate, difference, p_values
 from gtdsweep.tuning.ranking import Ranking
 from gtdsweep.tuning.statistics import ranks
+
+if TYPE_CHECKING:
+    from gtdsweep.analysis.query import Query
 
 _ABOUT_ONE_GRID = ("p_best", "rank")  # here they would be taken for a learner's chances and place
 
@@ -74,18 +76,17 @@ class _Contest:
         return ranks(self.metric.loss(np.array([entry.held_out.mean for entry in self.entries])))
 
 
-def leaderboard_table(
-    reading: Reading, score: Score, where: Mapping[str, Any], across: Any, holm: bool, baseline: str | None
-) -> pa.Table:
-    check_held_out(reading.sweep)
+def leaderboard_table(query: "Query", baseline: str | None, holm: bool) -> pa.Table:
+    stored, score, where, across = query.stored, query.score, query.where, query.across
+    everything, wanted = stored.pools_to_rank({}, score, across), Filter(where, stored.frames.columns)
+    check_held_out(stored.sweep)
     if baseline is not None:
         score.metric.check_has_ratios("A leaderboard's baseline", "Use `compare`, which subtracts them.")
-    everything, wanted = reading.pools({}, across=across), Filter(where, reading.frames.columns)
     label = None if baseline is None else baseline_label(everything, baseline)
     baselines = by_problem(pool for pool in everything if pool.label == label)
     contests = {
-        problem: _Contest([_entry(reading, pool, score) for pool in pools], score.metric)
-        for problem, pools in by_problem(reading.pools(where, across=across)).items()
+        problem: _Contest([_entry(stored, pool, score) for pool in pools], score.metric)
+        for problem, pools in by_problem(stored.pools(where, across=across)).items()
     }
     if not contests:
         raise InputError("No learner matches the filter.")
@@ -94,12 +95,12 @@ def leaderboard_table(
     for contest in contests.values():
         for entry, place in zip(contest.entries, contest.places(), strict=True):
             places.setdefault(entry.pool.label, []).append(place)
-    names, rows = ProblemNames(reading.sweep), []
+    names, rows = ProblemNames(stored.sweep), []
     for problem, contest in contests.items():
         first, leader = contest.entries[0].pool, contest.leader
         if label is not None:
             other = baseline_for(first, baselines[problem][0], wanted)
-            theirs = _held_out(reading, final_ranking(reading, other, score), score)
+            theirs = _held_out(stored, final_ranking(stored, other, score), score)
         for entry, place, p_value in zip(contest.entries, contest.places(), tests, strict=False):
             values = {
                 "problem": names.of(first),
@@ -111,21 +112,21 @@ def leaderboard_table(
                 **({} if label is None else _relative(entry, label, theirs)),
                 "mean_rank": np.mean(places[entry.pool.label]),
             }
-            rows.append(_row(reading, entry, values))
+            rows.append(_row(stored, entry, values))
     return pa.concat_tables(rows)
 
 
-def _entry(reading: Reading, pool: Pool, score: Score) -> _Entry:
-    ranking = final_ranking(reading, pool, score)
-    held_out = _held_out(reading, ranking, score)
+def _entry(stored: StoredSweep, pool: Pool, score: Score) -> _Entry:
+    ranking = final_ranking(stored, pool, score)
+    held_out = _held_out(stored, ranking, score)
     shown = UNKNOWN if ranking.winner is None else held_out
-    configs, columns = ranked_columns(reading, ranking, score, ranking.order[:1], [shown])
+    configs, columns = ranked_columns(stored, ranking, score, ranking.order[:1], [shown])
     return _Entry(pool, configs, {k: v for k, v in columns.items() if k not in _ABOUT_ONE_GRID}, held_out)
 
 
-def _held_out(reading: Reading, ranking: Ranking, score: Score) -> Estimate:
+def _held_out(stored: StoredSweep, ranking: Ranking, score: Score) -> Estimate:
     return held_out_estimate(
-        reading, None if ranking.winner is None else ranking.pool.only(ranking.winner), score
+        stored, None if ranking.winner is None else ranking.pool.only(ranking.winner), score
     )
 
 
@@ -139,9 +140,9 @@ def _relative(entry: _Entry, label: str, theirs: Estimate) -> dict[str, Any]:
     return {"baseline": label, "relative": ratio, "relative_low": low, "relative_high": high}
 
 
-def _row(reading: Reading, entry: _Entry, values: dict[str, Any]) -> pa.Table:
+def _row(stored: StoredSweep, entry: _Entry, values: dict[str, Any]) -> pa.Table:
     columns = one_row(values)
     first = {name: columns[name] for name in ("problem", "standing")}
     last = {name: entry.columns[name] for name in ("at_edge", "note")}
     middle = {name: column for name, column in entry.columns.items() if name not in last}
-    return reading.frames.table(entry.pool, entry.configs, first | middle | columns | last)
+    return stored.frames.table(entry.pool, entry.configs, first | middle | columns | last)

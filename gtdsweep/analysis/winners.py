@@ -1,7 +1,7 @@
 """Tables that set winners beside one another, or on other problems."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from gtdsweep.analysis.measures import (
     paired_verdict,
     samples_columns,
 )
-from gtdsweep.analysis.reading import Reading
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.columns import tuned_column
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.scores import Score
@@ -26,25 +26,26 @@ from gtdsweep.tuning.estimates import Estimate, difference, p_values
 from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.ranking import Ranking
 
+if TYPE_CHECKING:
+    from gtdsweep.analysis.query import Query
+
 _ONLY_CONFIG = np.array([0])
 _NOT_HELD_OUT = "scored on the tuning seeds, as none is held out"
 
 
-def comparison_table(
-    reading: Reading, baseline: str | None, score: Score, where: Mapping[str, Any], across: Any, holm: bool
-) -> pa.Table:
-    sweep = reading.sweep
+def comparison_table(query: "Query", baseline: str | None, holm: bool) -> pa.Table:
+    stored, sweep, score, where, across = query.stored, query.sweep, query.score, query.where, query.across
+    everything = stored.pools_to_rank({}, score, across)
     check_held_out(sweep)
-    everything = reading.pools({}, across=across)
     label = baseline_label(everything, baseline)
 
     def held_out(pool: Pool) -> tuple[Estimate, PooledCells | None]:
-        winner = _final_winner(reading, pool, score)
-        runs = reading.runs(winner, sweep.holdout_seeds, score) if winner else None
-        return held_out_estimate(reading, winner, score), runs
+        winner = _final_winner(stored, pool, score)
+        runs = stored.runs(winner, sweep.holdout_seeds, score) if winner else None
+        return held_out_estimate(stored, winner, score), runs
 
-    rivals = by_problem(pool for pool in reading.pools(where, across=across) if pool.label != label)
-    wanted, rows = Filter(where, reading.frames.columns), []
+    rivals = by_problem(pool for pool in stored.pools(where, across=across) if pool.label != label)
+    wanted, rows = Filter(where, stored.frames.columns), []
     for other in (pool for pool in everything if pool.label == label):
         if pools := rivals.get(repr(other.problem_columns)):
             base = held_out(baseline_for(pools[0], other, wanted))
@@ -60,16 +61,16 @@ def comparison_table(
         values["verdict"] = paired_verdict(score.metric, gap.mean, p_value) if gap.is_finite else lost
         columns = one_row(values) | samples_columns(runs, their_runs, score.metric)
         tables.append(
-            reading.frames.table(runs.pool if runs else pool, _ONLY_CONFIG if runs else None, columns)
+            stored.frames.table(runs.pool if runs else pool, _ONLY_CONFIG if runs else None, columns)
         )
     return pa.concat_tables(tables)
 
 
-def held_out_estimate(reading: Reading, winner: Pool | None, score: Score) -> Estimate:
+def held_out_estimate(stored: StoredSweep, winner: Pool | None, score: Score) -> Estimate:
     """It is infinite where there is no winner."""
-    seeds = reading.sweep.transfer_seeds
+    seeds = stored.sweep.transfer_seeds
     return (
-        estimate(reading, winner, seeds, score)
+        estimate(stored, winner, seeds, score)
         if winner
         else Estimate(np.full(len(seeds), score.metric.worst))
     )
@@ -94,17 +95,17 @@ def baseline_for(rival: Pool, baseline: Pool, wanted: Filter) -> Pool:
     return (wanted.narrow_axes(baseline) or baseline).keeping(lambda group: group.problem in problems)
 
 
-def final_ranking(reading: Reading, pool: Pool, score: Score) -> Ranking:
-    ranking = reading.ranking(pool, score)
-    if not (ranking.has_every_seed.all() or (reading.sweep.halving and reading.is_tuned)):
+def final_ranking(stored: StoredSweep, pool: Pool, score: Score) -> Ranking:
+    ranking = stored.ranking(pool, score)
+    if not (ranking.has_every_seed.all() or (stored.sweep.halving and stored.is_tuned)):
         raise InputError(
             f"{pool.label} has no winner yet, as some of its cells are missing. Finish the sweep."
         )
     return ranking
 
 
-def _final_winner(reading: Reading, pool: Pool, score: Score) -> Pool | None:
-    winner = final_ranking(reading, pool, score).winner
+def _final_winner(stored: StoredSweep, pool: Pool, score: Score) -> Pool | None:
+    winner = final_ranking(stored, pool, score).winner
     return None if winner is None else pool.only(winner)
 
 
@@ -120,15 +121,15 @@ def baseline_label(pools: Sequence[Pool], baseline: str | None) -> str:
     return matches[0]
 
 
-def transfer_table(reading: Reading, score: Score, where: Mapping[str, Any]) -> pa.Table:
+def transfer_table(stored: StoredSweep, score: Score, where: Mapping[str, Any]) -> pa.Table:
     """Winners are chosen by the sweep's `select`, and `score` says what is measured."""
-    sweep, frames = reading.sweep, reading.frames
+    sweep, frames = stored.sweep, stored.frames
     if not sweep.transfers:
         raise InputError(f"The sweep {sweep.name!r} has no `transfer` section.")
     pairs = [(sweep.groups[each.group].columns, each.problem.columns) for each in sweep.transfers]
     changed = [name for name in frames.problem_columns if any(a.get(name) != b.get(name) for a, b in pairs)]
     wanted, pools, tables = Filter(where, frames.columns), pools_of(sweep), []
-    winners = [_final_winner(reading, pool, sweep.select) for pool in pools]
+    winners = [_final_winner(stored, pool, sweep.select) for pool in pools]
     origins = [winner or _first_candidate(pool) for winner, pool in zip(winners, pools, strict=True)]
     for winner, tuned, targets in zip(winners, origins, transfer_targets(sweep, origins), strict=True):
         origin = {
@@ -136,7 +137,7 @@ def transfer_table(reading: Reading, score: Score, where: Mapping[str, Any]) -> 
         }
         for problems in targets:
             if moved := wanted.narrow(tuned.moved_to(problems)):
-                values = origin | _transferred(reading, moved, score, has_winner=bool(winner))
+                values = origin | _transferred(stored, moved, score, has_winner=bool(winner))
                 tables.append(frames.table(moved, _ONLY_CONFIG if winner else None, values))
     if not tables:
         raise InputError("No transfer matches the filter.")
@@ -147,11 +148,11 @@ def _first_candidate(pool: Pool) -> Pool:
     return pool.keeping(lambda group: group.problem in pool.problems)
 
 
-def _transferred(reading: Reading, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
-    sweep = reading.sweep
+def _transferred(stored: StoredSweep, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
+    sweep = stored.sweep
     zero_score = moved.zero_score(score.metric, sweep.transfer_seeds)
     values = holdout_columns(
-        score.metric, [held_out_estimate(reading, moved if has_winner else None, score)], zero_score
+        score.metric, [held_out_estimate(stored, moved if has_winner else None, score)], zero_score
     )
     notes = values.pop("note")
     if not sweep.holdout_count:

@@ -81,11 +81,12 @@ def predict(
     name: str, source: str, output: str, column: str, where: dict[str, Any], store: str | None, **choice: Any
 ) -> None:
     """Copy a file of observations, and add the winner's value of each."""
+    from gtdsweep.results import Results
     from gtdsweep.value_function.files import predict_file, sweeps_files
 
-    results = options.open_results(name, store, where)
-    fit = partial(results.value_function, **choice, **where)
-    predict_file(fit, source, output, column, sweeps_files(results))
+    stored = options.open_stored(name, store)
+    fit = partial(Results(stored).value_function, **choice, where=where)
+    predict_file(fit, source, output, column, sweeps_files(stored))
     notify(f"Wrote {output}")
 
 

@@ -15,6 +15,7 @@ from gtdsweep.core.scores import SUMMARIES
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gtdsweep.analysis.stored import StoredSweep
     from gtdsweep.results import Results
 
 FORMATS = ("table", "csv", "json", "markdown", "latex")
@@ -78,14 +79,16 @@ def winners(command: Any) -> Any:
     return metric(by(across(where(command))))
 
 
-def open_results(name: str, store: str | None, where: dict[str, Any] | None = None) -> "Results":
-    from gtdsweep.analysis.filters import Filter
+def open_stored(name: str, store: str | None) -> "StoredSweep":
+    from gtdsweep.analysis.stored import StoredSweep
+
+    return StoredSweep.open(store, name)
+
+
+def open_results(name: str, store: str | None) -> "Results":
     from gtdsweep.results import Results
 
-    results = Results.open(store, name)
-    # Filters go on as keywords, where they must not pass for other arguments.
-    Filter(where or {}, [*results.frames.columns, "seed", "diverged"])
-    return results
+    return Results(open_stored(name, store))
 
 
 def show(table: "pd.DataFrame", style: str) -> None:

@@ -83,7 +83,7 @@ def status(name: str | None, store: str | None, style: str) -> None:
 @options.table_format
 def best(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
     """The best configuration of each group, with its held-out score."""
-    show_best(options.open_results(name, store, where).best(**choices, **where), style)
+    show_best(options.open_results(name, store).best(**choices, where=where), style)
 
 
 @click.command(cls=TableCommand, measures=f"seed diverged diverged_at {' '.join(score_columns(['METRIC']))}")
@@ -99,13 +99,14 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
     10⁶·max(1, ‖θ₀‖∞, ‖θ*‖∞). A parameter is null where the learner lacks it. `theta0` is `default` for a
     problem's own θ₀ that is not zero. `checkpoints` appears if two problems differ in nothing else.
     """
+    from gtdsweep.analysis.query import Query
     from gtdsweep.tables.formats import write_table
 
-    results = options.open_results(name, store, where)
+    query = Query(options.open_stored(name, store), where=where)
     if output:
-        write_table(results.cell_table(where), output)
+        write_table(query.cell_table(), output)
     else:
-        options.show(results.cells(**where), style)
+        options.show(query.cells(), style)
 
 
 @click.command(
@@ -121,7 +122,7 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
 @options.table_format
 def compare(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
     """Each learner's winner against a baseline's, paired by held-out seed."""
-    options.show(options.open_results(name, store, where).compare(**choices, **where), style)
+    options.show(options.open_results(name, store).compare(**choices, where=where), style)
 
 
 @click.command(
@@ -142,7 +143,7 @@ def leaderboard(
     """Learners against problems: held-out errors, each problem's leader, and who is within noise of it."""
     from gtdsweep.analysis.warnings import winner_warnings
 
-    table = options.open_results(name, store, where).leaderboard(**choices, **where)
+    table = options.open_results(name, store).leaderboard(**choices, where=where)
     options.deliver(table, style, output)
     for message in winner_warnings(table):
         warn(message)
@@ -159,7 +160,7 @@ def curves(
     name: str, where: Where, output: str | None, store: str | None, style: str, **choices: Any
 ) -> None:
     """The winners' learning curves, with a row for each seed and checkpoint."""
-    options.deliver(options.open_results(name, store, where).curves(**choices, **where), style, output)
+    options.deliver(options.open_results(name, store).curves(**choices, where=where), style, output)
 
 
 @click.command(cls=TableCommand, measures=f"{_HOLDOUT} zero_score note problems")
@@ -173,7 +174,7 @@ def transfer(
     name: str, metric: str | None, by: str | None, where: Where, store: str | None, style: str
 ) -> None:
     """The winners, run unchanged on the sweep's transfer problems."""
-    options.show(options.open_results(name, store, where).transfer(metric, by, **where), style)
+    options.show(options.open_results(name, store).transfer(metric, by, where=where), style)
 
 
 @click.command(cls=TableCommand, measures="parameter low high choices importance near_best")
@@ -183,7 +184,7 @@ def transfer(
 @options.table_format
 def sensitivity(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
     """Which parameters matter, and the range of each that scores near the winner."""
-    options.show(options.open_results(name, store, where).sensitivity(**choices, **where), style)
+    options.show(options.open_results(name, store).sensitivity(**choices, where=where), style)
 
 
 @click.command()
@@ -196,7 +197,7 @@ def diagnose(name: str, where: Where, store: str | None, style: str) -> None:
 
     It goes one step at a time, so the step can be earlier than `diverged_at`, which is a checkpoint.
     """
-    found = options.open_results(name, store, where).diagnose(**where)
+    found = options.open_results(name, store).diagnose(where=where)
     options.show(found.norms, style)
     notify(found.summary)
 

@@ -60,7 +60,7 @@ def plot(
     usual = f"{file_stem(name)}-{file_stem(kind.lower())}.png"
     path = checked_output(output or usual, (".png", ".pdf", ".svg"))
     table = None if data is None else checked_output(data, (".csv", ".json", ".parquet"))
-    chart = chart_of(options.open_results(name, store, where), kind, where, **choices)
+    chart = chart_of(options.open_stored(name, store), kind, where, **choices)
     figure = draw(chart, size, font_size)
     if not output:
         back_up_unless_marked(path, MARK)
@@ -80,7 +80,7 @@ def report(names: tuple[str, ...], output: str | None, store: str | None) -> Non
     from gtdsweep.core.files.outputs import default_output, file_stem
     from gtdsweep.report.page import MARK, write_report
 
-    sweeps = [options.open_results(name, store) for name in dict.fromkeys(names)]
+    sweeps = [options.open_stored(name, store) for name in dict.fromkeys(names)]
     output = output or default_output(f"{file_stem(names[0]) if len(sweeps) == 1 else 'report'}.html", MARK)
     write_report(sweeps, output)
     notify(f"Wrote {output}")

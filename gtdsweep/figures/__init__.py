@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gtdsweep.analysis.analysis import Across, Analysis
 from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.notices import warn
@@ -42,7 +42,7 @@ _CHOICES = ("metric", "by", "x", "y", "across", "hue", "baseline")
 _SHARED_NAMES = ("hue", "size", "font_size")  # a sweep may have columns of these names
 
 
-def plot(results: Analysis, kind: str, **options: Any) -> "Figure":
+def plot(results: StoredSweep, kind: str, **options: Any) -> "Figure":
     """Take the options of `plot_data`, with `size=(width, height)` in inches and `font_size` in points."""
     from gtdsweep.figures.drawing import draw
 
@@ -51,7 +51,7 @@ def plot(results: Analysis, kind: str, **options: Any) -> "Figure":
     return draw(chart_of(results, kind, where, **choices), size, font_size)
 
 
-def plot_data(results: Analysis, kind: str, **options: Any) -> pd.DataFrame:
+def plot_data(results: StoredSweep, kind: str, **options: Any) -> pd.DataFrame:
     """Return the numbers that a figure shows.
 
     `x`, `y` and `hue` name columns, and `baseline` a label. `metric`, `by` and `across` choose the score and
@@ -62,7 +62,7 @@ def plot_data(results: Analysis, kind: str, **options: Any) -> pd.DataFrame:
 
 
 def chart_of(
-    results: Analysis,
+    results: StoredSweep,
     kind: str,
     where: Mapping[str, Any],
     metric: str | None = None,
@@ -92,7 +92,7 @@ def make_chart(kind: str, view: View) -> Chart:
     return replace(chart, caption=caption, is_count=view.is_count, has_hue=bool(view.hue))
 
 
-def _parted(results: Analysis, options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _parted(results: StoredSweep, options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Tell choices from filters. `size=64` is a filter if some group's `size` is 64."""
     columns = results.frames.columns
 

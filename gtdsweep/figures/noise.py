@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gtdsweep.analysis.estimating import estimate
+from gtdsweep.analysis.query import Query
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.figures.arrangement import Subject
@@ -66,7 +67,7 @@ def _transferred(view: View) -> list[_Point]:
         raise InputError(
             f"The transfers ran one winner for all values of {view.hue}, so it cannot be the hue."
         )
-    table = view.results.transfer(view.metric.name, view.by, **view.where)
+    table = Query(view.results, *view.score, where=view.where).transfer()
     if table[_COUNT].isna().any():
         raise InputError(f"The transfers are pooled across {_COUNT}, so there is no count to draw them at.")
     names = [name for name, role in table.attrs[ROLES].items() if role == Role.PROBLEM]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gtdsweep.analysis.analysis import Across, Analysis
 from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import Score
@@ -21,7 +21,7 @@ MAX_PANELS = 24
 
 @dataclass
 class View:
-    results: Analysis
+    results: StoredSweep
     metric: Metric
     by: str
     where: Mapping[str, Any] = field(default_factory=dict)

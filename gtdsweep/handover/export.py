@@ -13,7 +13,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 
-from gtdsweep.analysis.analysis import Analysis
+from gtdsweep.analysis.query import Query
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import checked_output, exporting
 from gtdsweep.core.notices import warn
@@ -39,12 +40,12 @@ MARK = f"{TABLES}/cells.parquet"  # in every export
 _LONGEST_TEXT = 1_000_000  # bytes; a larger file is data, and is not searched
 
 
-def write_export(results: Analysis, output: str | PathLike[str], include: Paths = ()) -> None:
+def write_export(stored: StoredSweep, output: str | PathLike[str], include: Paths = ()) -> None:
     """Nothing is written unless the export, unpacked on its own, stands for the stored cells.
 
     For that trial it is lent the files that its code reads but that it may not hold.
     """
-    path, sweep, record = checked_output(output, [".zip"]), results.sweep, results.record
+    path, sweep, record = checked_output(output, [".zip"]), stored.sweep, stored.record
     tree = sweep_tree(sweep)
     named, folder = named_files(sweep, tree, record.reloader())
     choice = Choice(sweep, named, named_nearby(tree), include, record.store.resolve())
@@ -80,7 +81,7 @@ def write_export(results: Analysis, output: str | PathLike[str], include: Paths 
             warn(f"A password in the sweep is written as {MASK}. Whoever runs the export must fill it in.")
         (top / SWEEP).write_text(dump(shown), encoding="utf-8")
         (top / VERSIONS).write_text(_versions_text(record.versions()))
-        tables = _write_tables(results.described_as(public_sweep(sweep, layout.spellings)), top / TABLES)
+        tables = _write_tables(stored.described_as(public_sweep(sweep, layout.spellings)), top / TABLES)
         manifest.files += [Path(TABLES, name) for name in tables]
         (top / README).write_text(manifest.readme(), encoding="utf-8")
         with exporting(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
@@ -207,18 +208,19 @@ def _respelled(tree: Node, spellings: Mapping[str, str]) -> Node:
     return replace(tree, value=fields | naming)
 
 
-def _write_tables(results: Analysis, folder: Path) -> list[str]:
+def _write_tables(stored: StoredSweep, folder: Path) -> list[str]:
+    query = Query(stored)
     tables: dict[str, Callable[[], pd.DataFrame]] = {
-        "best.csv": results.best,
-        "leaderboard.csv": results.leaderboard,
-        "transfer.csv": results.transfer,
-        "sensitivity.csv": results.sensitivity,
-        "configs.csv": results.configs,
-        "curves.parquet": partial(results.curves, holdout=results.sweep.holdout_count > 0),
+        "best.csv": query.best,
+        "leaderboard.csv": query.leaderboard,
+        "transfer.csv": query.transfer,
+        "sensitivity.csv": query.sensitivity,
+        "configs.csv": query.configs,
+        "curves.parquet": partial(query.curves, holdout=stored.sweep.holdout_count > 0),
     }
     folder.mkdir(exist_ok=True)
     written = ["cells.parquet"]
-    write_table(results.cell_table({}), folder / written[0])
+    write_table(query.cell_table(), folder / written[0])
     for name, table in tables.items():
         with suppress(InputError):  # this sweep has no such table
             save_table(table(), folder / name)

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from gtdsweep.analysis.analysis import Analysis
 from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.analysis.problem_names import ProblemNames
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.analysis.winners import by_problem
 from gtdsweep.core.columns import Standing
 from gtdsweep.core.metric import Metric
@@ -21,13 +21,13 @@ def verdicts(leaderboard: pd.DataFrame, metric: Metric) -> list[str]:
     return [_sentence(str(problem), _verdict(rows.to_dict("records"), metric)) for problem, rows in problems]
 
 
-def untested_verdicts(results: Analysis) -> list[str]:
+def untested_verdicts(stored: StoredSweep) -> list[str]:
     """Return what can be said without held-out seeds."""
-    names, sentences = ProblemNames(results.sweep), []
-    for pools in by_problem(results.pools({})).values():
-        rankings = (results.ranking(pool, results.sweep.select) for pool in pools)
+    names, sentences = ProblemNames(stored.sweep), []
+    for pools in by_problem(stored.pools({})).values():
+        rankings = (stored.ranking(pool, stored.sweep.select) for pool in pools)
         scores = {each.pool.label: each.mean[each.winner] for each in rankings if each.winner is not None}
-        leader = min(scores, key=lambda label: results.sweep.select.metric.loss(scores[label]), default=None)
+        leader = min(scores, key=lambda label: stored.sweep.select.metric.loss(scores[label]), default=None)
         verdict = (
             f"{leader} has the best tuning score, {scores[leader]:.4g}" if leader else "there is no winner"
         )

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gtdsweep.analysis.analysis import Analysis
+from gtdsweep.analysis.query import Query
+from gtdsweep.analysis.status import status as status_of
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import checked_output, file_stem
 from gtdsweep.core.scores import Score, companions
@@ -22,34 +25,42 @@ from gtdsweep.report.summary import all_warnings, progress, tuning_notes
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import pools_of
 
+if TYPE_CHECKING:
+    from gtdsweep.results import Results
+
 MARK = "The first ran the sweep, and the others give the parts above."  # in every report
 
 
-def write_report(results_list: Sequence[Analysis], output: str | PathLike[str]) -> None:
+def write_report(sweeps: Sequence[StoredSweep], output: str | PathLike[str]) -> None:
     checked_output(output, SUFFIXES)  # before the slow part
-    sections = [sweep_section(results) for results in results_list]
+    sections = [_section(stored) for stored in sweeps]
     if len(sections) == 1:
         write_page(sections[0].heading, sections[0].contents, output)
     else:
         write_page(f"{len(sections)} sweeps", sections, output)
 
 
-def sweep_section(results: Analysis) -> Section:
-    """Return everything that the report says about one sweep. The answer comes before its sections."""
-    if (public := public_sweep(results.sweep, {})) != results.sweep:
-        results = results.described_as(public)
-    sweep, status, best = results.sweep, results.status(), results.best()
+def sweep_section(results: "Results") -> Section:
+    """Return everything that the report says about one sweep, as a section for `write_page`."""
+    return _section(results._stored)
+
+
+def _section(stored: StoredSweep) -> Section:
+    """The answer comes before the parts."""
+    if (public := public_sweep(stored.sweep, {})) != stored.sweep:
+        stored = stored.described_as(public)
+    sweep, status, best = stored.sweep, status_of(stored.record), Query(stored).best()
     score, winner = (
-        View(results, *sweep.select).score_name,
+        View(stored, *sweep.select).score_name,
         f"each {'pool' if sweep.across or sweep.tune else 'group'}'s winner",
     )
-    parts = [Section("Tuning", [progress(status), *tuning_notes(results)])]
+    parts = [Section("Tuning", [progress(status), *tuning_notes(stored)])]
     parts.append(Section("Winners", [Table(f"{score}, for {winner}.", best, with_legend=True)]))
     tables = _telling_tables(sweep)
     for verb, heading, caption in tables:
-        parts.append(Section(heading, _or_why_not(partial(_table, caption, getattr(results, verb)))))
+        parts.append(Section(heading, _or_why_not(partial(_table, caption, getattr(Query(stored), verb)))))
     figures = _telling_figures(sweep)
-    pictures = [each for figure in figures for each in _or_why_not(partial(_picture, results, *figure))]
+    pictures = [each for figure in figures for each in _or_why_not(partial(_picture, stored, *figure))]
     verbs = [*["leaderboard"] * (sweep.holdout_count > 1), "best", *(verb for verb, _, _ in tables)]
     commands = [submit_command(sweep), *(command(verb, sweep.name) for verb in verbs)]
     commands += [_plot_command(sweep, *figure) for figure in figures]
@@ -63,25 +74,25 @@ def sweep_section(results: Analysis) -> Section:
             "Sweep file",
             ["This is the sweep as it ran, with each --set applied.", Listing(sweep_text(sweep))],
         ),
-        versions_section(results),
+        versions_section(stored),
     ]
-    answer = _or_why_not(partial(_answer, results))
+    answer = _or_why_not(partial(_answer, stored))
     return Section(sweep.name, [*answer, Warnings(all_warnings(sweep, status, best)), *parts])
 
 
-def versions_section(results: Analysis) -> Section:
-    sets = [", ".join(map(" ".join, each.items())) for each in results.record.versions()]
+def versions_section(stored: StoredSweep) -> Section:
+    sets = [", ".join(map(" ".join, each.items())) for each in stored.record.versions()]
     several = ["The results come from more than one set of versions. The earliest is first."] * (
         len(sets) > 1
     )
     return Section("Versions", [*several, *sets])
 
 
-def _answer(results: Analysis) -> list[Content]:
-    if results.sweep.holdout_count < 2:
-        return [*untested_verdicts(results)]
-    leaderboard = results.leaderboard()
-    return [Table("Leaderboard", leaderboard), *verdicts(leaderboard, results.sweep.select.metric)]
+def _answer(stored: StoredSweep) -> list[Content]:
+    if stored.sweep.holdout_count < 2:
+        return [*untested_verdicts(stored)]
+    leaderboard = Query(stored).leaderboard()
+    return [Table("Leaderboard", leaderboard), *verdicts(leaderboard, stored.sweep.select.metric)]
 
 
 def _telling_tables(sweep: Sweep) -> list[tuple[str, str, str]]:
@@ -122,8 +133,8 @@ def _telling_figures(sweep: Sweep) -> list[tuple[Score, str, list[str]]]:
     return scored
 
 
-def _picture(results: Analysis, score: Score, kind: str, axes: list[str]) -> list[Content]:
-    view = View(results, *score, keep_first=True)
+def _picture(stored: StoredSweep, score: Score, kind: str, axes: list[str]) -> list[Content]:
+    view = View(stored, *score, keep_first=True)
     view.x, view.y = [*axes, None, None][:2]
     chart = make_chart(kind, view)
     rest = f" Another {view.left_out:,} panels are left out; gtdsweep plot --where draws any of them."

@@ -5,7 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from gtdsweep.analysis.analysis import Analysis
+from gtdsweep.analysis.query import Query
+from gtdsweep.analysis.status import search_notes
+from gtdsweep.analysis.status import status as status_of
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.analysis.warnings import best_warnings, outdated_warnings
 from gtdsweep.core.spelling import listed
 from gtdsweep.sweep.model import Sweep
@@ -20,9 +23,9 @@ def progress(status: Mapping[str, Any]) -> str:
     return "{done:,} of {cells:,} cells are done, and {diverged:,} of them diverged.".format_map(status)
 
 
-def tuning_notes(results: Analysis) -> list[str]:
+def tuning_notes(stored: StoredSweep) -> list[str]:
     """Say what was pooled, tuned, scaled, sampled, skipped or added. A plain grid needs no note."""
-    sweep, notes = results.sweep, []
+    sweep, notes = stored.sweep, []
     sizes = sorted({len(pool.problems) for pool in pools_of(sweep)})
     if sizes[-1] > 1:
         count = f"{sizes[0]} to " * (len(sizes) > 1) + str(sizes[-1])
@@ -42,7 +45,7 @@ def tuning_notes(results: Analysis) -> list[str]:
             sampled.setdefault(names, []).append(label)
     for names, labels in sampled.items():
         notes.append(f"For {', '.join(labels)}, the values of {', '.join(names)} were sampled.")
-    return notes + results.search_notes()
+    return notes + search_notes(stored.record, sweep)
 
 
 def all_warnings(sweep: Sweep, status: Mapping[str, Any], best: pd.DataFrame) -> list[str]:
@@ -55,14 +58,14 @@ def all_warnings(sweep: Sweep, status: Mapping[str, Any], best: pd.DataFrame) ->
     ]
 
 
-def notebook_summary(results: Analysis) -> str:
+def notebook_summary(stored: StoredSweep) -> str:
     """Return the sweep's winners and what bears on them, as HTML."""
-    sweep, status, best = results.sweep, results.status(), results.best()
+    sweep, status, best = stored.sweep, status_of(stored.record), Query(stored).best()
     shown, rest = best.head(_ROWS_IN_A_NOTEBOOK), len(best) - _ROWS_IN_A_NOTEBOOK
     score = f"{sweep.select.column}, which is {sweep.select.meaning}"
     return for_notebook(
         f"{sweep.name}: {progress(status)} The winners are chosen by {score}.",
-        *tuning_notes(results)[:_ROWS_IN_A_NOTEBOOK],
+        *tuning_notes(stored)[:_ROWS_IN_A_NOTEBOOK],
         shown,
         *[f"Another {rest:,} winners are left out, with their warnings. best() has them all."] * (rest > 0),
         *(f"Warning: {message}" for message in all_warnings(sweep, status, shown)),

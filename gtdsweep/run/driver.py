@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import count
 
+from gtdsweep.analysis.status import search_notes
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notice_scope, notify
 from gtdsweep.results import Results
@@ -40,11 +42,11 @@ def run_sweep(sweep: Sweep, registry: Registry, record: Record, settings: Settin
                 record.save_sweep(sweep)
         record.save_outcome(runner.collector.failures, finished=True)
         registry.forget_files()
-        results = Results(record, registry)
-        for message in results.search_notes():
+        stored = StoredSweep(record, registry)
+        for message in search_notes(record, stored.sweep):
             notify(message)
-        tracker.update(results)
-    return results
+        tracker.update(stored)
+    return Results(stored)
 
 
 def raise_for_failures(record: Record) -> None:

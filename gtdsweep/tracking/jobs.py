@@ -11,8 +11,8 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from sqlalchemy import Engine
 
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.handover.text import public_sweep
-from gtdsweep.results import Results
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.backends import database, experiments, folders, housekeeping
 from gtdsweep.tracking.backends.bulk import BulkWriter
@@ -38,50 +38,52 @@ def update(
     destination: Destination, store: str, name: str, level: str, fingerprint: str
 ) -> tuple[int, str | None]:
     """Return the number of runs, and the reason if some lack their files."""
-    results = Results(Record(Path(store), name))
-    results = results.described_as(public_sweep(results.sweep, {}))
-    runs = sweep_runs(results, level)
+    stored = StoredSweep(Record(Path(store), name))
+    stored = stored.described_as(public_sweep(stored.sweep, {}))
+    runs = sweep_runs(stored, level)
     writer: RestWriter | BulkWriter
     if destination.kind == "http":
         client = connect(destination)
-        experiment = _claim(client, results, level, destination, None)
+        experiment = _claim(client, stored, level, destination, None)
         with TemporaryDirectory() as outbox:
             writer = RestWriter(client, experiment, Path(outbox))
             count = writer.write_runs(runs)
-            _describe(client, experiment.experiment_id, results, level, fingerprint)
+            _describe(client, experiment.experiment_id, stored, level, fingerprint)
             writer.send_files()
     else:
         folder = destination.artifact_folder(Path(store))
         if destination.kind == "postgresql":
             folders.check_length(folder)
         with database.writing(destination) as (client, engine):
-            experiment = _claim(client, results, level, destination, folders.folder_uri(folder))
+            experiment = _claim(client, stored, level, destination, folders.folder_uri(folder))
             with engine.begin() as connection:
                 if destination.kind == "sqlite":
                     folders.follow_move(connection, folder)
                 writer = BulkWriter(connection, experiment, folder)
                 count = writer.write_runs(runs)
-            _describe(client, experiment.experiment_id, results, level, fingerprint)
+            _describe(client, experiment.experiment_id, stored, level, fingerprint)
     return count, root_cause(writer.files_error) if writer.files_error else None
 
 
 def _claim(
-    client: MlflowClient, results: Results, level: str, destination: Destination, folder: str | None
+    client: MlflowClient, stored: StoredSweep, level: str, destination: Destination, folder: str | None
 ) -> Experiment:
     def run_keys() -> set[str]:
-        return {run.key for run in sweep_runs(results, level)}
+        return {run.key for run in sweep_runs(stored, level)}
 
-    places = Places(results.record)
+    places = Places(stored.record)
     proofs, tags = places.proofs(destination), places.new_tags(destination)
     return experiments.claim_experiment(
-        client, results.record.name, folder, proofs, places.signs(), tags, run_keys
+        client, stored.record.name, folder, proofs, places.signs(), tags, run_keys
     )
 
 
-def _describe(client: MlflowClient, experiment: str, results: Results, level: str, fingerprint: str) -> None:
-    for name, view in view_tags(results.sweep).items():
+def _describe(
+    client: MlflowClient, experiment: str, stored: StoredSweep, level: str, fingerprint: str
+) -> None:
+    for name, view in view_tags(stored.sweep).items():
         client.set_experiment_tag(experiment, name, view)
-    client.set_experiment_tag(experiment, names.SUMMARY, json.dumps(summary(results, level)))
+    client.set_experiment_tag(experiment, names.SUMMARY, json.dumps(summary(stored, level)))
     client.set_experiment_tag(experiment, names.FINGERPRINT, fingerprint)
 
 

@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.files.atomic import write_atomically
-from gtdsweep.results import Results
 from gtdsweep.store.contents import STAMP
 from gtdsweep.store.record import Record
 from gtdsweep.store.versions import installed_version
@@ -28,8 +28,8 @@ def saved_fingerprint(record: Record) -> str | None:
 class Stamp:
     """A file that holds the fingerprint of the last update that ran to its end."""
 
-    def __init__(self, results: Results, level: str, destination: Destination) -> None:
-        self._record, self._destination = results.record, destination
+    def __init__(self, stored: StoredSweep, level: str, destination: Destination) -> None:
+        self._record, self._destination = stored.record, destination
         self._path = self._record.folder / STAMP
         files = sorted(path.name for path in self._record.folder.glob("*/*/*.parquet"))
         self.fingerprint = digest(
@@ -38,7 +38,7 @@ class Stamp:
             level,
             destination.address,
             str(self._record.store),
-            results.sweep.model_dump_json(),
+            stored.sweep.model_dump_json(),
             files,
         )
 

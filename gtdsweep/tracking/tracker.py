@@ -2,9 +2,9 @@
 
 import shlex
 
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.results import Results
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content.levels import choose_level, run_count, run_limit
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
@@ -29,28 +29,28 @@ class Tracker:
             self._process = MlflowProcess(self._destination)
             self._process.send("prepare")
 
-    def update(self, results: Results) -> None:
+    def update(self, stored: StoredSweep) -> None:
         """Bring MLflow up to date if anything has changed. A failure is only a warning."""
         if self._level == "none":
             return
         try:
-            self.synchronise(results, if_changed=True)
+            self.synchronise(stored, if_changed=True)
         except (InputError, RunError, OSError) as error:
             warn(f"{error} The results are stored. To catch up, run: {self._catch_up_command()}")
 
-    def synchronise(self, results: Results, if_changed: bool = False) -> None:
+    def synchronise(self, stored: StoredSweep, if_changed: bool = False) -> None:
         """Bring MLflow up to date, or raise `RunError`."""
         level, address = (
-            choose_level(results.sweep, self._level, self._destination),
+            choose_level(stored.sweep, self._level, self._destination),
             self._destination.address,
         )
-        stamp = Stamp(results, level, self._destination)
+        stamp = Stamp(stored, level, self._destination)
         if if_changed and stamp.is_current():
             notify(f"MLflow is up to date, at level {level}, for {self._record.name} in {address}.")
             return
         Places(self._record).save()  # the stamp may be all that shows which experiment is this sweep's
         stamp.clear()
-        count = run_count(results.sweep, level)
+        count = run_count(stored.sweep, level)
         if self._destination.kind == "http" or count > run_limit(self._destination):
             notify(f"MLflow: sending up to {count:,} runs. Ctrl-C loses no results.")
         count, files_fault = (self._process or MlflowProcess(self._destination)).call(

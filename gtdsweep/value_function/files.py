@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gtdsweep.analysis.analysis import Analysis
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.files.outputs import checked_output, exporting
 from gtdsweep.core.files.paths import expanded
@@ -23,12 +23,12 @@ from gtdsweep.tables.csv_json import csv_text
 from gtdsweep.value_function.function import ValueFunction
 
 
-def sweeps_files(results: Analysis) -> list[Path]:
+def sweeps_files(stored: StoredSweep) -> list[Path]:
     """Return where its store and its logs may be."""
-    reloader = results.record.reloader()
-    sources = {problem.source for problem in results.sweep.problems if problem.source}
+    reloader = stored.record.reloader()
+    sources = {problem.source for problem in stored.sweep.problems if problem.source}
     paths = (Path(place.reference) for source in sources for place in reloader.places(source))
-    return [results.record.store, *filter(Path.is_absolute, paths)]
+    return [stored.record.store, *filter(Path.is_absolute, paths)]
 
 
 def predict_file(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gtdsweep.analysis.analysis import Across, Analysis
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.replay import learner_to_replay
+from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.scores import Score
@@ -26,20 +26,20 @@ _REFIT_STEPS = 2_000_000  # once its seeds have taken so many, a refit takes no 
 _SMALLER = "Choose another configuration with a filter, such as a smaller alpha."
 
 
-def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[str, Any]) -> ValueFunction:
+def fit_winner(stored: StoredSweep, score: Score, across: Across, where: Mapping[str, Any]) -> ValueFunction:
     """θ is a mean over seeds. Errors are convex in θ, so it is no worse than the seeds are on average."""
-    group = _only(results.winning_groups(where, score, across, ["seed"]), results.sweep.tune)
-    wanted = Filter(where, [*results.frames.columns, "seed"])
-    seeds = [seed for seed in results.sweep.seeds if wanted.accepts("seed", seed)]
+    group = _only(stored.winning_groups(where, score, across, ["seed"]), stored.sweep.tune)
+    wanted = Filter(where, [*stored.frames.columns, "seed"])
+    seeds = [seed for seed in stored.sweep.seeds if wanted.accepts("seed", seed)]
     if not seeds or (group.problem.per_seed and seeds[1:]):
         cause = "Each seed has a problem of its own" if seeds else "The sweep has no such tuning seed"
-        raise InputError(f"{cause}. Choose one with a filter, as in seed={results.sweep.seeds[0]}.")
-    runs = results.group_runs(group, seeds, ["weights"])
+        raise InputError(f"{cause}. Choose one with a filter, as in seed={stored.sweep.seeds[0]}.")
+    runs = stored.group_runs(group, seeds, ["weights"])
     if runs.diverged.any():
         raise InputError(f"{group.label} diverged, so it has no value function. {_SMALLER}")
     check_reads(group.problem.env, group.problem)
-    prepared = results.registry.problem(group.problem.on_seed(seeds[0]))
-    problem, metric = prepared.problem, results.chooser(score).metric
+    prepared = stored.registry.problem(group.problem.on_seed(seeds[0]))
+    problem, metric = prepared.problem, stored.chooser(score).metric
     measure = prepared.measures[metric.name]
     weights = runs["weights"][0]
     if metric.loss(measure(weights.mean(axis=0))) > metric.loss(measure(problem.theta0)):
@@ -53,7 +53,7 @@ def fit_winner(results: Analysis, score: Score, across: Across, where: Mapping[s
 
         # A slow divergence stops short of the usual limit.
         limit = max(loss(problem.theta0), loss(weights) + abs(loss(weights)))
-        weights = _refitted(results, group, prepared, seeds)
+        weights = _refitted(stored, group, prepared, seeds)
         if not (np.isfinite(weights).all() and loss(weights) <= limit):
             raise InputError(
                 f"{group.label} diverged when it was fitted again on all the log's rows. {_SMALLER}"
@@ -78,9 +78,9 @@ def _listed(values: list[Any]) -> str:
     return ", ".join([*map(str, values[:5]), *(["…"] if values[5:] else [])])
 
 
-def _refitted(results: Analysis, group: Group, prepared: PreparedProblem, seeds: list[int]) -> np.ndarray:
+def _refitted(stored: StoredSweep, group: Group, prepared: PreparedProblem, seeds: list[int]) -> np.ndarray:
     """Run for as long as in the sweep, and on to the end of a pass, so that every row counts alike."""
-    problem, (learner, parameters) = prepared.problem.unsplit, learner_to_replay(group, results.registry)
+    problem, (learner, parameters) = prepared.problem.unsplit, learner_to_replay(group, stored.registry)
     rows = problem.sampler.experience.bounds[-1]  # type: ignore[attr-defined]
     steps = int(rows * math.ceil(group.problem.checkpoints[-1] / rows))
     whole = replace(prepared, problem=problem, resampled=({}, {}))

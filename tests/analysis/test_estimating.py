@@ -67,7 +67,7 @@ def test_figures_and_the_leaderboard_have_the_tables_intervals(results):
     np.testing.assert_allclose(curves[["mean", "low", "high"]], best, rtol=0.02)
     assert (
         f"({best[0, 1]:.4f}–{best[0, 2]:.4f})"
-        in invoke("leaderboard", "small", "--store", results.record.store).stdout
+        in invoke("leaderboard", "small", "--store", results.store).stdout
     )
 
 

@@ -153,7 +153,7 @@ def test_a_users_option_may_have_one_of_its_names(tmp_path):
 
 def test_the_commands_print_and_write_what_python_returns(sweeps, tmp_path):
     results = sweeps["plain"]
-    store = ["small", "--store", results.record.store]
+    store = ["small", "--store", results.store]
     board = results.leaderboard(holm=True, baseline="tdc")
     printed = pd.DataFrame(rows("leaderboard", *store, "--holm", "--baseline", "tdc"))
     for name in ("env", "label", "standing", "holdout", "p_value", "relative"):

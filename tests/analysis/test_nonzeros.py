@@ -34,7 +34,10 @@ def results(tmp_path_factory):
 
 
 def chart(results, kind, x=None, y=None):
-    return make_chart(kind, View(results, "nonzeros", "final", {"label": "td-ist"}, x, y))
+    return make_chart(
+        kind,
+        View(results._stored, *results._stored.criterion("nonzeros", "final"), {"label": "td-ist"}, x, y),
+    )
 
 
 def test_it_needs_no_model():
@@ -68,7 +71,7 @@ def test_best_shows_it_beside_the_error(results):
 
 def test_it_never_chooses_a_winner(results):
     sweep = {"steps": 9, "seeds": 1, "envs": "boyan", "learners": "td", "grid": {"alpha": 0.1}}
-    assert results.sweep.select.metric.name == "rmsve"
+    assert results._stored.sweep.select.metric.name == "rmsve"
     assert resolved(sweep | {"metrics": "nonzeros"}).select.metric.name == "rmspbe"
     with pytest.raises(InputError, match="one that learns nothing would win"):
         resolved(sweep | {"select": {"metric": "nonzeros"}})
@@ -106,7 +109,11 @@ def test_the_help_of_the_table_that_can_show_it_calls_nothing_an_error():
 
 
 def test_the_report_draws_it(results):
-    drawn = [figure for score, *figure in _telling_figures(results.sweep) if score.metric == "nonzeros"]
+    drawn = [
+        figure
+        for score, *figure in _telling_figures(results._stored.sweep)
+        if score.metric.name == "nonzeros"
+    ]
     assert drawn == [["curves", []], ["sensitivity", ["eta"]]]
 
 

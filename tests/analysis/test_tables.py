@@ -131,7 +131,7 @@ def test_columns_keep_their_types_across_problems_and_learners(tmp_path):
 
 def test_an_unfinished_group_is_not_taken_for_a_diverged_one(tmp_path):
     results = submit(tmp_path, transfer={"noise": {"features": 0}})
-    for path in results.record.files("cells", results.sweep.groups[1]):
+    for path in results._stored.record.files("cells", results._stored.sweep.groups[1]):
         path.unlink()
     for table in (results.compare, results.transfer):
         with pytest.raises(gtdsweep.InputError, match="tdca-ist has no winner yet"):

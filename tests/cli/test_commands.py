@@ -133,7 +133,7 @@ def test_advice_on_choosing_lambda_and_on_an_unfinished_sweep(tmp_path, capsys):
     assert "select by rmsve" in capsys.readouterr().err
     best = ["best", "small", "--store", str(tmp_path)]
     assert "has not finished" not in CliRunner().invoke(main, best).stderr
-    results.record.save_outcome([], finished=False)
+    results._stored.record.save_outcome([], finished=False)
     assert "has not finished" in CliRunner().invoke(main, best).stderr
 
 

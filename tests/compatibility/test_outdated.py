@@ -60,7 +60,7 @@ def test_figures_the_report_and_exports_say_so(store, tmp_path):
 
 
 def test_every_tracked_run_of_an_outdated_group_says_so(store):
-    runs = list(sweep_runs(gtdsweep.load("abtd", store), "cells"))
+    runs = list(sweep_runs(gtdsweep.load("abtd", store)._stored, "cells"))
     tagged = {(run.params["env"], run.params["label"], "gtdsweep.outdated" in run.tags) for run in runs}
     assert [each[:2] for each in tagged if each[2]] == [("four-rooms", "high")]
     assert ("four-rooms", "high", False) not in tagged
@@ -113,15 +113,15 @@ def test_a_replay_beside_old_areas_is_of_their_kind(store):
     """Otherwise a configuration's held-out score would not be comparable with a stored winner's."""
     results = gtdsweep.load("area", store)
     stored = results.best()["holdout"]
-    shutil.rmtree(results.record.folder / "curves")
+    shutil.rmtree(results._stored.record.folder / "curves")
     np.testing.assert_allclose(gtdsweep.load("area", store).best()["holdout"], stored, rtol=1e-9)
 
 
 def test_old_areas_that_pass_through_a_tracker_stay_old(store, tmp_path):
     results = gtdsweep.load("area", store)
-    for index, pool in enumerate(pools := pools_of(results.sweep)):
+    for index, pool in enumerate(pools := pools_of(results._stored.sweep)):
         (tmp_path / str(index)).mkdir()
-        Artifacts(results).write_pool(pool, index, tmp_path / str(index))
+        Artifacts(results._stored).write_pool(pool, index, tmp_path / str(index))
     restored, runs = tmp_path / "restored", {index: str(index) for index in range(len(pools))}
     restore(Record(restored, "area"), runs, lambda run, name: tmp_path / run / name)
     assert lstd_areas(restored) == pytest.approx([OLD_AREA] * 2)

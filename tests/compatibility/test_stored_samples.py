@@ -96,7 +96,7 @@ def is_users_code(row):
 def test_a_stored_sweep_gives_the_tables_that_it_gave_then(sample, file, tmp_path):
     """Old areas are shown only where they chose the winners, and are then marked as outdated."""
     results = gtdsweep.load(sample.sweeps[file]["name"], sample.unpack_store(tmp_path))
-    are_replaced = had_wrong_areas(sample, file) and results.sweep.select.by != "area"
+    are_replaced = had_wrong_areas(sample, file) and results._stored.sweep.select.by != "area"
 
     def kept(row):
         moved = "zero_score" if had_tuning_zero_score(sample, file) else None

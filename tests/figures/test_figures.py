@@ -32,7 +32,7 @@ ONE = {"noise_features": 3, "noise_sigma": 2}
 
 
 def chart(results, kind, x=None, y=None, **where):
-    return make_chart(kind, View(results, "rmspbe", "final", where, x, y))
+    return make_chart(kind, View(results._stored, *results._stored.criterion("rmspbe", "final"), where, x, y))
 
 
 def line(figure, label):
@@ -184,7 +184,7 @@ def test_mistakes_are_named(results, monkeypatch, kind, options, message):
 
 
 def test_the_command_writes_the_format_of_its_suffix(least, tmp_path):
-    store = ["--store", least.record.store]
+    store = ["--store", least.store]
     run("plot", "small", "curves", *store, cwd=tmp_path)
     invoke("plot", "small", "heatmap", "--where", "label=td", "--output", "a.svg", *store, cwd=tmp_path)
     assert (tmp_path / "small-curves.png").read_bytes().startswith(b"\x89PNG")

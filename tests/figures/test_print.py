@@ -81,7 +81,7 @@ def test_the_file_has_the_size_and_type_that_were_asked_for(few, tmp_path):
         "--font-size",
         "7",
         "--store",
-        few.record.store,
+        few.store,
         "--where",
         "features=tabular",
     ]
@@ -100,7 +100,7 @@ def test_the_file_has_the_size_and_type_that_were_asked_for(few, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_a_table_and_two_figures_fit_a_two_column_paper(crowd, tmp_path):
-    store = ["--store", crowd.record.store]
+    store = ["--store", crowd.store]
     invoke("leaderboard", "small", "--output", tmp_path / "table.tex", *store)
     for kind in ("noise", "bars"):
         invoke("plot", "small", kind, "--size", "3.25x2.4", "--output", tmp_path / f"{kind}.pdf", *store)
@@ -201,7 +201,7 @@ def test_a_hue_that_splits_no_grid_only_rearranges_the_numbers(few, kind, hue):
 
 def test_the_data_file_holds_the_plotted_numbers_and_labels_stay_text(crowd, tmp_path):
     flags = ["--where", "noise_features=2", "--output", tmp_path / "a.svg", "--data", tmp_path / "a.csv"]
-    invoke("plot", "small", "curves", *flags, "--store", crowd.record.store)
+    invoke("plot", "small", "curves", *flags, "--store", crowd.store)
     written = pd.read_csv(tmp_path / "a.csv")
     assert written["label"].unique().tolist() == [f"'{LABELS[0]}", *LABELS[1:]]
     runs = (

@@ -48,7 +48,7 @@ def sampled(tmp_path_factory):
 
 
 def chart(results, kind, across=None, **where):
-    return make_chart(kind, View(results, *results.criterion(), where, across=across))
+    return make_chart(kind, View(results._stored, *results._stored.criterion(), where, across=across))
 
 
 def legend(figure):

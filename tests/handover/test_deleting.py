@@ -11,7 +11,9 @@ import gtdsweep
 
 
 def run(store):
-    return submit(store, {"engine": "numpy"}, steps=10, learners="td", grid={"alpha": 0.01}).record.folder
+    return submit(
+        store, {"engine": "numpy"}, steps=10, learners="td", grid={"alpha": 0.01}
+    )._stored.record.folder
 
 
 def contents(folder):

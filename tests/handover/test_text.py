@@ -33,8 +33,8 @@ def test_the_text_holds_each_set_and_gives_the_same_sweep(tmp_path):
     assert (keys["name"], keys["seeds"], keys["envs"][0]) == ("007", [1, 2], {"name": "baird", "gamma": 0.5})
     assert "s3cret" not in text
     (again := tmp_path / "again.yaml").write_text(text)
-    assert without_text(resolved(again)) == without_text(results.sweep)
-    assert {group.label for group in results.sweep.groups} == {"1.10", "=a_b, 50% <$x$>: #1"}
+    assert without_text(resolved(again)) == without_text(results._stored.sweep)
+    assert {group.label for group in results._stored.sweep.groups} == {"1.10", "=a_b, 50% <$x$>: #1"}
 
 
 def test_a_file_that_is_the_whole_truth_keeps_its_comments_and_one_of_them_is_no_set(tmp_path):

@@ -80,7 +80,9 @@ def test_an_axis_can_hold_no_limit_beside_numbers(tmp_path):
     results = gtdsweep.load("small", tmp_path)
     for clip in (2, np.inf, ".inf"):
         assert results.cells(clip=clip)["rmspbe_final"].tolist() == plain
-    (panel,) = make_chart("sensitivity", View(results, "rmspbe", "final", {}, "clip")).panels
+    (panel,) = make_chart(
+        "sensitivity", View(results._stored, *results._stored.criterion("rmspbe", "final"), {}, "clip")
+    ).panels
     assert panel.names == ("0.5", "2", "no limit") and panel.series[0].x.tolist() == [0, 1, 2]
     assert panel.series[0].mean[2] == pytest.approx(np.mean(plain))
 

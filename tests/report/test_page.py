@@ -10,7 +10,7 @@ from gtdsweep import InputError, load
 from gtdsweep.handover.passwords import masked_override
 from gtdsweep.report.answer import verdicts
 from gtdsweep.report.document import Picture, Section, Table, write_page
-from gtdsweep.report.page import sweep_section, write_report
+from gtdsweep.report.page import sweep_section
 
 NAME = "<script>document.title='x'</script> & {{ 1 }}"
 LABEL = "<img src=x> $a$"
@@ -172,4 +172,4 @@ def test_a_report_draws_the_first_panels_of_too_many(store, monkeypatch):
 
 def test_another_suffix_is_refused(store):
     with pytest.raises(InputError, match=r"must end in \.html"):
-        write_report([load("plain", store)], store / "report.pdf")
+        load("plain", store).report(store / "report.pdf")

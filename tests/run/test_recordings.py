@@ -53,7 +53,7 @@ def test_each_seed_is_simulated_once_and_the_values_are_cached(project):
     assert first > simulated("another")[0] == trials + (3 + 2) * 400
     assert simulated("store")[0] == trials
     assert results.best()[["features", "order"]].drop_duplicates().shape == (3, 2)
-    assert [metric.name for metric in results.sweep.metrics] == ["rmsve"]
+    assert [metric.name for metric in results._stored.sweep.metrics] == ["rmsve"]
     assert len(results.best(kwargs={"tally": str(tally), "Noise": 0.5})) == len(results.best())
 
     problem = gtdsweep.make_problem(
@@ -81,7 +81,10 @@ def test_a_moved_project_replays_its_simulator_and_its_log(project):
     moved = shutil.move(project, project.parent / "moved")
     for name in ("corridor", "log"):
         results = gtdsweep.load(name, moved / "store")
-        metric, where = results.sweep.select.metric.name, {"alpha": 0.01, "learner": "td", "steps": 400}
+        metric, where = (
+            results._stored.sweep.select.metric.name,
+            {"alpha": 0.01, "learner": "td", "steps": 400},
+        )
         finals = results.curves(**where).query("step == 400")[metric]
         assert_identical(finals.to_frame("x"), results.cells(**where)[f"{metric}_final"].to_frame("x"))
 

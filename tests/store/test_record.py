@@ -33,7 +33,7 @@ def test_files_are_plain_parquet_with_a_format_version(tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
-    manifest = submit(tmp_path).record.folder / "sweep.json"
+    manifest = submit(tmp_path)._stored.record.folder / "sweep.json"
     newer = json.dumps(json.loads(manifest.read_text()) | {"format": 4})
     manifest.write_text(newer)
     for action in (lambda: gtdsweep.load("small", tmp_path), lambda: submit(tmp_path)):
@@ -43,7 +43,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 
 
 def test_a_damaged_description_is_mended_by_submitting(tmp_path):
-    (submit(tmp_path).record.folder / "sweep.json").write_text('{"format": 1, "ver')
+    (submit(tmp_path)._stored.record.folder / "sweep.json").write_text('{"format": 1, "ver')
     with pytest.raises(gtdsweep.RunError, match="Submit the sweep again"):
         gtdsweep.load("small", tmp_path)
     assert submit(tmp_path).status()["done"] == SMALL_CELLS
@@ -51,7 +51,7 @@ def test_a_damaged_description_is_mended_by_submitting(tmp_path):
 
 def test_an_export_among_the_cells_is_named_and_neither_read_nor_moved(tmp_path, capsys):
     results = submit(tmp_path)
-    cells, stray = results.cells(), next(results.record.folder.glob("cells/*")) / "mine.parquet"
+    cells, stray = results.cells(), next(results._stored.record.folder.glob("cells/*")) / "mine.parquet"
     cells.assign(rmspbe_final=0.0).to_parquet(stray)
     (stray.parent / "folder.parquet").mkdir()
     assert_identical(submit(tmp_path).cells(), cells)
@@ -62,7 +62,7 @@ def test_an_export_among_the_cells_is_named_and_neither_read_nor_moved(tmp_path,
 @pytest.mark.parametrize(("right", "wrong"), [('"seeds"', '"seedz"'), ('"name"', '"nam"'), ("}}", "}")])
 def test_one_bad_description_is_named_and_hides_no_other_sweep(tmp_path, capsys, right, wrong):
     submit(tmp_path, name="good", learners="td", grid={"alpha": 0.01})
-    path = submit(tmp_path, learners="td", grid={"alpha": 0.01}).record.folder / "sweep.json"
+    path = submit(tmp_path, learners="td", grid={"alpha": 0.01})._stored.record.folder / "sweep.json"
     path.write_text(path.read_text().replace(right, wrong))
     assert [row["name"] for row in of_every_sweep(tmp_path)] == ["good"]
     assert f"{path} is damaged" in capsys.readouterr().err
@@ -70,7 +70,7 @@ def test_one_bad_description_is_named_and_hides_no_other_sweep(tmp_path, capsys,
 
 def test_a_renamed_folder_is_still_the_sweeps_and_a_copy_is_not(tmp_path, capsys):
     results = submit(tmp_path)
-    best, usual = results.best(), results.record.folder
+    best, usual = results.best(), results._stored.record.folder
     shutil.copytree(usual, usual.with_name("backup"))
     assert len(of_every_sweep(tmp_path)) == 1
     assert "backup is ignored" in capsys.readouterr().err

@@ -21,7 +21,7 @@ def run(store, seeds, numpy=np.__version__):
 
 
 def numpys(store):
-    return [each["numpy"] for each in gtdsweep.load("small", store).record.versions()]
+    return [each["numpy"] for each in gtdsweep.load("small", store)._stored.record.versions()]
 
 
 def test_each_set_that_gave_results_is_recorded_once_and_shown(tmp_path):

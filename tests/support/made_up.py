@@ -3,6 +3,7 @@
 import numpy as np
 from support.sweeps import SMALL, resolved
 
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.results import Results
 from gtdsweep.store.record import Record
 
@@ -31,4 +32,4 @@ def with_scores(folder, *problems, **changes):
                 rows |= dict.fromkeys(sweep.score_columns, final)
                 rows["rmspbe_curve"] = np.tile(final[:, None], len(group.problem.checkpoints))
                 record.append(shelf, group, group.configurations.values(np.zeros(5, dtype=int)) | rows)
-    return Results(record)
+    return Results(StoredSweep(record))

@@ -56,7 +56,7 @@ def write_project(folder):
 
 def assert_same_results(name, store, expected_store):
     found, expected = gtdsweep.load(name, store), gtdsweep.load(name, expected_store)
-    assert len(found.cells()) == expected.sweep.cell_count - expected.status().get("skipped", 0)
+    assert len(found.cells()) == expected._stored.sweep.cell_count - expected.status().get("skipped", 0)
     for table in ("cells", "best", "curves"):
         assert_frame_equal(getattr(found, table)(), getattr(expected, table)(), check_exact=True)
 

@@ -91,7 +91,7 @@ def test_pooled_and_transferred_problems_keep_their_own(tmp_path):
         ("four-rooms", 4),
     }
     assert pooled.best()["xi_max"].isna().all()
-    shown = [run.params for run in sweep_runs(pooled, "cells")]
+    shown = [run.params for run in sweep_runs(pooled._stored, "cells")]
     assert {(each.get("env"), each["xi_max"]) for each in shown if "xi_max" in each} == {
         ("collision", "2.0"),
         ("four-rooms", "4.0"),

@@ -92,7 +92,7 @@ def test_a_new_option_at_its_default_reruns_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("built_in", "cells"), [(LEARNERS["tdc"], 36), (ENVIRONMENTS["boyan"], 90)])
 def test_raising_a_version_reruns_that_one_alone(tmp_path, monkeypatch, built_in, cells):
-    earlier = submit(tmp_path, envs=["random-walk", "boyan"]).record
+    earlier = submit(tmp_path, envs=["random-walk", "boyan"])._stored.record
     release(monkeypatch, replace(built_in, version=2))
     with pytest.raises(gtdsweep.InputError, match="has changed"):
         gtdsweep.load(earlier.name, tmp_path).curves(env="boyan", learner="tdc", alpha=4, kappa=1)

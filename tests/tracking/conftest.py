@@ -68,9 +68,9 @@ def track(quick_figures):
     from gtdsweep.tracking.backends import database
 
     def update(results, level, uri=None):
-        destination = Destination.choose(uri, results.record.store)
+        destination = Destination.choose(uri, results.store)
         _, update.files_fault = jobs.update(
-            destination, str(results.record.store), results.sweep.name, level, ""
+            destination, str(results.store), results._stored.sweep.name, level, ""
         )
         return MlflowClient(destination.address if destination.kind == "http" else database.uri(destination))
 

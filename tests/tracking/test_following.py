@@ -25,7 +25,7 @@ def names(store):
 
 def test_a_renamed_sweep_keeps_its_cells_and_its_runs(lone_sweep, stored, track, any_uri, capsys):
     results, old = stored(lone_sweep), lone_sweep["name"]
-    store, new, cells = results.record.store, f"={old} <$new$>", results.cells()
+    store, new, cells = results.store, f"={old} <$new$>", results.cells()
     client = track(results, "cells", any_uri)
     annotate(client, run := config_run(client, old, 0.01))
     ids = {each.info.run_id for each in runs_of(client, old)}
@@ -43,7 +43,7 @@ def test_a_renamed_sweep_keeps_its_cells_and_its_runs(lone_sweep, stored, track,
 
 def test_a_deleted_sweep_is_gone_and_its_name_is_free(lone_sweep, stored, track, any_uri):
     results, name = stored(lone_sweep), lone_sweep["name"]
-    store, other = results.record.store, stored(lone_sweep | {"name": f"{name} too"})
+    store, other = results.store, stored(lone_sweep | {"name": f"{name} too"})
     client = track(results, "cells", any_uri)
     track(other, "cells", any_uri)
     gtdsweep.delete(name, store, tracking_uri=any_uri if any_uri.startswith("postgresql") else None)
@@ -63,7 +63,7 @@ def test_a_users_own_run_outlives_a_deletion(lone_sweep, stored, track, tmp_path
 
 
 def test_delete_asks_first(lone_sweep, stored):
-    store = stored(lone_sweep).record.store
+    store = stored(lone_sweep).store
     command = ["delete", lone_sweep["name"], "--store", str(store)]
     for answer in ("n\n", ""):
         assert CliRunner().invoke(main, command, input=answer).exit_code == 1
@@ -74,16 +74,16 @@ def test_delete_asks_first(lone_sweep, stored):
 
 def test_what_cannot_be_done_changes_nothing(lone_sweep, stored, track):
     name, results = lone_sweep["name"], stored(lone_sweep)
-    store = ["--store", results.record.store]
+    store = ["--store", results.store]
     stored(lone_sweep | {"name": "taken"})
     track(results, "best").create_experiment("theirs")
-    with results.record.writing():
+    with results._stored.record.writing():
         assert "running" in invoke("rename", name, "new", *store, code=1).stderr
         assert "running" in invoke("delete", name, "--yes", *store, code=1).stderr
     assert "already has a sweep" in invoke("rename", name, "taken", *store, code=2).stderr
     assert "MLflow already has" in invoke("rename", name, "theirs", *store, code=2).stderr
     assert "empty" in invoke("rename", name, " ", *store, code=2).stderr
-    (results.record.folder / "notes.txt").touch()
+    (results._stored.record.folder / "notes.txt").touch()
     assert "notes.txt was not written" in invoke("delete", name, "--yes", *store, code=2).stderr
     assert set(names(store[1])) == {name, "taken"}
 
@@ -106,7 +106,7 @@ def test_a_repeat_finishes_what_a_kill_cut_short(lone_sweep, stored, track, tmp_
         "delete": lambda store: gtdsweep.delete("old", store),
     }[command]
     for last in count():
-        store, calls = shutil.copytree(results.record.store, tmp_path / f"copy-{last}"), count()
+        store, calls = shutil.copytree(results.store, tmp_path / f"copy-{last}"), count()
         with monkeypatch.context() as patch:
             for owner, name in changes:
                 patch.setattr(owner, name, until(last, calls, getattr(owner, name)))

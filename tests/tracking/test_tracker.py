@@ -54,23 +54,23 @@ def test_two_sweeps_make_one_new_database_and_only_a_change_starts_mlflow_again(
 ):
     monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path / "cache"))
     both = [stored(sweep | {"name": name}) for name in ("one", "two")]
-    trackers = [Tracker(results.record, "best") for results in both]
+    trackers = [Tracker(results._stored.record, "best") for results in both]
     environment = dict(os.environ)
     for tracker in trackers:
         tracker.prepare()
     for tracker, results in zip(trackers, both, strict=True):
-        tracker.update(results)
+        tracker.update(results._stored)
     assert dict(os.environ) == environment
     database = tmp_path / "store" / "mlflow.db"
     client = MlflowClient(f"sqlite:///{database}")
     assert len(runs_of(client, "one")) == len(runs_of(client, "two")) == 8
 
     def starts_mlflow(results, level="best"):
-        stamp = results.record.folder / "tracked"
+        stamp = results._stored.record.folder / "tracked"
         saved, started = stamp.read_bytes(), []
         with monkeypatch.context() as patch:
             patch.setattr(process.MlflowProcess, "call", lambda *_, **__: started.append(1) or (0, None))
-            Tracker(results.record, level).update(results)
+            Tracker(results._stored.record, level).update(results)
         stamp.write_bytes(saved)
         return bool(started)
 
@@ -109,12 +109,14 @@ def test_a_tracker_that_never_answers_is_given_up_on(sweep, stored, capsys, monk
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
     results = stored(sweep)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        tracker = Tracker(results.record, "auto", f"http://ada:s3cret@127.0.0.1:{silent.getsockname()[1]}")
+        tracker = Tracker(
+            results._stored.record, "auto", f"http://ada:s3cret@127.0.0.1:{silent.getsockname()[1]}"
+        )
         before = set(children(os.getpid()))
         tracker.prepare()
         (helper,) = set(children(os.getpid())) - before
         assert b"s3cret" not in Path(f"/proc/{helper}/cmdline").read_bytes()
-        tracker.update(results)
+        tracker.update(results._stored)
         assert b"Authorization: Basic YWRhOnMzY3JldA==" in silent.accept()[0].recv(10_000)
     assert "timed out" in capsys.readouterr().err
     assert has_ended(helper)
@@ -123,12 +125,12 @@ def test_a_tracker_that_never_answers_is_given_up_on(sweep, stored, capsys, monk
 def test_a_process_that_shows_no_progress_is_ended(sweep, stored, monkeypatch, capsys):
     results = stored(sweep)
     monkeypatch.setattr(process, "_PATIENCE", 0.1)
-    Tracker(results.record).update(results)
+    Tracker(results._stored.record).update(results)
     assert "no answer in 0.1 s" in capsys.readouterr().err
 
 
 def test_track_fails_on_a_wrong_password_without_showing_it(sweep, stored, postgresql_uri):
-    store = stored(sweep).record.store
+    store = stored(sweep).store
     wrong = postgresql_uri.replace("s3cret", "s3cretly")
     done = invoke("track", sweep["name"], "--store", store, "--tracking-uri", wrong, code=1)
     assert "password authentication failed" in done.stderr

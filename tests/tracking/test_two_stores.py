@@ -123,7 +123,7 @@ def test_the_owner_that_format_2_recorded_still_holds(lone_sweep, stored, track,
         "uris": [shared],
         "fingerprint": None,
     }
-    (results.record.folder / "trackers").write_text(json.dumps(saved))
+    (results._stored.record.folder / "trackers").write_text(json.dumps(saved))
     assert counts(track(stored(lone_sweep | {"seeds": 1}), "cells", shared), name) == [5]
 
 
@@ -148,8 +148,8 @@ def test_a_tracker_gets_no_password_and_no_file_of_the_users(lone_sweep, stored,
     env = {"name": f"{tmp_path}/loop.py:loop", "uri": "db://ada:s3cret@host/x", "api_key": "s3cret"}
     results = stored(lone_sweep | {"envs": env})
     for path in (
-        results.record.folder / "mine.json",
-        next(results.record.folder.glob("curves/*")) / "a.parquet",
+        results._stored.record.folder / "mine.json",
+        next(results._stored.record.folder.glob("curves/*")) / "a.parquet",
     ):
         path.write_text("s3cret")
     track(results, "cells", shared)

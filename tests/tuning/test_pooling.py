@@ -69,7 +69,7 @@ def test_pooling_afterwards_gives_the_same_and_a_change_of_pool_reruns_only_winn
         assert_identical(apart.best(across=across), results.best())
     assert_identical(apart.cells(), results.cells())
     assert_identical(submit(tmp_path, select={"across": "all"}, **COLLISION).best(), results.best())
-    assert stored_rows(tmp_path) == apart.sweep.cell_count
+    assert stored_rows(tmp_path) == apart._stored.sweep.cell_count
 
 
 def test_a_divergence_on_any_problem_is_a_divergence(tmp_path):

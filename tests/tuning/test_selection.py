@@ -6,6 +6,7 @@ from support.sweeps import SMALL, resolved
 
 import gtdsweep
 from gtdsweep import InputError
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.analysis.warnings import best_warnings
 from gtdsweep.results import Results
 from gtdsweep.store.record import Record
@@ -36,7 +37,7 @@ def stored(folder, scores, held_out=None, **changes):
                 | rows
                 | {"rmspbe_final": final, "rmspbe_auc": 1 / final},
             )
-    return Results(record)
+    return Results(StoredSweep(record))
 
 
 def test_a_diverged_seed_loses_to_any_finite_score(tmp_path):

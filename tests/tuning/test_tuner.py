@@ -49,7 +49,7 @@ def test_it_ends_inside_the_grid_and_accounts_for_every_cell(undisturbed):
     assert status["cells"] == 2 * len(alphas) * 10 * 6 == status["done"] + status["skipped"]
     assert status["added"] == 2 * (len(alphas) - 3) * 10 * 6
     assert status["done"] == 2 * configs["seeds"].sum() < status["cells"]
-    assert status["done"] < stored_rows(undisturbed.record.store)  # probes are stored, but are in no table
+    assert status["done"] < stored_rows(undisturbed.store)  # probes are stored, but are in no table
     assert "added 0.00390625, 0.015625" in undisturbed.search_notes()[1]
 
 
@@ -149,7 +149,7 @@ def test_a_finished_sweep_opens_whole_whichever_rule_widened_it(tmp_path, monkey
         without_probes.setattr(sys.modules[widening.__module__], "_MOST_PROBINGS", 0)
         submit(tmp_path, **keys)
     stored = gtdsweep.load("small", tmp_path)
-    assert (stored.is_tuned, stored.status()["state"]) == (True, "done")
+    assert (stored._stored.is_tuned, stored.status()["state"]) == (True, "done")
     assert submit(tmp_path, {"dry_run": True}, **keys)["cells"][1] > 0
 
 
@@ -173,7 +173,7 @@ def test_a_winner_that_another_labels_search_completes_is_rerun(tmp_path, monkey
 
 
 def test_a_dry_run_counts_and_names_what_widening_has_added(undisturbed, capsys):
-    table = submit(undisturbed.record.store, {"dry_run": True}, **SEARCHED)
+    table = submit(undisturbed.store, {"dry_run": True}, **SEARCHED)
     assert table["configurations"].tolist() == [2 * len(undisturbed.configs()), 0]
     notices = capsys.readouterr().err
     assert "added 0.00390625, 0.015625" in notices

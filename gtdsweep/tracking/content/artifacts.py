@@ -13,13 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gtdsweep import figures
 from gtdsweep.analysis.measures import cell_columns
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.atomic import replacing, write_atomically
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.handover.text import public_description
-from gtdsweep.results import Results
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.contents import OUTCOME, holds_our_rows
@@ -38,8 +39,8 @@ _COUNTS = b"gtdsweep.cells_by_group"
 class Artifacts:
     """Writes each file whole or not at all. A version changes whenever the files that it stands for do."""
 
-    def __init__(self, results: Results) -> None:
-        self._results, self._record, self._sweep = results, results.record, results.sweep
+    def __init__(self, stored: StoredSweep) -> None:
+        self._stored, self._record, self._sweep = stored, stored.record, stored.sweep
         self._rivals: dict[str, list[Pool]] = {}
         for pool in pools_of(self._sweep):
             self._rivals.setdefault(_problem_id(pool), []).append(pool)
@@ -70,7 +71,8 @@ class Artifacts:
         with suppress(InputError):  # there is nothing to draw
             if problem not in self._figures:
                 image = BytesIO()
-                self._results.plot("curves", **pool.problem_columns).savefig(image, format="png", dpi=130)
+                figure = figures.plot(self._stored, "curves", **pool.problem_columns)
+                figure.savefig(image, format="png", dpi=130)
                 self._figures[problem] = image.getvalue()
             write_atomically(folder / names.FIGURE_FILE, self._figures[problem])
 
@@ -95,7 +97,7 @@ class Artifacts:
 
     def _write_cells(self, pool: Pool, path: Path) -> None:
         """The groups' cells follow one another, and the file's metadata says how many each has."""
-        schema = self._results.frames.table(pool, *cell_columns(*self._no_cells(pool))).schema
+        schema = self._stored.frames.table(pool, *cell_columns(*self._no_cells(pool))).schema
         repetitive = [name for name in schema.names if name not in self._sweep.score_columns]
         with (
             replacing(path) as file,
@@ -113,10 +115,10 @@ class Artifacts:
         return cells, cells.done
 
     def _cell_tables(self, group: Group) -> Iterator[pa.Table]:
-        cells = self._results.group_cells(group)
+        cells = self._stored.group_cells(group)
         done, part = cells.done, np.arange(group.size) * len(cells.seeds) // _CELLS_AT_ONCE
         for each in np.unique(part):
-            yield self._results.frames.table(group, *cell_columns(cells, done & (part == each)[:, None]))
+            yield self._stored.frames.table(group, *cell_columns(cells, done & (part == each)[:, None]))
 
 
 def restore(record: Record, run_ids: Mapping[int, str], download: Callable[[str, str], Path]) -> None:

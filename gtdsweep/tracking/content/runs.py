@@ -9,10 +9,10 @@ import numpy as np
 
 from gtdsweep.analysis.leaders import leaders
 from gtdsweep.analysis.measures import config_columns
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.scores import curve_column
 from gtdsweep.core.values import Setting
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
-from gtdsweep.results import Results
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.model import Group, outdated_remark
@@ -32,10 +32,10 @@ _LONGEST_PARAMETER = 6000
 _ALWAYS_IN_KEY = ("alpha", "kappa", "eta", "nu", "lambda", "decay", "average", "ridge", "beta", "epsilon")
 
 
-def summary(results: Results, level: str) -> dict[str, Any]:
+def summary(stored: StoredSweep, level: str) -> dict[str, Any]:
     """Return what a reader needs to turn the runs back into tables."""
-    sweep = results.sweep
-    schema = results.frames.table(sweep.groups[0], None, {}).schema
+    sweep = stored.sweep
+    schema = stored.frames.table(sweep.groups[0], None, {}).schema
     return {
         "format": FORMAT,
         "level": level,
@@ -50,28 +50,28 @@ def summary(results: Results, level: str) -> dict[str, Any]:
     }
 
 
-def sweep_runs(results: Results, level: str) -> Iterator[ShownRun]:
-    groups = results.sweep.groups
+def sweep_runs(stored: StoredSweep, level: str) -> Iterator[ShownRun]:
+    groups = stored.sweep.groups
     columns = [group.problem.columns for group in groups]
     varying = [
-        name for name in results.frames.problem_columns if len({c[name] for c in columns if name in c}) > 1
+        name for name in stored.frames.problem_columns if len({c[name] for c in columns if name in c}) > 1
     ]
-    artifacts = Artifacts(results)
-    for index, pool in enumerate(pools_of(results.sweep)):
-        yield from _PoolRuns(results, pool, varying, artifacts).at(level, index)
+    artifacts = Artifacts(stored)
+    for index, pool in enumerate(pools_of(stored.sweep)):
+        yield from _PoolRuns(stored, pool, varying, artifacts).at(level, index)
 
 
 class _PoolRuns:
     """A run for the pool (which is one group unless problems are pooled), and runs for what is in it."""
 
-    def __init__(self, results: Results, pool: Pool, varying: list[str], artifacts: Artifacts) -> None:
-        self._results, self._pool, self._artifacts = results, pool, artifacts
-        self._sweep, self._varying = results.sweep, varying
+    def __init__(self, stored: StoredSweep, pool: Pool, varying: list[str], artifacts: Artifacts) -> None:
+        self._stored, self._pool, self._artifacts = stored, pool, artifacts
+        self._sweep, self._varying = stored.sweep, varying
         # Groups that hold the same cells under different names share their `key`.
         self._id = digest(
             *(part for g in pool.groups for part in (migration.tracked_key(g), g.label, g.problem.env))
         )[:16]
-        self._cells = results.pooled_cells(pool, self._sweep.required_columns)
+        self._cells = stored.pooled_cells(pool, self._sweep.required_columns)
         self._ranking = Ranking(self._cells, self._sweep.select)
         # The pool's run has every column. The others repeat only those that tell groups apart.
         self._columns = self._texts_of(pool)
@@ -82,7 +82,7 @@ class _PoolRuns:
         return {name: self._text(name, value) for name, value in owner.columns.items() if value is not None}
 
     def _text(self, column: str, value: Setting) -> str:
-        return str(self._results.frames.scalar(column, value).as_py())[:_LONGEST_PARAMETER]
+        return str(self._stored.frames.scalar(column, value).as_py())[:_LONGEST_PARAMETER]
 
     def _parameter_text(self, name: str, stored: float) -> str:
         """It is empty for a tuned option that is null."""
@@ -100,7 +100,7 @@ class _PoolRuns:
         order, best = self._ranking.order[: LEADERS if level == "best" else None], self._best()
         yield self._pool_run(index, best)
         parts = zip(self._pool.groups, self._pool.spans, strict=True)
-        every_cell = [(self._results.group_cells(group), span) for group, span in parts if level == "cells"]
+        every_cell = [(self._stored.group_cells(group), span) for group, span in parts if level == "cells"]
         for run, config in zip(self._config_runs(order), order.tolist(), strict=True):
             # Cells come first, as they copy the configuration's run before it gains a winner's extras.
             for cells, span in every_cell:
@@ -110,8 +110,8 @@ class _PoolRuns:
 
     def _best(self) -> dict[str, Any]:
         """Return the pool's row of the best table, which is empty if none of its cells has run."""
-        part = leaders(self._results, self._ranking, self._sweep.select, top=1)
-        rows = self._results.frames.table(self._pool, *part).to_pylist()
+        part = leaders(self._stored, self._ranking, self._sweep.select, top=1)
+        rows = self._stored.frames.table(self._pool, *part).to_pylist()
         return rows[0] if rows else {}
 
     def _pool_run(self, index: int, best: dict[str, Any]) -> ShownRun:
@@ -201,7 +201,7 @@ class _PoolRuns:
         if not (seeds and (steps := winner.checkpoints)):
             return {}
         columns = [*map(curve_column, self._sweep.metrics)]
-        runs = read_pool(self._results.record, "curves", winner, seeds, columns, columns)
+        runs = read_pool(self._stored.record, "curves", winner, seeds, columns, columns)
         kept = np.linspace(0, len(steps) - 1, min(len(steps), _CURVE_POINTS)).round().astype(int)
         curves = {}
         for metric in self._sweep.metrics:

@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from pathlib import Path
 
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.notices import warn
 from gtdsweep.results import Results
 from gtdsweep.store import migration
@@ -32,7 +33,7 @@ def load_tracked(name: str, tracking_uri: str, store: Path | None = None) -> Res
     weakref.finalize(record, shutil.rmtree, record.store, ignore_errors=True)
     found = MlflowProcess(destination).call("fetch", store=str(record.store), name=name, proofs=proofs)
     if found is None:
-        return Results(record)
+        return Results(StoredSweep(record))
     found, doubt = migration.current_experiment(found)
     tracked = TrackedRuns(name, found)
     warn(tracked.missing)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.filters import Filter, Where, all_filters
 from gtdsweep.analysis.frames import to_frame, with_roles
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.metric import Metric
@@ -55,23 +55,33 @@ class TrackedRuns:
         lacked = not name.startswith("_") and hasattr(Results, name)
         raise AttributeError(f"There is no {name!r} here. {self.missing}" if lacked else name)
 
-    def cells(self, **where: Any) -> pd.DataFrame:
+    def cells(self, *, where: Where = None, **filters: Any) -> pd.DataFrame:
         if self.level != "cells":
             raise RunError(self.missing)
         types = {"seed": "int64", "diverged": "bool", "diverged_at": "int64"}
-        return self._narrowed(self._frame("cell", types), where, "seed", "diverged").drop(columns="group")
+        return self._narrowed(
+            self._frame("cell", types), all_filters(where, filters), "seed", "diverged"
+        ).drop(columns="group")
 
-    def configs(self, metric: str | None = None, by: str | None = None, **where: Any) -> pd.DataFrame:
-        table = self._configs(self._score(metric, by), where)
+    def configs(
+        self, metric: str | None = None, by: str | None = None, *, where: Where = None, **filters: Any
+    ) -> pd.DataFrame:
+        table = self._configs(self._score(metric, by), all_filters(where, filters))
         return table.drop(columns=["group", "problems", *names.WINNER_METRICS, *_TEXTS], errors="ignore")
 
     def best(
-        self, metric: str | None = None, by: str | None = None, top: int = 1, **where: Any
+        self,
+        metric: str | None = None,
+        by: str | None = None,
+        top: int = 1,
+        *,
+        where: Where = None,
+        **filters: Any,
     ) -> pd.DataFrame:
         """Return each group's `top` configurations. Only the sweep's own winners have held-out columns."""
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}.")
-        table = self._configs(score := self._score(metric, by), where)
+        table = self._configs(score := self._score(metric, by), all_filters(where, filters))
         score.metric.check_chooses(
             table[["group", *self._tuned]].drop_duplicates()["group"].duplicated().any()
         )

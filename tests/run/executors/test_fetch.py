@@ -38,7 +38,9 @@ def test_a_source_that_is_not_there(tmp_path, source, message):
 
 def run(store, **changes):
     sweep = SWEEP | {"seeds": 2} | changes
-    return gtdsweep.submit(sweep, store, executor="inline", engine="numpy", track="none").record.folder
+    return gtdsweep.submit(
+        sweep, store, executor="inline", engine="numpy", track="none"
+    )._stored.record.folder
 
 
 def fetched(source, store):
@@ -61,10 +63,14 @@ def fetched(source, store):
 def test_the_fuller_sweep_is_shown_whichever_way_it_is_fetched(tmp_path, more, cells):
     """The smaller one is submitted later, so their times cannot tell."""
     run(tmp_path / "full", **more), run(tmp_path / "small")
-    full = gtdsweep.load(SWEEP["name"], tmp_path / "full").sweep
+    full = gtdsweep.load(SWEEP["name"], tmp_path / "full")._stored.sweep
     for source, store in (("small", "full"), ("full", "small")):
         results, _ = fetched(tmp_path / source, tmp_path / store)
-        assert (len(results.cells()), results.status()["state"], results.sweep) == (cells, "done", full)
+        assert (len(results.cells()), results.status()["state"], results._stored.sweep) == (
+            cells,
+            "done",
+            full,
+        )
 
 
 def test_an_older_copy_does_not_undo_a_later_choice_or_a_finish(tmp_path):
@@ -73,8 +79,8 @@ def test_an_older_copy_does_not_undo_a_later_choice_or_a_finish(tmp_path):
     Record(tmp_path / "old", SWEEP["name"]).save_outcome([], finished=False)
     assert fetched(tmp_path / "old", tmp_path / "here")[0].status()["state"] == "done"
     assert run(tmp_path / "here", select={"by": "final"}) == folder
-    assert fetched(tmp_path / "old", tmp_path / "here")[0].sweep.select.by == "final"
-    assert fetched(tmp_path / "here", tmp_path / "old")[0].sweep.select.by == "final"
+    assert fetched(tmp_path / "old", tmp_path / "here")[0]._stored.sweep.select.by == "final"
+    assert fetched(tmp_path / "here", tmp_path / "old")[0]._stored.sweep.select.by == "final"
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:99], lambda data: data[:40] + bytes(8) + data[48:]])
@@ -85,7 +91,7 @@ def test_a_damaged_file_is_skipped_and_a_sound_copy_mends_one(tmp_path, damage):
     file.with_name("mine.parquet").write_text("mine")
     results, said = fetched(tmp_path / "there", tmp_path / "here")
     assert f"{file.name} is damaged there, so it is skipped" in said
-    assert not list(results.record.folder.glob("cells/*/*"))
+    assert not list(results._stored.record.folder.glob("cells/*/*"))
     assert results.status()["state"] == "incomplete"
     assert len(fetched(tmp_path / "sound", tmp_path / "there")[0].cells()) == 4
 
@@ -100,4 +106,4 @@ def test_a_copy_whose_other_files_are_missing_or_damaged_still_gives_its_cells(t
     results, said = fetched(tmp_path / "there", tmp_path / "here")
     assert ("damaged" in said) == bool(text)
     assert len(results.cells()) == (2 if name == "sweep.json" else 4)
-    assert len(list(results.record.folder.glob("cells/*/*"))) == 2
+    assert len(list(results._stored.record.folder.glob("cells/*/*"))) == 2

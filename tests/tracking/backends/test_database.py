@@ -153,7 +153,7 @@ def test_a_cyrillic_path_fits_postgresql_and_a_longer_one_is_explained(
     track(results, "best", postgresql_uri)
     assert gtdsweep.load(lone_sweep["name"], tracking_uri=postgresql_uri).curves().equals(results.curves())
     with pytest.raises(gtdsweep.RunError, match=r"\d+ characters too long.*shorter path"):
-        track(stored(lone_sweep, results.record.store / ("я" * 100)), "best", postgresql_uri)
+        track(stored(lone_sweep, results.store / ("я" * 100)), "best", postgresql_uri)
 
 
 def test_runs_are_written_though_their_files_cannot_be(lone_sweep, stored, track, tmp_path):

@@ -26,7 +26,7 @@ EVERY_CELL = """
 
 def assert_shows(client, results):
     """The configurations' runs are the means of the store's cells, and nothing else."""
-    runs, cells = runs_of(client, results.sweep.name), results.cells()
+    runs, cells = runs_of(client, results._stored.sweep.name), results.cells()
     scores = [name for name in cells if name.endswith(("_final", "_auc"))]
     expected = cells.groupby(["label", "alpha"])[scores].mean()
     configs = at_level(runs, "config")
@@ -132,7 +132,7 @@ def test_thirty_thousand_runs_read_back_with_none_lost(sweep, stored, track):
     results = stored(sweep | {"learners": "td", "seeds": 9, "grid": grid})
     client = track(results, "cells")
     expected = [*results.cells()[["alpha", "seed", "rmspbe_final"]].itertuples(index=False)]
-    with closing(sqlite3.connect(results.record.store / "mlflow.db")) as database:
+    with closing(sqlite3.connect(results.store / "mlflow.db")) as database:
         assert database.execute("SELECT count(*) FROM runs").fetchone() == (1 + 3_000 + 27_000,)
         assert sorted((float(a), int(s), score) for a, s, score in database.execute(EVERY_CELL)) == expected
     # The client takes a millisecond for each run, so it reads a sample that spans all the batches.

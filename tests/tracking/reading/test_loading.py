@@ -27,7 +27,7 @@ def test_artifacts_give_the_whole_results(sweep, stored, track, any_uri, tmp_pat
     results = stored(sweep | {"noise": {"features": 1}, "transfer": {"noise": {"features": 3}}})
     tables = {name: getattr(results, name)() for name in ("cells", "best", "curves", "compare", "transfer")}
     track(results, "best", any_uri)
-    shutil.rmtree(results.record.folder)
+    shutil.rmtree(results._stored.record.folder)
     if any_uri.startswith("sqlite"):
         shutil.move(tmp_path / "elsewhere", tmp_path / "moved")
         any_uri = any_uri.replace("elsewhere/", "moved/")
@@ -43,7 +43,7 @@ def test_without_artifacts_the_runs_give_the_same_tables(sweep, stored, track, p
         client.log_param(run.info.run_id, "steps", "a user's own")
         client.log_metric(run.info.run_id, "alpha", 7)
         client.log_metric(run.info.run_id, "holdout", 7)
-    shutil.rmtree(results.record.store / "postgresql-artifacts")
+    shutil.rmtree(results.store / "postgresql-artifacts")
     loaded = gtdsweep.load(sweep["name"], tracking_uri=postgresql_uri)
     assert "out of reach" in capsys.readouterr().err
     assert_frame_equal(loaded.cells(), as_tracked(results.cells()))

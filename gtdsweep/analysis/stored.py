@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from os import PathLike
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,8 +17,10 @@ from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.scores import AREA, SUMMARIES, Score, curve_column
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
+from gtdsweep.store.folders import store_folder
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
+from gtdsweep.sweep.pool_checks import check_pools
 from gtdsweep.sweep.pools import Pool, pooled_columns, pools_of
 from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.ranking import Ranking
@@ -27,7 +30,12 @@ if TYPE_CHECKING:
     from gtdsweep.sweep.registry import Registry
 
 
-class Reading:
+Across = str | Sequence[str] | None
+
+
+class StoredSweep:
+    """What tables, figures, the report, exports and tracking are given. Users see it through `Results`."""
+
     def __init__(self, record: Record, registry: "Registry | None" = None) -> None:
         """`registry` is that of the submit that has just ended. Without it, replays build their own."""
         self.record = record
@@ -37,6 +45,17 @@ class Reading:
         self._unsaid = outdated_warnings(self.sweep)
         if registry:
             self.registry = registry
+
+    @classmethod
+    def open(cls, store: str | PathLike[str] | None, name: str) -> Self:
+        """Return a stored sweep, with a warning if cells may be missing."""
+        record = Record.find(store_folder(store), name)
+        if failures := record.failures():
+            label, error = failures[0]["label"], failures[0]["error"]
+            warn(f"The sweep {name!r} has failed cells, so its results may change. {label}: {error}")
+        elif not record.is_finished():
+            warn(f"The sweep {name!r} has not finished, so its results may change.")
+        return cls(record)
 
     def described_as(self, sweep: Sweep) -> Self:
         """Return the same cells under another description, such as one that names no private path."""
@@ -83,7 +102,7 @@ class Reading:
         """Return what chooses the configurations whose `score` is shown. A count leaves that to `select`."""
         return score if score.metric.chooses else self.sweep.select
 
-    def across(self, columns: str | Sequence[str] | None) -> tuple[str, ...]:
+    def across(self, columns: Across) -> tuple[str, ...]:
         """Return the pooled columns that a caller asks for, which default to the sweep's."""
         if columns is None:
             return self.sweep.across
@@ -92,9 +111,7 @@ class Reading:
             [columns] if isinstance(columns, str) else list(map(str, columns)), problems, self.sweep.tune
         )
 
-    def pools(
-        self, where: Mapping[str, Any], also: Sequence[str] = (), across: str | Sequence[str] | None = None
-    ) -> list[Pool]:
+    def pools(self, where: Mapping[str, Any], also: Sequence[str] = (), across: Across = None) -> list[Pool]:
         """Return the matching pools, narrowed by the filter. The caller deals with the columns in `also`."""
         return self._matching(pools_of(self.sweep, self.across(across)), where, also)
 
@@ -102,6 +119,35 @@ class Reading:
         """Return the matching groups, narrowed by the filter, whatever the sweep pools or tunes."""
         apart = pools_of(self.sweep.model_copy(update={"across": (), "tune": {}}))
         return [pool.groups[0] for pool in self._matching(apart, where, also)]
+
+    def pools_to_rank(self, where: Mapping[str, Any], score: Score, across: Across) -> list[Pool]:
+        """Return the matching pools, and warn if a score or a pooling that is not the sweep's may mislead."""
+        score.metric.check_chooses()
+        pools, is_repooled = self.pools(where, across=across), self.across(across) != self.sweep.across
+        if is_repooled:
+            check_pools(pools, score.metric)
+        if self.sweep.halving and (is_repooled or score != self.sweep.select):
+            warn(
+                "Halving followed the sweep's own `select`, so it may have stopped the configuration that is "
+                "best by this one. To search by it, change `select` and submit again."
+            )
+        return pools
+
+    def winning_groups(
+        self, where: Mapping[str, Any], score: Score, across: Across = None, also: Sequence[str] = ()
+    ) -> list[Group]:
+        """Return each matching winner on each of its problems, as a group with that one configuration.
+
+        A lone configuration is returned even if it diverged. The caller deals with the columns in `also`.
+        """
+        self.pools_to_rank({}, self.chooser(score), across)  # for its warnings
+        pools = self.pools(where, also, across)
+        singles = [pool if pool.size == 1 else self.winner(pool, score) for pool in pools]
+        if not (found := [group for single in singles if single for group in single.groups]):
+            raise InputError("There is no winner to show: nothing matches, or every configuration diverged.")
+        if lost := dict.fromkeys(pool.label for pool, one in zip(pools, singles, strict=True) if not one):
+            warn(f"There are no rows for {', '.join(lost)} on a problem where it has no winner.")
+        return found
 
     def _matching(self, everything: list[Pool], where: Mapping[str, Any], also: Sequence[str]) -> list[Pool]:
         self.warn_if_outdated()
