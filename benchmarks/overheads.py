@@ -16,8 +16,8 @@ from benchmarks.measuring import FULL_GRID, Row, command, cpu_seconds, under
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
-from gtdsweep.worker.running import run_task
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.experiment import Task
+from gtdsweep.worker.prediction import Prediction
 
 
 def _milliseconds_each(scratch: Path, sweep: dict[str, Any], count: int) -> float:
@@ -51,9 +51,8 @@ def short_seeds(scratch: Path) -> Iterator[Row]:
 def few_configurations(scratch: Path) -> Iterator[Row]:
     """4 configurations on 128 seeds are as many cells as 512 on one."""
     problem, learner = gtdsweep.make_problem("random-mdp-small", noise_features=10), LEARNERS["tdca-ist"]
-    many = Task(
-        PreparedProblem.of(problem, ("rmspbe",)), prepare(learner), stable_parameters(20, 512), (0,), (STEPS,)
-    )
+    experiment = Prediction(PreparedProblem.of(problem, ("rmspbe",)), prepare(learner), (STEPS,))
+    many = Task(experiment, stable_parameters(20, 512), (0,))
     few = replace(
         many, parameters={name: each[:4] for name, each in many.parameters.items()}, seeds=tuple(range(128))
     )
@@ -71,7 +70,7 @@ def few_configurations(scratch: Path) -> Iterator[Row]:
         return weights[0][:4]
 
     assert np.array_equal(learn(few), learn(many))
-    for run, what, target in ((learn, "", 4), (run_task, ", with drawing the samples", None)):
+    for run, what, target in ((learn, "", 4), (Task.run, ", with drawing the samples", None)):
         times = cpu_seconds({"few": lambda run=run: run(few), "many": lambda run=run: run(many)}, 9)
         ratio = times["few"] / times["many"]
         measure = f"A step with 4 configurations a seed, against 512, at 20 features{what}"

@@ -13,8 +13,7 @@ from benchmarks.measuring import FULL_GRID, Row, cpu_seconds
 from gtdsweep.run.plan import Block, Planner
 from gtdsweep.sweep.parse.reader import read_sweep
 from gtdsweep.sweep.resolve import resolve
-from gtdsweep.worker.running import run_task
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.experiment import Task
 
 _LONG_RUNS = {
     "big MDP, 200 noise features, 10,000 steps": {
@@ -35,13 +34,13 @@ def _first_task(changes: dict[str, object]) -> Task:
 def worker(scratch: Path) -> Iterator[Row]:
     for title, changes in _LONG_RUNS.items():
         task = _first_task(changes)
-        run_task(task)  # compiles
+        task.run()  # compiles
         with cProfile.Profile() as profile:
-            run_task(task)
+            task.run()
         seconds = {
             (Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()
         }
-        share = seconds["batch.py", "advance"] / seconds["running.py", "run_task"]
+        share = seconds["batch.py", "advance"] / seconds["running.py", "run_cells"]
         yield Row(f"The kernel's share of a task: {title}", f"{share:.0%}", "≥ 85%", share >= 0.85)
 
 

@@ -40,8 +40,8 @@ def replayed(
     keep_curves: bool = False,
 ) -> Iterator[Rows]:
     """Run the cells that a mask marks, which has a row for each configuration and a column for each seed."""
-    from gtdsweep.worker.running import run_task
-    from gtdsweep.worker.task import Task
+    from gtdsweep.worker import EXPERIMENTS
+    from gtdsweep.worker.experiment import Task
 
     problem, (learner, parameters) = group.problem, learner_to_replay(group, registry)
     # A task has one problem, and may return every weight.
@@ -55,29 +55,21 @@ def replayed(
         )
         with threadpool_limits(1):  # as on a worker
             prepared = registry.problem(problem.on_seed(part[0]))
-            task = Task(
-                prepared,
-                learner,
-                values,
-                part,
-                problem.checkpoints,
-                keep_curves,
-                scores_area=scores_area,
-            )
-            rows = run_task(task)
+            experiment = EXPERIMENTS[group.experiment](prepared, learner, problem.checkpoints, scores_area)
+            rows = Task(experiment, values, part, keep_curves).run()
         yield rows
 
 
 def replay_seconds(group: Group, mask: np.ndarray, registry: "Registry", metric_count: int) -> float:
     """Estimate the time that the marked cells take to run, with their areas."""
-    from gtdsweep.worker.cost import work_of
+    from gtdsweep.worker import EXPERIMENTS
 
     learner, problem, configs = (
         registry.learner(group.learner),
         group.problem,
         np.flatnonzero(mask.any(axis=1)),
     )
-    work = work_of(group, configs, learner, metric_count, scores_area=True)
+    work = EXPERIMENTS[group.experiment].work(group, configs, learner, metric_count, scores_area=True)
     simulating = bool(problem.simulator) * problem.checkpoints[-1] * _SIMULATED_STEP_SECONDS
     return sum(work.seconds(count) + simulating for count in mask.sum(axis=0) if count)
 

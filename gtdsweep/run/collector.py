@@ -46,6 +46,9 @@ class Collector:
         self._failures[group.label, group.problem.env, error] += cells
         self._unsaved_failure = True
 
+    def forget_failures(self) -> None:
+        self._failures.clear()
+
     def add_loss(self, group: Group, cells: int) -> None:
         """Account for cells that are still missing after they ran, unless their failure is known."""
         if not any(failure[:2] == (group.label, group.problem.env) for failure in self._failures):

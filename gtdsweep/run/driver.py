@@ -25,21 +25,17 @@ from gtdsweep.tuning.tuner import Tuner
 def run_sweep(sweep: Sweep, registry: Registry, record: Record, settings: Settings) -> Results:
     """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
     dependencies = Dependencies(sweep, registry, record)
-
-    def planned() -> tuple[Sweep, Planner]:
-        keyed = dependencies.keyed_sweep()
-        return keyed, Planner(keyed, registry, settings.engine, settings.cells_per_task)
-
-    sweep, planner = planned()
+    sweep = dependencies.keyed_sweep()
+    planner = Planner(sweep, registry, settings.engine, settings.cells_per_task)
     tracker = Tracker(record, settings.track, settings.tracking_uri)
     with record.writing(), closing(tracker), notice_scope():
         record.save_outcome([], finished=False)
         record.save_sweep(sweep)
         with ExitStack() as stack:
-            runner = Runner(record, dependencies, settings, stack)
-            while not _ran_to_its_end(sweep, planner, record, runner, tracker):
-                sweep, planner = planned()
-                record.save_sweep(sweep)
+            runner = Runner(planner, dependencies, record, settings, stack)
+            while not _ran_to_its_end(sweep, record, runner, tracker):
+                record.save_sweep(sweep := dependencies.keyed_sweep())
+                runner.collector.forget_failures()
         record.save_outcome(runner.collector.failures, finished=True)
         registry.forget_files()
         stored = StoredSweep(record, registry)
@@ -57,9 +53,8 @@ def raise_for_failures(record: Record) -> None:
         )
 
 
-def _ran_to_its_end(sweep: Sweep, planner: Planner, record: Record, runner: Runner, tracker: Tracker) -> bool:
+def _ran_to_its_end(sweep: Sweep, record: Record, runner: Runner, tracker: Tracker) -> bool:
     """It stops early if the user's code reads something that its keys do not cover."""
-    runner.start(planner)
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
     try:
         _tune(sweep, tuners, record, runner, tracker)

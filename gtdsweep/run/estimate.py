@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,7 @@ from gtdsweep.learners.optimizer import takes_plain_steps
 from gtdsweep.run.dependencies import Dependencies
 from gtdsweep.run.plan import Block, Planner, blocks_in, run_length
 from gtdsweep.run.settings import Settings
-from gtdsweep.run.simulator_timer import SimulatorTimer
-from gtdsweep.run.solve_timer import SolveTimer
+from gtdsweep.run.timers import SimulatorTimer, SolveTimer
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, with_pools
@@ -25,6 +24,7 @@ from gtdsweep.sweep.request import SweepRequest
 from gtdsweep.tracking.content.levels import choose_level, run_count
 from gtdsweep.tracking.destination import Destination
 from gtdsweep.tuning.tuner import Missing, Tuner
+from gtdsweep.worker.prediction import dense_shares
 
 # Measured on the machine of docs/performance.md.
 _PROBE_SECONDS = 0.0045
@@ -46,7 +46,7 @@ def estimate(
     sweep = Dependencies(sweep, registry, record).keyed_sweep()
     planner = Planner(sweep, registry, settings.engine, settings.cells_per_task)
     slowness, rows = _slowness(), []
-    clock = _Clock(planner, registry, SolveTimer(registry), settings.cores, slowness)
+    solves = SolveTimer(registry)
     simulators = SimulatorTimer(request)
     values_seconds = simulators.values_seconds()
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
@@ -63,13 +63,13 @@ def estimate(
             for group in groups
             if repr(group.columns) in winning
         ]
-        seconds = clock.seconds(blocks) + clock.seconds(reruns)
+        seconds = sum(_seconds(each, planner, solves, settings.cores, slowness) for each in (blocks, reruns))
         simulated = [
             planner.recordings.steps(key) * simulators.step_seconds(key[0])
             for key in planner.unrecorded(blocks + reruns)
         ]
         timed = values_seconds + max(sum(simulated) / settings.cores, *simulated, 0.0)
-        seconds += _START_SECONDS[settings.executor] * bool(blocks)
+        seconds += _START_SECONDS[settings.executor] if blocks else 0
         numbers = cells * len(sweep.score_columns)
         size = (
             numbers + sum(block.cells * _stored_length(block.group, len(sweep.metrics)) for block in reruns)
@@ -90,27 +90,18 @@ def estimate(
     return table
 
 
-@dataclass(frozen=True)
-class _Clock:
-    planner: Planner
-    registry: Registry
-    timer: SolveTimer
-    cores: int
-    slowness: float
-
-    def seconds(self, blocks: list[Block]) -> float:
-        """Estimate the time of blocks that run together."""
-        total = longest = 0.0
-        for block in blocks:
-            work = self.planner.work(block)
-            if (share := self.timer.share(block, work)) is not None:
-                work = replace(work, solving=work.solving * share / self.slowness)
-            shared = work.learning + work.solving
-            total += len(block.seeds) * work.seconds(
-                _surviving(block, self.registry.learner(block.group.learner).learner)
-            )
-            longest = max(longest, work.batch + shared.max(initial=0))  # no task is smaller than a bundle
-        return max(total / self.cores, longest)
+def _seconds(blocks: list[Block], planner: Planner, solves: SolveTimer, cores: int, slowness: float) -> float:
+    """Estimate the time of blocks that run together."""
+    total = longest = 0.0
+    for block in blocks:
+        work = planner.work(block)
+        if (share := solves.share(block, work)) is not None:
+            work = replace(work, solving=[each * share / slowness for each in work.solving])
+        total += len(block.seeds) * work.seconds(
+            _surviving(block, planner.learners[block.group.label].learner)
+        )
+        longest = max(longest, work.batch + work.by_bundle.max(initial=0))  # no task is less than a bundle
+    return max(total / cores, longest)
 
 
 def _whole(sweep: Sweep, record: Record) -> list[Block]:
@@ -137,7 +128,7 @@ def _notify_of_searches(sweep: Sweep, reached: list[Pool], cells: int, has_ended
 def _notify_of_dense_cost(sweep: Sweep, planner: Planner) -> None:
     notices = []
     for group in (each for each in sweep.groups if each.problem.active is not None):
-        if shares := planner.dense_shares(group):
+        if shares := dense_shares(group, planner.learners[group.label]):
             some = "" if math.isclose(sum(shares.values()), 1) else " in some configurations"
             where = f"on the sparse features of {group.problem.env}{some}"
             notices.append(f"{group.label} runs at dense cost {where}: {'; '.join(shares)}.")

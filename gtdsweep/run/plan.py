@@ -8,22 +8,23 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gtdsweep.core.columns import run_columns
+from gtdsweep.core.scores import AREA
 from gtdsweep.run.recordings import Key, Recordings, most_seeds
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
 from gtdsweep.sweep.registry import Registry
 from gtdsweep.tuning.tuner import Missing
-from gtdsweep.worker.cost import Work, dense_shares, keeps_area, work_of
-from gtdsweep.worker.task import Task
+from gtdsweep.worker import EXPERIMENTS
+from gtdsweep.worker.experiment import Task, Work
 
 _TASK_SECONDS = 1.0
 _LONGEST_TASK_SECONDS = 10.0
 _SHORTEST_TASK_SECONDS = 0.05
 _OVERHEAD_SHARE = 0.01  # of a task, for sampling; it grows severalfold as cells diverge
-# These bound the size of a task's result.
-_MOST_CELLS = 100_000
-_MOST_CURVE_VALUES = 2_000_000
+_MOST_CURVE_VALUES = 2_000_000  # in a task's result
 _MOST_SHARED_VALUES = 3 * 2**22  # of the samples that a worker keeps for the next task
+_FREE_AREA_SECONDS = 1.0
+_FOR_OWN_CODE = 5  # times as long, since a plain read will not replay those cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +81,18 @@ def run_length(group: Group, metric_count: int) -> int:
 
 
 class Planner:
-    """Makes tasks lazily, holding one problem in memory at a time."""
+    """Makes tasks lazily, holding one problem in memory at a time. Nothing here depends on cells' keys."""
 
     def __init__(self, sweep: Sweep, registry: Registry, engine: str, cells_per_task: int | None) -> None:
         self._registry, self._metric_count = registry, len(sweep.metrics)
         self._cells_per_task, self.recordings = cells_per_task, Recordings(sweep, registry)
         self._work = WeakKeyDictionary[Block, Work]()
         learners = dict.fromkeys(group.learner for group in sweep.groups)
-        self._learners = {spec: registry.learner(spec).on(engine) for spec in learners}
-        for learner in self._learners.values():
+        prepared = {spec: registry.learner(spec).on(engine) for spec in learners}
+        for learner in prepared.values():
             learner.notify_if_slow()
-        self.scores_area = keeps_area(sweep, self._work_of)
+        self.learners = {group.label: prepared[group.learner] for group in sweep.groups}
+        self.scores_area = sweep.select.by == AREA or self._is_area_cheap(sweep)
 
     def work(self, block: Block) -> Work:
         if block not in self._work:
@@ -98,29 +100,38 @@ class Planner:
         return self._work[block]
 
     def _work_of(self, group: Group, configs: np.ndarray, scores_area: bool) -> Work:
-        learner = self._learners[group.learner]
-        return work_of(group, configs, learner, self._metric_count, scores_area)
+        kind, learner = EXPERIMENTS[group.experiment], self.learners[group.label]
+        return kind.work(group, configs, learner, self._metric_count, scores_area)
 
-    def dense_shares(self, group: Group) -> dict[str, float]:
-        return dense_shares(group, self._learners[group.learner])
+    def _is_area_cheap(self, sweep: Sweep) -> bool:
+        """Whether nobody would notice the time that `area` adds."""
+        extra, are_built_in = 0.0, all(group.is_built_in for group in sweep.groups)
+        most = _FREE_AREA_SECONDS * (1 if are_built_in else _FOR_OWN_CODE)
+        for group in sweep.groups:
+            without, with_area = (self._work_of(group, np.arange(group.size), each) for each in (False, True))
+            extra += len(sweep.seeds) * (with_area.seconds(group.size) - without.seconds(group.size))
+            rerun = with_area.seconds(1) - without.seconds(1) + with_area.resampling
+            if (extra := extra + (len(sweep.seeds) + sweep.holdout_count) * rerun) > most:
+                return False
+        return True
 
     def seconds(self, block: Block) -> float:
         """Estimate its time on one core, if no cell diverges."""
         return len(block.seeds) * self.work(block).seconds(len(block.configs))
 
     def unrecorded(self, blocks: list[Block]) -> dict[Key, ProblemSpec]:
-        return self.recordings.missing((block.group.problem, block.seeds) for block in blocks)
+        return self.recordings.missing((block.group, block.seeds) for block in blocks)
 
     def tasks(self, blocks: list[Block], cpus: int) -> Iterator[tuple[Block, Task]]:
         """Tasks that learn from the same samples come one after another."""
         fair_share = max(_SHORTEST_TASK_SECONDS, sum(map(self.seconds, blocks)) / (4 * cpus))
         rivals: dict[object, list[Block]] = {}
         for block in blocks:
-            rivals.setdefault(
-                (block.group.problem.identity, repr(block.group.problem.columns), block.seeds), []
-            ).append(block)
+            problem = block.group.problem
+            samples = problem.identity, repr(problem.columns), block.seeds
+            rivals.setdefault(samples if _shared_values(block.group) else block, []).append(block)
         for alike in rivals.values():
-            shared = _shared_seeds(alike[0].group.problem) if len(alike) > 1 else 0
+            shared = _shared_seeds(alike[0].group) if len(alike) > 1 else 0
             by_seeds: dict[int, list[tuple[Block, list[np.ndarray]]]] = {}
             for block in alike:
                 batches, most = self._shape(block, fair_share)
@@ -137,28 +148,16 @@ class Planner:
     def _tasks_on(
         self, block: Block, batches: list[np.ndarray], seeds: tuple[int, ...], shares_samples: bool
     ) -> Iterator[tuple[Block, Task]]:
-        group, spec = block.group, block.group.problem
-        learner = self._learners[group.learner]
-        problem, recorded = self._registry.problem(spec.on_seed(seeds[0])), self.recordings.of(spec, seeds)
+        group, kind = block.group, EXPERIMENTS[block.group.experiment]
+        problem = self._registry.problem(group.problem.on_seed(seeds[0]))
+        experiment = kind(problem, self.learners[group.label], group.problem.checkpoints, self.scores_area)
+        recorded = self.recordings.of(group, seeds)
         for values in map(group.configurations.values, batches):
-            yield (
-                block,
-                Task(
-                    problem,
-                    learner,
-                    values,
-                    seeds,
-                    spec.checkpoints,
-                    block.keep_curves,
-                    recorded,
-                    shares_samples,
-                    self.scores_area,
-                ),
-            )
+            yield block, Task(experiment, values, seeds, block.keep_curves, recorded, shares_samples)
 
     def _shape(self, block: Block, fair_share: float) -> tuple[list[np.ndarray], int]:
         """Return the configurations of each batch, and how many seeds a task takes."""
-        work, most = self.work(block), self._cells_per_task or _MOST_CELLS
+        work, most = self.work(block), self._cells_per_task or EXPERIMENTS[block.group.experiment].most_cells
         efficient = min(max(_TASK_SECONDS, work.batch / _OVERHEAD_SHARE), _LONGEST_TASK_SECONDS)
         seconds = math.inf if self._cells_per_task else max(min(efficient, fair_share), work.batch)
         if work.bundles:
@@ -177,20 +176,23 @@ class Planner:
         if block.group.problem.per_seed:  # a task has one problem
             return 1
         length = run_length(block.group, self._metric_count) if block.keep_curves else 1
-        return min(max(1, _MOST_CURVE_VALUES // length), most_seeds(block.group.problem) or len(block.seeds))
+        return min(max(1, _MOST_CURVE_VALUES // length), most_seeds(block.group) or len(block.seeds))
 
 
-def _shared_seeds(problem: ProblemSpec) -> int:
+def _shared_values(group: Group) -> int:
+    return EXPERIMENTS[group.experiment].shared_values(group.problem)
+
+
+def _shared_seeds(group: Group) -> int:
     """Return how many seeds' samples a worker can keep. It is a power of 2, or 0."""
-    step_values = 3 * (problem.width if problem.active is None else 2 * problem.active) + 4
-    return 1 << (_MOST_SHARED_VALUES // (problem.checkpoints[-1] * step_values)).bit_length() >> 1
+    return 1 << (_MOST_SHARED_VALUES // _shared_values(group)).bit_length() >> 1
 
 
 def _packed(work: Work, seconds: float, most: int) -> Iterator[np.ndarray]:
     """Fill batches with whole bundles, in their order. Only one of more than `most` rows is cut."""
     held: list[np.ndarray] = []
     cells, spent = 0, 0.0
-    for bundle, shared in zip(work.bundles, work.learning + work.solving, strict=True):
+    for bundle, shared in zip(work.bundles, work.by_bundle, strict=True):
         for rows in np.array_split(bundle.rows, math.ceil(len(bundle.rows) / most)):
             cost = shared + work.cell * len(rows)
             if held and (cells + len(rows) > most or spent + cost > seconds):

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.files.spool import Spool
-from gtdsweep.sweep.model import ProblemSpec, Sweep
+from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
 from gtdsweep.sweep.registry import Registry
-from gtdsweep.worker.task import Simulation
+from gtdsweep.worker import EXPERIMENTS
+from gtdsweep.worker.experiment import Simulation
 
 # A longer trajectory is simulated by each task that needs it.
 _MOST_VALUES = 25_000_000
@@ -27,9 +28,9 @@ class Recordings:
             if key := _simulator(problem):
                 self._steps[key] = max(self._steps.get(key, 0), problem.checkpoints[-1])
 
-    def missing(self, wanted: Iterable[tuple[ProblemSpec, Sequence[int]]]) -> dict[Key, ProblemSpec]:
+    def missing(self, wanted: Iterable[tuple[Group, Sequence[int]]]) -> dict[Key, ProblemSpec]:
         """Return the trajectories that are not yet recorded, each with a problem that has its simulator."""
-        pairs = ((key, seeds, problem) for problem, seeds in wanted if (key := _simulator(problem)))
+        pairs = ((key, seeds, group.problem) for group, seeds in wanted if (key := _recorded(group)))
         found = {(key, seed): problem for key, seeds, problem in pairs for seed in seeds}
         return {key: problem for key, problem in found.items() if key not in self._spool}
 
@@ -44,15 +45,20 @@ class Recordings:
     def add(self, key: Key, steps: Rows) -> None:
         self._spool[key] = pickle.dumps(steps)
 
-    def of(self, problem: ProblemSpec, seeds: Sequence[int]) -> dict[int, Rows]:
-        key, steps = _simulator(problem), problem.checkpoints[-1]
+    def of(self, group: Group, seeds: Sequence[int]) -> dict[int, Rows]:
+        key, steps = _recorded(group), group.problem.checkpoints[-1]
         whole = ((seed, pickle.loads(self._spool[key, seed])) for seed in seeds if (key, seed) in self._spool)
         return {seed: {name: values[:steps].copy() for name, values in rows.items()} for seed, rows in whole}
 
 
-def most_seeds(problem: ProblemSpec) -> int | None:
+def most_seeds(group: Group) -> int | None:
     """Return how many seeds' recordings one task may carry, if it carries any."""
-    return max(1, _VALUES_IN_A_TASK // _values(problem)) if _simulator(problem) else None
+    return max(1, _VALUES_IN_A_TASK // _values(group.problem)) if _recorded(group) else None
+
+
+def _recorded(group: Group) -> str | None:
+    """Cells that have trajectories of their own have no use for a recording."""
+    return _simulator(group.problem) if EXPERIMENTS[group.experiment].shared_values(group.problem) else None
 
 
 def _simulator(problem: ProblemSpec) -> str | None:

@@ -23,20 +23,22 @@ from gtdsweep.worker.reads import LEARNER, PROBLEM, take_reads
 class Runner:
     """The executor starts only if something has to run, and lasts as long as `stack`."""
 
-    _planner: Planner  # which `start` gives it
-
     def __init__(
-        self, record: Record, dependencies: Dependencies, settings: Settings, stack: ExitStack
+        self,
+        planner: Planner,
+        dependencies: Dependencies,
+        record: Record,
+        settings: Settings,
+        stack: ExitStack,
     ) -> None:
-        self._record, self._dependencies, self._settings, self._stack = record, dependencies, settings, stack
+        self._planner, self._dependencies, self._settings, self._stack = (
+            planner,
+            dependencies,
+            settings,
+            stack,
+        )
         self.collector = Collector(record)
-        stack.callback(lambda: self.collector.flush())  # an interruption keeps what is done
-
-    def start(self, planner: Planner) -> None:
-        """Take up a sweep, or the same one under new keys, for which its recordings are still good."""
-        if hasattr(self, "_planner"):
-            planner.recordings = self._planner.recordings
-        self._planner, self.collector = planner, Collector(self._record)
+        stack.callback(self.collector.flush)  # an interruption keeps what is done
 
     def run(self, title: str, blocks: list[Block], *, as_cells: bool, probes: Collection[Block] = ()) -> None:
         """Raises `NewDependency` if the user's code reads something that the keys do not cover.
@@ -48,11 +50,11 @@ class Runner:
         self._simulate(blocks)
         dependencies.check_keys()
         tasks = takewhile(lambda _: not dependencies.new_source, self._planner.tasks(blocks, executor.cpus))
-        work = {id(block): self._planner.seconds(block) for block in blocks}
+        work = {block: self._planner.seconds(block) for block in blocks}
         with Progress(title, sum(block.cells for block in blocks), sum(work.values())) as progress:
             for finished in executor.run(tasks):
                 for block, task, outcome in finished:
-                    share = work[id(block)] * task.cells / block.cells
+                    share = work[block] * task.cells / block.cells
                     outcome = self._checked(
                         outcome, {PROBLEM: [block.group.problem], LEARNER: [block.group.learner]}
                     )

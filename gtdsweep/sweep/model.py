@@ -20,6 +20,7 @@ from gtdsweep.sweep.limits import MAX_SEEDS
 from gtdsweep.version import NUMERICS
 
 FIRST_HOLDOUT_SEED = 2**31
+PREDICTION = "prediction"
 PER_SEED = "seed"  # the value of an option that equals each run's seed
 
 
@@ -137,6 +138,7 @@ class Group(Frozen):
     learner: LearnerSpec
     label: str
     configurations: Configurations
+    experiment: str = PREDICTION  # the kind that runs its cells
     added: dict[str, tuple[float, ...]] = Field(
         default_factory=dict
     )  # the values among them that widening added
@@ -148,7 +150,8 @@ class Group(Frozen):
         """A digest of all that decides a cell's result, besides its parameters and its seed."""
         problem = self.problem
         reads = as_key(problem.reads, problem.simulator.home if problem.simulator else "")
-        names = (problem.identity, self.learner.identity, *reads, *self.learner.reads)
+        kind = () if self.experiment == PREDICTION else (self.experiment,)  # no default is part of a key
+        names = (*kind, problem.identity, self.learner.identity, *reads, *self.learner.reads)
         return make_key(self.numerics, *names, problem.key_settings, problem.steps, problem.checkpoints)
 
     @property

@@ -144,12 +144,14 @@ class Pool:
         return str(metric) in self.scaled
 
     def zero_score(self, metric: Metric, seeds: Sequence[int]) -> float:
-        """Return the mean score of θ = 0 on these seeds, pooled and scaled as any other is."""
+        """Return the mean score of θ = 0 on these seeds, pooled and scaled as any other is.
+
+        It is NaN for a metric that comes from the run, and not from weights.
+        """
 
         def score(each: ProblemSpec | ReferenceScores) -> float:
-            return each.zero_scores[metric.name] / (
-                each.start_scores[metric.name] if self.scales(metric) else 1
-            )
+            scale = each.start_scores[metric.name] if self.scales(metric) else 1
+            return each.zero_scores.get(metric.name, math.nan) / scale
 
         return fmean(
             fmean(score(each.references_on(seed)) for seed in (seeds if each.instances else seeds[:1] or [0]))

@@ -33,7 +33,9 @@ class PreparedProblem:
 
     @classmethod
     def of(cls, problem: Problem, wanted: Sequence[Metric | str]) -> "PreparedProblem":
-        metrics = tuple(find_metric(str(each)) for each in wanted)  # a stored one has no function
+        """It measures the metrics that this problem can give. Any other has to come from the run."""
+        found = (find_metric(str(each)) for each in wanted)  # a stored one has no function
+        metrics = tuple(each for each in found if set(each.needs) <= set(problem.evaluator.metrics))
 
         def measures(scored: Problem) -> dict[str, Measure]:
             return {metric.name: scored.measure(metric.name) for metric in metrics}

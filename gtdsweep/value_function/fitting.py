@@ -19,8 +19,8 @@ from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.sweep.reloading import check_reads
 from gtdsweep.value_function.features import mean_features
 from gtdsweep.value_function.function import ValueFunction
-from gtdsweep.worker.running import run_task
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.experiment import Task
+from gtdsweep.worker.prediction import Prediction
 
 _REFIT_STEPS = 2_000_000  # once its seeds have taken so many, a refit takes no more seeds
 _SMALLER = "Choose another configuration with a filter, such as a smaller alpha."
@@ -84,6 +84,7 @@ def _refitted(stored: StoredSweep, group: Group, prepared: PreparedProblem, seed
     rows = problem.sampler.experience.bounds[-1]  # type: ignore[attr-defined]
     steps = int(rows * math.ceil(group.problem.checkpoints[-1] / rows))
     whole = replace(prepared, problem=problem, resampled=({}, {}))
-    task = Task(whole, learner, parameters, (), (steps,), True, scores_area=False)
+    experiment = Prediction(whole, learner, (steps,), scores_area=False)
+    task = Task(experiment, parameters, tuple(seeds[: math.ceil(_REFIT_STEPS / steps)]), keep_curves=True)
     with threadpool_limits(1):  # as on a worker
-        return run_task(replace(task, seeds=tuple(seeds[: math.ceil(_REFIT_STEPS / steps)])))["weights"]
+        return task.run()["weights"]

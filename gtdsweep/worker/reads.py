@@ -3,7 +3,6 @@
 That includes what it read for earlier jobs, which a cache may since have hidden.
 """
 
-from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,7 +16,7 @@ from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.unseeded import repeatable
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.learners.reach import LearnerReach
-from gtdsweep.worker.task import Job, Simulation
+from gtdsweep.worker.experiment import Job, Simulation
 
 PROBLEM, LEARNER = "problem", "learner"
 
@@ -25,18 +24,18 @@ _COLUMN = "what was read"  # which no parameter can be called
 _learners: WeakKeyDictionary[PreparedLearner, Reads] = WeakKeyDictionary()
 
 
-def with_reads(job: Job, run: Callable[[], Rows]) -> Rows:
+def run_with_reads(job: Job) -> Rows:
     if isinstance(job, Simulation):
-        rows = repeatable(job.simulator.env.name, run, _are_same)
+        rows = repeatable(job.simulator.env.name, job.run, _are_same)
         parts = {PROBLEM: job.simulator.env.reads}
-    elif job.learner.is_built_in:
-        rows, parts = run(), {PROBLEM: reads_of(job.problem.problem)}
+    elif (learner := job.experiment.learner).is_built_in:
+        rows, parts = job.run(), {PROBLEM: reads_of(job.experiment.problem.problem)}
     else:
-        if job.learner not in _learners:
-            followed.update(LearnerReach(job.learner.learner).packages - TRUSTED)
-        with watching(reads := _learners.setdefault(job.learner, {})):
-            rows = run()
-        parts = {PROBLEM: reads_of(job.problem.problem), LEARNER: reads}
+        if learner not in _learners:
+            followed.update(LearnerReach(learner.learner).packages - TRUSTED)
+        with watching(reads := _learners.setdefault(learner, {})):
+            rows = job.run()
+        parts = {PROBLEM: reads_of(job.experiment.problem.problem), LEARNER: reads}
     listed = [(part, *read) for part, each in parts.items() for read in each.items()]
     return rows | {_COLUMN: np.array(listed)} if listed else rows
 

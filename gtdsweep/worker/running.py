@@ -1,7 +1,8 @@
-"""Running a task's cells."""
+"""Running the cells of a prediction task."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,29 +11,30 @@ from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, SUMMARIES, Score, curve_c
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.weights import DenseWeights, Weights
+from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.areas import Areas, first_share
-from gtdsweep.worker.samples import fresh_samples, samples
+from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.scoring import Scorer
 from gtdsweep.worker.shifts import Shifts
-from gtdsweep.worker.task import Task
+
+# The next task on the same problem and seeds, for another learner, draws no samples.
+_Wanted = tuple[int, tuple[int, ...], bool, bool]
+_Kept = dict[_Wanted, list[Transitions]]
+_latest: WeakKeyDictionary[PreparedProblem, tuple[tuple[int, ...], _Kept]] = WeakKeyDictionary()
 
 
-def run_task(task: Task) -> Rows:
-    """Return a row for each cell, seed by seed: its parameters, `seed`, `diverged_at` (or 0) and scores.
-
-    With `keep_curves` there are also each metric's curve and the final `weights`, which have a second axis.
-    """
-    problem, outcomes, scorers = task.problem.problem, _Outcomes(task), _by_scorer(task)
+def run_cells(task: Task) -> Rows:
+    problem, outcomes, scorers = task.experiment.problem.problem, _Outcomes(task), _by_scorer(task)
     sparse = problem.active is not None
-    for part in task.learner.split(task.parameters, problem.n_features, sparse=sparse):
+    for part in task.experiment.learner.split(task.parameters, problem.n_features, sparse=sparse):
         for scorer, rows in scorers:
             while len(rows):
                 batch = _start(task, part, len(rows))
                 taken, rows = rows[: batch.streams], rows[batch.streams :]
                 cells = taken[:, None] * task.configs + part
-                chunks = samples(task, tuple(task.seeds[place] for place in taken))
+                chunks = _samples(task, tuple(task.seeds[place] for place in taken))
                 outcomes.follow(batch, chunks, scorer, cells.ravel())
-                for of_one_seed in cells if task.scores_area else ():
+                for of_one_seed in cells if task.experiment.scores_area else ():
                     outcomes.refine_areas(scorer, of_one_seed)
     return outcomes.rows()
 
@@ -41,9 +43,9 @@ class _Outcomes:
     """The scores of a task's cells, which are numbered seed by seed."""
 
     def __init__(self, task: Task) -> None:
-        self._task, prepared = task, task.problem
-        self._steps = sorted({0, *task.checkpoints})
-        self._weights = np.array(summary_weights(task.checkpoints), dtype=float)
+        self._task, prepared = task, task.experiment.problem
+        self._steps = sorted({0, *task.experiment.checkpoints})
+        self._weights = np.array(summary_weights(task.experiment.checkpoints), dtype=float)
         metrics, kept = len(prepared.measures), task.cells * task.keep_curves
         self._first = DenseWeights(prepared.problem.theta0[None])
         self._diverged_at = np.zeros(task.cells, dtype=np.int64)
@@ -61,7 +63,7 @@ class _Outcomes:
         self._shifts.add(0, cells, self._first)
         sums = np.zeros((len(counted), len(start), len(cells)))  # like `cells`, in the batch's order
         np.add(sums, start, out=sums, where=counted[:, 0])
-        areas = self._start_areas(batch, scorer, start, cells) if task.scores_area else None
+        areas = self._start_areas(batch, scorer, start, cells) if task.experiment.scores_area else None
         if task.keep_curves:
             self._curves[:, cells, 0] = start
         for index, theta in enumerate(_at_checkpoints(batch, chunks, self._steps[1:], areas), 1):
@@ -69,7 +71,7 @@ class _Outcomes:
             self._shifts.add(index, cells, theta)
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
                 np.add(sums, errors, out=sums, where=counted[:, index])
-            is_sound = sizes <= task.problem.divergence_limit
+            is_sound = sizes <= task.experiment.problem.divergence_limit
             sound = slice(None) if (are_all_sound := is_sound.all()) else is_sound
             if task.keep_curves:
                 self._curves[:, cells[sound], index] = errors[:, sound]
@@ -77,7 +79,9 @@ class _Outcomes:
                 self._totals[..., cells[sound]] = sums[..., sound]
                 if areas:
                     self._areas[:, cells[sound]] = areas.means()[:, sound]
-                    self._are_rough[:, cells[sound]] = areas.are_rough(task.problem.metrics)[:, sound]
+                    self._are_rough[:, cells[sound]] = areas.are_rough(task.experiment.problem.metrics)[
+                        :, sound
+                    ]
                 if task.keep_curves:
                     self._final_weights[cells[sound]] = theta.whole()[sound]
             if not are_all_sound:
@@ -101,42 +105,41 @@ class _Outcomes:
         while len(cells := cells[self._are_rough[:, cells].any(axis=0)]):
             batch = _start(task, cells % task.configs, streams=1)
             areas = Areas(batch, scorer, scorer.errors(self._first), self._steps[-1], next(levels))
-            chunks = fresh_samples(task, (task.seeds[cells[0] // task.configs],))
+            chunks = _fresh_samples(task, (task.seeds[cells[0] // task.configs],))
             next(_at_checkpoints(batch, chunks, self._steps[-1:], areas))
             # A smooth metric keeps its area, which must not depend on the other metrics.
             self._areas[:, cells] = np.where(self._are_rough[:, cells], areas.means(), self._areas[:, cells])
-            self._are_rough[:, cells] &= areas.are_rough(task.problem.metrics)
+            self._are_rough[:, cells] &= areas.are_rough(task.experiment.problem.metrics)
 
     def rows(self) -> Rows:
         task = self._task
-        rows = {name: np.tile(values, len(task.seeds)) for name, values in task.parameters.items()}
-        rows["seed"] = np.repeat(np.array(task.seeds), task.configs)
-        rows["diverged_at"] = self._diverged_at
+        rows = {"diverged_at": self._diverged_at}
         scores = dict(
             zip(AT_CHECKPOINTS, self._totals / self._weights.sum(axis=1)[:, None, None], strict=True)
         )
-        scores |= {AREA: self._areas} if task.scores_area else {}
-        for i, metric in enumerate(task.problem.metrics):
+        scores |= {AREA: self._areas} if task.experiment.scores_area else {}
+        for i, metric in enumerate(task.experiment.problem.metrics):
             rows |= {
                 Score(metric, by).column: metric.or_worst(scores[by][i]) for by in SUMMARIES if by in scores
             }
             if task.keep_curves:
-                rows[curve_column(metric)] = metric.or_worst(self._curves[i, :, -len(task.checkpoints) :])
+                rows[curve_column(metric)] = metric.or_worst(
+                    self._curves[i, :, -len(task.experiment.checkpoints) :]
+                )
         return rows | self._shifts.columns() | ({"weights": self._final_weights} if task.keep_curves else {})
 
 
 def _start(task: Task, configs: np.ndarray, streams: int) -> Batch:
-    problem, parameters = (
-        task.problem.problem,
-        {name: each[configs] for name, each in task.parameters.items()},
+    problem, steps = task.experiment.problem.problem, task.experiment.checkpoints[-1]
+    parameters, sparse = {name: x[configs] for name, x in task.parameters.items()}, problem.active is not None
+    return task.experiment.learner.start(
+        parameters, problem.theta0, sparse=sparse, streams=streams, steps=steps
     )
-    sparse, steps = problem.active is not None, task.checkpoints[-1]
-    return task.learner.start(parameters, problem.theta0, sparse=sparse, streams=streams, steps=steps)
 
 
 def _by_scorer(task: Task) -> list[tuple[Scorer, np.ndarray]]:
     """Return each scorer with the places of its seeds. Other data may score the held-out seeds."""
-    measures = [task.problem.measures_on(seed) for seed in task.seeds]
+    measures = [task.experiment.problem.measures_on(seed) for seed in task.seeds]
     return [
         (Scorer(list(alike.values())), np.flatnonzero([each is alike for each in measures]))
         for alike in {id(each): each for each in measures}.values()
@@ -160,3 +163,35 @@ def _at_checkpoints(
         if position < length:
             batch.learn(position, length)
         origin += length
+
+
+def _samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
+    """Return the chunks of some of a task's seeds, side by side."""
+    wanted, chunks = _wanted(task, seeds), _fresh_samples(task, seeds)
+    if not task.shares_samples:
+        _latest.clear()
+        return chunks
+    if _latest.get(task.experiment.problem, ((), {}))[0] != task.seeds:
+        _latest.clear()
+        _latest[task.experiment.problem] = task.seeds, {}
+    kept = _latest[task.experiment.problem][1]
+    if wanted not in kept:
+        if not set(seeds).isdisjoint(seed for _, others, _, _ in kept for seed in others):
+            kept.clear()  # a seed is held once
+        kept[wanted] = list(chunks)
+    return kept[wanted]
+
+
+def _fresh_samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
+    """They are drawn only as they are read, and leave what is kept for the next task as it is."""
+    return task.experiment.problem.problem.replaying(task.recordings).streams(*_wanted(task, seeds))
+
+
+def _wanted(task: Task, seeds: tuple[int, ...]) -> _Wanted:
+    probabilities = task.shares_samples or task.experiment.learner.takes_probabilities
+    return (
+        task.experiment.checkpoints[-1],
+        seeds,
+        task.experiment.learner.learner.double_sampling,
+        probabilities,
+    )

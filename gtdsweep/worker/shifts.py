@@ -7,7 +7,7 @@ from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, CONFIDENCE, RESAMPLES, ba
 from gtdsweep.envs.computed import ResampledComputed
 from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.learners.engines.weights import Weights
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.experiment import Task
 
 _ENDS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
 
@@ -17,7 +17,7 @@ class Shifts:
         """`weights` has a row for each of `AT_CHECKPOINTS`, and a column for step 0 and each checkpoint."""
         self._task = task
         self._weights = np.vstack([weights / weights.sum(axis=1, keepdims=True), np.eye(1, weights.shape[1])])
-        self.metrics = list(task.problem.resampled_on(0)) if task.keep_curves else []
+        self.metrics = list(task.experiment.problem.resampled_on(0)) if task.keep_curves else []
         self._sums = np.zeros((len(self.metrics), len(self._weights), task.cells, RESAMPLES))
         self._areas = np.zeros((len(self.metrics), task.cells, RESAMPLES))
         self._bands = np.zeros((len(self.metrics), len(_ENDS), task.cells, weights.shape[1]))
@@ -42,7 +42,7 @@ class Shifts:
 
     def _resampled(self, cells: np.ndarray) -> list[Resampled | ResampledComputed]:
         seed = self._task.seeds[cells[0] // self._task.configs]
-        return [self._task.problem.resampled_on(seed)[metric] for metric in self.metrics]
+        return [self._task.experiment.problem.resampled_on(seed)[metric] for metric in self.metrics]
 
     def columns(self) -> Rows:
         columns: Rows = {}
@@ -50,9 +50,9 @@ class Shifts:
             self.metrics, self._sums, self._areas, self._bands, strict=True
         ):
             shifts = dict(zip([*AT_CHECKPOINTS, "start"], sums, strict=True))
-            shifts |= {AREA: areas} if self._task.scores_area else {}
+            shifts |= {AREA: areas} if self._task.experiment.scores_area else {}
             columns |= {shifts_column(metric, by): each for by, each in shifts.items()}
             columns |= dict(
-                zip(band_columns(metric), bands[..., -len(self._task.checkpoints) :], strict=True)
+                zip(band_columns(metric), bands[..., -len(self._task.experiment.checkpoints) :], strict=True)
             )
         return columns

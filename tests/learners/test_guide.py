@@ -12,7 +12,7 @@ from support import commands, per_sample
 
 import gtdsweep
 from gtdsweep.learners import LEARNERS
-from gtdsweep.worker import running
+from gtdsweep.worker.experiment import Task
 
 ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "docs/own-learner.md").read_text(encoding="utf-8")
@@ -80,8 +80,8 @@ def test_an_edit_reruns_that_learner_and_no_other(folder, monkeypatch, reference
     if from_elsewhere:
         Path("elsewhere").mkdir()
         monkeypatch.chdir("elsewhere")
-    ran, run_task = set(), running.run_task
-    monkeypatch.setattr(running, "run_task", lambda task: ran.add(task.learner.name) or run_task(task))
+    ran, run = set(), Task.run
+    monkeypatch.setattr(Task, "run", lambda task: ran.add(task.experiment.learner.name) or run(task))
 
     def submit():
         ran.clear()

@@ -1,6 +1,5 @@
 """`area` is the mean error over every step, whatever the checkpoints are."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,8 @@ from gtdsweep.core.area_steps import area_steps
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
-from gtdsweep.worker.running import run_task
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.experiment import Task
+from gtdsweep.worker.prediction import Prediction
 
 BY_AREA = {"noise": None, "select": {"by": "area"}}
 ROUGH = {"envs": "collision", "steps": 10_000, "seeds": 3, "learners": "tdc", "metrics": ["msve", "rmspbe"]}
@@ -103,11 +102,14 @@ def test_every_learner_has_the_area_of_its_whole_curve_and_its_other_scores_unmo
         each.name: np.array([0.02 if each.default is None else each.stored(each.default)], dtype=float)
         for each in learner.all_parameters
     }
-    task = Task(problem, prepare(learner), values, (3,), (7, 100, steps), keep_curves=True)
-    scored, plain = run_task(task), run_task(replace(task, scores_area=False))
+
+    def run(checkpoints, scores_area):
+        return Task(Prediction(problem, prepare(learner), checkpoints, scores_area), values, (3,), True).run()
+
+    scored, plain = run((7, 100, steps), True), run((7, 100, steps), False)
     for column, values in plain.items():
         np.testing.assert_array_equal(scored[column], values)
-    whole = run_task(replace(task, checkpoints=tuple(range(steps + 1)), scores_area=False))
+    whole = run(tuple(range(steps + 1)), False)
     for metric in problem.measures:
         assert scored[f"{metric}_area"] == pytest.approx(
             np.trapezoid(whole[f"{metric}_curve"]) / steps, rel=0.03
@@ -146,8 +148,8 @@ def test_resampling_moves_an_area_as_it_moves_the_mean_of_every_step():
     learner = LEARNERS["td"]
     values = {each.name: np.array([0.01 * (each.name == "alpha")]) for each in learner.all_parameters}
     every = tuple(range(301))
-    task = Task(PreparedProblem.of(problem, ("rmsve",)), prepare(learner), values, (0, 1), every, True)
-    whole, rows = run_task(task), run_task(replace(task, checkpoints=(300,)))
+    parts = PreparedProblem.of(problem, ("rmsve",)), prepare(learner)
+    whole, rows = (Task(Prediction(*parts, steps), values, (0, 1), True).run() for steps in (every, (300,)))
     spread = whole["rmsve_auc-shifts"].std()
     assert spread > 0
     np.testing.assert_allclose(rows["rmsve_area-shifts"], whole["rmsve_auc-shifts"], atol=0.03 * spread)
@@ -171,7 +173,7 @@ MINE = Learner("mine", lambda s: Update(s.delta * s.e))
 class TestWhereASubmitLeftItOut:
     @pytest.fixture(autouse=True)
     def never_free(self, monkeypatch):
-        monkeypatch.setattr("gtdsweep.worker.cost._FREE_AREA_SECONDS", 0.0)
+        monkeypatch.setattr("gtdsweep.run.plan._FREE_AREA_SECONDS", 0.0)
 
     def test_tables_replay_it_and_write_nothing(self, tmp_path):
         selected = submit(tmp_path / "selected", select={"by": "area"})

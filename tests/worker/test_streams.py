@@ -10,8 +10,8 @@ from gtdsweep.envs.finite.sampler import FiniteSampler
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
-from gtdsweep.worker.running import run_task
-from gtdsweep.worker.task import Task
+from gtdsweep.worker.experiment import Task
+from gtdsweep.worker.prediction import Prediction
 
 
 @pytest.mark.parametrize(("steps", "configs", "seeds"), [(4200, 1, 6), (4200, 3, 5), (40, 3, 9), (40, 37, 3)])
@@ -22,10 +22,9 @@ def test_each_cell_of_several_seeds_is_what_fit_gives_for_it_alone(steps, config
     parameters = {"alpha": alphas} | {name: np.full(configs, 0.5) for name in ("kappa", "lambda", "decay")}
     learner, prepared = LEARNERS["tdc"], PreparedProblem.of(problem, ("rmsve",))
     assert prepare(learner).start(parameters, problem.theta0, streams=seeds, steps=steps).streams > 1
-    task = Task(
-        prepared, prepare(learner), parameters, tuple(range(seeds)), (steps // 2, steps), keep_curves=True
-    )
-    rows = run_task(task)
+    experiment = Prediction(prepared, prepare(learner), (steps // 2, steps))
+    task = Task(experiment, parameters, tuple(range(seeds)), keep_curves=True)
+    rows = task.run()
     assert ((rows["diverged_at"] > 0) == (rows["alpha"] > 1)).all()
     for alpha, seed, weights in zip(rows["alpha"], rows["seed"], rows["weights"], strict=True):
         if alpha < 1:
@@ -40,7 +39,7 @@ def test_each_cell_of_several_seeds_is_what_fit_gives_for_it_alone(steps, config
             )
             np.testing.assert_array_equal(weights, alone)
     np.testing.assert_array_equal(
-        rows["rmsve_curve"][-configs:], run_task(replace(task, seeds=(seeds - 1,)))["rmsve_curve"]
+        rows["rmsve_curve"][-configs:], replace(task, seeds=(seeds - 1,)).run()["rmsve_curve"]
     )
 
 

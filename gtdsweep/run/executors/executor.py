@@ -12,7 +12,7 @@ import numpy as np
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.notices import notify_once
 from gtdsweep.run.executors import OutOfMemory, TaskLost
-from gtdsweep.worker.task import Job, Task
+from gtdsweep.worker.experiment import Job, Task
 
 Tag = TypeVar("Tag", bound=Hashable)
 Work = TypeVar("Work", bound=Job)

@@ -8,17 +8,13 @@ from gtdsweep.core.processes.interrupts import Interruptible
 from gtdsweep.core.user_code.blame import prints_to_stderr
 from gtdsweep.run.executors import in_words
 from gtdsweep.run.executors.executor import Attempt, Executor, Outcome, Tag, Work
-from gtdsweep.worker.reads import with_reads
-from gtdsweep.worker.task import Job, Simulation
+from gtdsweep.worker.experiment import Job
+from gtdsweep.worker.reads import run_with_reads
 
 
 def attempt(task: Job) -> Outcome:
     try:
-        if isinstance(task, Simulation):
-            return with_reads(task, task.run)
-        from gtdsweep.worker.running import run_task
-
-        return with_reads(task, lambda: run_task(task))
+        return run_with_reads(task)
     except (Exception, SystemExit) as error:
         return in_words(error)
 

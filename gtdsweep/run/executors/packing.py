@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
+from cachetools import FIFOCache
+
 from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.envs.catalogue import ENVIRONMENTS
@@ -18,36 +20,43 @@ from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.run.executors import in_words
 from gtdsweep.run.executors.executor import Outcome
 from gtdsweep.run.executors.inline import attempt
-from gtdsweep.worker.task import Job
+from gtdsweep.sweep.registry import PreparedProblem
+from gtdsweep.worker.experiment import Job
 
-# How many of each a worker keeps unpickled. Problems are large; a learner holds on to its compiled loop.
-_KEPT = {"problem": 2, "learner": 1000}
-_unpacked: dict[str, dict[str, Any]] = {part: {} for part in _KEPT}
+_SHARED = {PreparedProblem: "problem", PreparedLearner: "learner"}
+# What a worker keeps unpickled, by digest. Problems are large; a learner holds on to its compiled loop.
+_unpacked: dict[str, FIFOCache[str, Any]] = {"problem": FIFOCache(2), "learner": FIFOCache(1000)}
 _PRINTED_CHARACTERS = 10_000  # the most that are passed on from one task
 
 
 class Packer:
     def __init__(self) -> None:
         self._last: dict[str, object] = {}
-        self._learners: dict[int, tuple[PreparedLearner, bytes]] = {}
+        self._learners: dict[PreparedLearner, bytes] = {}
         self._salt = secrets.token_bytes()  # a worker's copy may hold what it read during an earlier submit
 
     def pack(self, task: Job) -> tuple[bytes, dict[str, tuple[str, bytes]]]:
-        """Return the task's own fields, and the digest and pickle of each shared part that has changed."""
-        changes, parts = {}, [part for part in _KEPT if hasattr(task, part)]
-        for part in parts:
-            if (value := getattr(task, part)) is not self._last.get(part):
+        """Return the rest of the task, and the digest and pickle of each shared part that has changed."""
+        changes = {}
+
+        def set_apart(value: object) -> str | None:
+            if (part := _SHARED.get(type(value))) and value is not self._last.get(part):
                 data = self._pickled(value)
                 self._last[part], changes[part] = value, (hashlib.sha256(self._salt + data).hexdigest(), data)
-        own = {name: value for name, value in vars(task).items() if name not in parts}
-        return pickle.dumps((type(task), own, parts)), changes
+            return part
+
+        class Pickler(pickle.Pickler):
+            persistent_id = staticmethod(set_apart)
+
+        Pickler(own := io.BytesIO()).dump(task)
+        return own.getvalue(), changes
 
     def _pickled(self, value: object) -> bytes:
         if not isinstance(value, PreparedLearner):
             return pickle_for_workers(value, "your problem")
-        if id(value) not in self._learners:  # a learner returns with each problem, and must keep its digest
-            self._learners[id(value)] = value, pickle_for_workers(value, f"the learner {value.name}")
-        return self._learners[id(value)][1]
+        if value not in self._learners:  # a learner returns with each problem, and must keep its digest
+            self._learners[value] = pickle_for_workers(value, f"the learner {value.name}")
+        return self._learners[value]
 
 
 def built_in_versions() -> dict[str, int | str]:
@@ -59,6 +68,14 @@ def built_in_versions() -> dict[str, int | str]:
 
 def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[Any], bytes]) -> bytes:
     """Run a task on a worker. Return its outcome, prints and notices, for `unpack_outcome`."""
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, part: str) -> Any:
+            (digest, reference), kept = shared[part], _unpacked[part]
+            if digest not in kept:
+                kept[digest] = pickle.loads(fetch(reference))
+            return kept[digest]
+
     outcome: Outcome
     with (
         redirect_stdout(printed := _Printed()),
@@ -66,12 +83,11 @@ def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[
         notice_scope(quiet=True) as notices,
     ):
         try:
-            kind, fields, parts = pickle.loads(own)
-            fields |= {part: _unpack_part(part, *shared[part], fetch) for part in parts}
+            task = Unpickler(io.BytesIO(own)).load()
         except (Exception, SystemExit) as error:
             outcome = in_words(error, "A worker could not load the task. ")
         else:
-            outcome = attempt(kind(**fields))
+            outcome = attempt(task)
     return pickle.dumps((outcome, printed.getvalue(), notices))
 
 
@@ -84,15 +100,6 @@ def unpack_outcome(data: bytes | str) -> Outcome:
     for notice in notices:
         notify_once(notice)
     return outcome
-
-
-def _unpack_part(part: str, digest: str, reference: Any, fetch: Callable[[Any], bytes]) -> Any:
-    kept = _unpacked[part]
-    if digest not in kept:
-        if len(kept) == _KEPT[part]:
-            del kept[next(iter(kept))]
-        kept[digest] = pickle.loads(fetch(reference))
-    return kept[digest]
 
 
 class _Printed(io.StringIO):

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import sys
 import threading
+from dataclasses import replace
 from functools import cache, partial
 from types import SimpleNamespace
 
@@ -17,7 +18,8 @@ import gtdsweep
 from gtdsweep import InputError, RunError
 from gtdsweep.cluster import detach, parcel
 from gtdsweep.core.user_code.pickling import pickle_for_workers
-from gtdsweep.learners import Learner, Update
+from gtdsweep.learners import LEARNERS, Learner, Update
+from gtdsweep.learners.prepared import prepare
 from gtdsweep.run.executors import inline, packing
 
 FILES = {
@@ -69,7 +71,11 @@ def task(tmp_path, monkeypatch):
 
 
 def with_rule(task, rule):
-    return type(task)(**vars(task) | {"learner": Learner("mine", rule)})
+    """The rule is not tried first, so that it fails only as it runs."""
+    learner = replace(
+        task.experiment.learner, learner=Learner("mine", rule), built_in_identity=None, _by_scheme={}
+    )
+    return replace(task, experiment=replace(task.experiment, learner=learner))
 
 
 def run_inline(task):
@@ -118,7 +124,7 @@ def test_a_module_that_cannot_travel_is_named_with_a_warning(remove_files, capsy
     assert pickle.loads(data)(3) == 3
     assert "every node needs the same files" in capsys.readouterr().err
     remove_files()
-    own = pickle.dumps((dict, {}, ["learner"]))
+    own, _ = packing.Packer().pack(prepare(LEARNERS["td"]))
     outcome = packing.unpack_outcome(packing.run_packed(own, {"learner": ("new", data)}, bytes))
     assert "could not load the task" in outcome
     assert "No module named 'locked'" in outcome

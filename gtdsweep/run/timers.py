@@ -1,16 +1,24 @@
-"""Timing a few of a batch learner's solves, since their cost depends on the samples and on η."""
+"""A dry run times what no formula predicts: batch learners' solves, and simulators' steps."""
 
 import time
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cache
 
 import numpy as np
 
-from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.notices import notice_scope, notify_once
+from gtdsweep.core.exceptions import InputError, blame_place
+from gtdsweep.core.notices import notice_scope, notify, notify_once
 from gtdsweep.envs import Problem
+from gtdsweep.envs.gymnasium import forecast
+from gtdsweep.envs.gymnasium.definition import SimulatedDefinition
+from gtdsweep.envs.gymnasium.environment import GYMNASIUM
+from gtdsweep.envs.gymnasium.values import are_cached
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.run.plan import Block
 from gtdsweep.sweep.registry import Registry
-from gtdsweep.worker.cost import Work
+from gtdsweep.sweep.request import SweepRequest
+from gtdsweep.worker.experiment import Work
 
 _BUNDLES_TIMED, _CHECKPOINTS_TIMED = 3, 3
 _MOST_STEPS = 10_000  # by then the sums, and so the solves, change little
@@ -18,7 +26,10 @@ _QUICK_SECONDS, _LONGEST_SOLVE_SECONDS, _SECONDS_FOR_EACH_LEARNER = 0.5, 3.0, 2.
 
 
 class SolveTimer:
-    """Once a learner has had its time, its further blocks are taken to be like those that were timed."""
+    """A solve's cost depends on the samples and on η.
+
+    Once a learner has had its time, its further blocks are taken to be like those that were timed.
+    """
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
@@ -27,7 +38,7 @@ class SolveTimer:
 
     def share(self, block: Block, work: Work) -> float | None:
         """Return the time of a block's solves as a share of `work`'s worst case, if that is known."""
-        if not work.solving.any():
+        if not any(work.solving):
             return None
         key, timed = (id(block.group), block.configs.tobytes()), self._timed.setdefault(block.group.label, [])
         if key not in self._shares:
@@ -42,7 +53,7 @@ class SolveTimer:
             seconds = [
                 self._seconds(block, work, problem, block.configs[work.bundles[i].rows]) for i in places
             ]
-            self._shares[key] = sum(seconds) / work.solving[places].sum()
+            self._shares[key] = sum(seconds) / sum(work.solving[i] for i in places)
             timed.append((self._shares[key], time.process_time() - started))
         return self._shares[key]
 
@@ -58,14 +69,8 @@ class SolveTimer:
         """Estimate the time of one seed's solves. The early ones differ most, so more of them are timed."""
         steps = np.minimum(np.sort(work.scored_steps), _MOST_STEPS)
         stops = np.unique(np.geomspace(steps[0], steps[-1], _CHECKPOINTS_TIMED).round().astype(int))
-        learner, values = (
-            self._registry.learner(block.group.learner),
-            block.group.configurations.values(configs),
-        )
-        batch, seconds = (
-            learner.start(values, problem.theta0, sparse=problem.active is not None),
-            [],
-        )
+        learner, values = self._registry.learner(block.group.learner), block.group.configurations.values
+        batch, seconds = learner.start(values(configs), problem.theta0, sparse=problem.active is not None), []
         batch.feed(problem.sample(int(stops[-1]), block.seeds[0]))
         for start, stop in zip([0, *stops], stops, strict=False):
             batch.learn(start, stop)
@@ -87,3 +92,42 @@ def _solve_seconds(batch: Batch) -> float:
 def _spread(count: int, wanted: int) -> np.ndarray:
     """Return the middles of so many equal parts of `range(count)`."""
     return np.unique(((np.arange(wanted) + 0.5) * count / wanted).astype(int))
+
+
+_DRAWS = 0, 1  # of test states, for tuning and for held-out runs
+
+
+class SimulatorTimer:
+    def __init__(self, request: SweepRequest) -> None:
+        self._found = {
+            (each.simulator.digest, each.gamma, each.test_states, each.rollouts): (place, each)
+            for place, each in _simulated(request)
+        }
+        self._simulators = {key[0]: each.simulator for key, (_, each) in self._found.items()}
+        self._step_seconds = cache(forecast.step_seconds)
+
+    def step_seconds(self, digest: str) -> float:
+        return self._step_seconds(self._simulators[digest])
+
+    def values_seconds(self) -> float:
+        """Return the time of the Monte Carlo values that are not cached. One process finds them all."""
+        total = 0.0
+        for place, each in self._found.values():
+            settings = each.gamma, each.test_states, each.rollouts
+            if draws := sum(not are_cached(each.simulator, *settings, draw) for draw in _DRAWS):
+                with blame_place(place):
+                    total += forecast.values_seconds(each.simulator, *settings, draws)
+        if total:
+            notify(
+                f"Rollouts take about {timedelta(seconds=round(total))} of that time, and are then cached."
+            )
+        return total
+
+
+def _simulated(request: SweepRequest) -> Iterator[tuple[str, SimulatedDefinition]]:
+    """The environment remembers the simulators that it made as the sweep was resolved."""
+    for problem in request.all_problems:
+        if problem.environment.name == GYMNASIUM:
+            for one in request.instances(problem).values() or [problem]:
+                if isinstance(definition := one.environment.define(dict(one.options)), SimulatedDefinition):
+                    yield problem.place, definition

@@ -1,0 +1,84 @@
+"""Prediction: the policies are fixed, so the cells of a seed share one stream. Their weights are scored."""
+
+from collections import Counter
+
+import numpy as np
+
+from gtdsweep.core.area_steps import area_steps
+from gtdsweep.core.columns import Rows
+from gtdsweep.core.scores import RESAMPLES
+from gtdsweep.learners.engines.engine import Cost
+from gtdsweep.learners.prepared import PreparedLearner
+from gtdsweep.sweep.model import Group, ProblemSpec
+from gtdsweep.worker.experiment import Experiment, Task, Work
+
+_RERUNS = 1.4  # how much longer cells take with their areas, since the rough ones run again
+
+
+class Prediction(Experiment):
+    def run(self, task: Task) -> Rows:
+        from gtdsweep.worker.running import run_cells  # it loads numba, which planning does without
+
+        return run_cells(task)
+
+    @staticmethod
+    def shared_values(problem: ProblemSpec) -> int:
+        row = problem.width if problem.active is None else 2 * problem.active
+        return problem.checkpoints[-1] * (3 * row + 4)
+
+    @staticmethod
+    def work(
+        group: Group, configs: np.ndarray, learner: PreparedLearner, metric_count: int, scores_area: bool
+    ) -> Work:
+        problem, engine, width = group.problem, learner.dense_engine, group.problem.width
+        steps, checkpoints = problem.checkpoints[-1], np.trim_zeros(np.array(problem.checkpoints))
+        glimpses = area_steps(steps)[1 : None if scores_area else 1]
+        cost = learner.cost(group.axes, width)
+        scoring = metric_count * (30e-9 + 2e-9 * width + 0.03e-9 * width**2)
+        if (active := problem.active) is not None:
+            cost = _sparse_cost(group, active, learner, cost)
+            scoring = min(scoring, metric_count * 1e-6 * active)
+        batch = steps * (0.3e-6 + 25e-9 * (active or width) + cost.per_batch) + len(checkpoints) * 40e-6
+        batch += len(glimpses) * (2e-6 if learner.engine == "numba" and active is None else 40e-6)
+        scored, reruns = np.concatenate([checkpoints, glimpses]), _RERUNS if scores_area else 1
+        values = group.configurations.values(configs if engine.shared_by else [0])
+        bundles = engine.bundles(learner.learner, values, width)
+        states = [
+            [values[name][each.rows[0]] for name in engine.shared_by if name in values] for each in bundles
+        ]
+        starts_batch = [i > 0 and state != states[i - 1] for i, state in enumerate(states)]
+        resampling = 100e-6 + 1e-9 * RESAMPLES * problem.units if problem.units else 0
+        return Work(
+            cell=reruns * ((steps + len(glimpses)) * cost.per_cell + len(scored) * scoring),
+            batch=reruns * batch,
+            resampling=len(scored) * (resampling + 3e-9 * problem.resampled_values),
+            bundles=bundles,
+            learning=[
+                steps * each.per_step + batch * new for each, new in zip(bundles, starts_batch, strict=True)
+            ],
+            solving=[len(scored) * each.per_checkpoint for each in bundles],
+            scored_steps=scored.tolist(),
+        )
+
+
+def dense_shares(group: Group, learner: PreparedLearner) -> dict[str, float]:
+    """Return each reason why sparse steps cost as much as dense ones, with its share of the group's cells."""
+    schemes, lambdas = (group.axes.get(name, (0.0,)) for name in ("optimizer", "lambda"))
+    first, shares = group.configurations.values([0]), dict[str, float]()
+    for scheme in schemes:
+        for has_trace, count in Counter(each > 0 for each in lambdas).items():
+            kind = {"optimizer": scheme, "lambda": float(has_trace)}
+            cell = first | {name: np.array([value]) for name, value in kind.items() if name in first}
+            if reason := learner.why_dense(cell):
+                shares[reason] = shares.get(reason, 0) + count / len(lambdas) / len(schemes)
+    return shares
+
+
+def _sparse_cost(group: Group, active: int, learner: PreparedLearner, dense: Cost) -> Cost:
+    """Average over the cells that skip inactive features and those for which the steps are made dense."""
+    share = sum(dense_shares(group, learner).values())
+    sparse = learner.sparse_engine.cost(learner.learner, active, traceless=True)
+    return Cost(
+        per_cell=share * dense.per_cell + (1 - share) * sparse.per_cell,
+        per_batch=share * (dense.per_batch + 6e-9 * group.problem.width) + (1 - share) * sparse.per_batch,
+    )
