@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, range_column, tuned_column
+from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, setting_column, tuned_column
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import setting_text
 from gtdsweep.core.values import Setting
@@ -28,9 +28,6 @@ class Frames:
         )
         self.problem_columns = [name for name in names if name not in sweep.tune]
         self._tuned = list(sweep.tune)
-        self._beside_ranges = {
-            range_column(name) if name in sweep.ranges else name: name for name in self.problem_columns
-        }
         self._is_outdated = any(group.faults for group in sweep.groups)
         self._types = {name: _common_type(each.get(name) for each in settings) for name in names}
         self._types |= {"learner": str, "label": str}
@@ -65,13 +62,9 @@ class Frames:
 
     def sensitivity_table(self, pool: Pool, values: Mapping[str, Any]) -> pa.Table:
         """Parameters and tuned options are its rows, so it has no columns for them."""
-        fixed = self._fixed(pool, count := len(next(iter(values.values()))))
-        names = self._beside_ranges | {"learner": "learner", "label": "label"}
-        columns = {shown: fixed[name] for shown, name in names.items()}
+        fixed = self._fixed(pool, count := len(values["parameter"]))
+        columns = {name: column for name, column in fixed.items() if name not in self._tuned}
         return _joined(columns, {**values, **self._outdated(pool, count)})
-
-    def sensitivity_frame(self, table: pa.Table) -> pd.DataFrame:
-        return with_roles(to_frame(table), self._beside_ranges, ())
 
     def frame(self, table: pa.Table) -> pd.DataFrame:
         """Convert one of these tables, and note the role of each column for whatever displays it."""
@@ -105,17 +98,11 @@ def with_roles(
     frame: pd.DataFrame, problem_columns: Collection[str], parameters: Collection[str]
 ) -> pd.DataFrame:
     roles = {name: column.role for name, column in COLUMNS.items()}
-    roles |= dict.fromkeys(parameters, Role.PARAMETER)
-    roles |= dict.fromkeys([*problem_columns, *map(tuned_column, problem_columns)], Role.PROBLEM)
+    problem_columns = [*problem_columns, *map(tuned_column, problem_columns)]
+    for names, role in ((parameters, Role.PARAMETER), (problem_columns, Role.PROBLEM)):
+        roles |= {setting_column(name) if setting_column(name) in frame else name: role for name in names}
     frame.attrs[ROLES] = {name: roles.get(name, Role.MEASURE).value for name in frame.columns}
     return frame
-
-
-def with_own_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a table whose measures have their own names, without the users' columns that took them."""
-    roles = frame.attrs.get(ROLES, {})
-    taken = [name for name in frame if roles.get(f"{name}_") == Role.MEASURE != roles.get(name, Role.MEASURE)]
-    return frame.drop(columns=taken).rename(columns={f"{name}_": name for name in taken})
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -132,11 +119,9 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
 
 
 def _joined(identity: dict[str, pa.Array], values: Mapping[str, Any]) -> pa.Table:
-    """A measure gives way to a user's option or parameter of the same name, and ends in an underscore."""
-    measures = {name + "_" * (name in identity): column for name, column in values.items()}
-    return pa.table(
-        identity | {name: pa.array(column, from_pandas=True) for name, column in measures.items()}
-    )
+    """A measure always has its own name."""
+    settings = {setting_column(name) if name in values else name: each for name, each in identity.items()}
+    return pa.table(settings | {name: pa.array(each, from_pandas=True) for name, each in values.items()})
 
 
 def _common_type(values: Iterable[Setting]) -> type:

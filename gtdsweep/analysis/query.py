@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gtdsweep.analysis import measures
 from gtdsweep.analysis.filters import Filter
-from gtdsweep.analysis.frames import to_frame
+from gtdsweep.analysis.frames import to_frame, with_roles
 from gtdsweep.analysis.leaderboard import leaderboard_table
 from gtdsweep.analysis.leaders import leaders
 from gtdsweep.analysis.stored import Across, StoredSweep
@@ -107,7 +107,9 @@ class Query:
             rows = sensitivities(self.stored.ranking(pool, self.score), start)
             return self.frames.sensitivity_table(pool, measures.sensitivity_columns(rows, has_names))
 
-        return self.frames.sensitivity_frame(self._joined(self._pools_to_rank(), table))
+        return with_roles(
+            to_frame(self._joined(self._pools_to_rank(), table)), self.frames.problem_columns, ()
+        )
 
     def curves(self, holdout: bool = False) -> pd.DataFrame:
         rows = partial(measures.curve_rows, metrics=self.sweep.metrics)

@@ -4,14 +4,13 @@ import math
 
 import pandas as pd
 
-from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.spelling import listed
 from gtdsweep.sweep.model import Sweep
 
 
 def best_warnings(best: pd.DataFrame) -> list[str]:
-    return winner_warnings(best[with_own_names(best)["rank"] == 1])
+    return winner_warnings(best[best["rank"] == 1])
 
 
 def winner_warnings(winners: pd.DataFrame) -> list[str]:

@@ -49,9 +49,6 @@ class Column:
     role: Role = Role.MEASURE
     is_score: bool = False  # an infinite value then means that a run diverged
     is_shared: bool = False  # a problem's rows usually agree on it, so a compact table may state it once
-    # Users' options and parameters cannot take a reserved name. A new column is never reserved, so that
-    # their code keeps working: in a table that has both, ours ends in an underscore.
-    is_reserved: bool = True
     number_format: str = "#.4g"  # in a compact table; trailing zeros stay, so that a column lines up
     interval: tuple[str, str] | None = None  # the columns that hold the ends of its 95% interval
     names_row: bool = False  # a table that is split into blocks repeats it in each
@@ -99,97 +96,72 @@ _COLUMNS = (
     ),
     Column("at_edge", "The parameters that are at an end of their grid."),
     Column("zero_score", "The metric's value at θ = 0.", is_shared=True),
-    Column(
-        "rank",
-        "The configuration's place in its group, where 1 is the winner.",
-        is_reserved=False,
-        names_row=True,
-    ),
+    Column("rank", "The configuration's place in its group, where 1 is the winner.", names_row=True),
     Column("note", "What a reader of the row should know.", is_remark=True),
     Column(
         "outdated",
         "Why the row, which an earlier version of gtdsweep made, may be wrong.",
         is_shared=True,
-        is_reserved=False,
         is_remark=True,
     ),
-    Column("problems", "The number of problems in the pool.", is_shared=True, is_reserved=False),
+    Column("problems", "The number of problems in the pool.", is_shared=True),
     # Comparisons
     Column("baseline", "The label that the others are compared with.", is_shared=True),
-    Column(
-        "baseline_holdout", "The baseline's held-out score.", is_score=True, is_shared=True, is_reserved=False
-    ),
+    Column("baseline_holdout", "The baseline's held-out score.", is_score=True, is_shared=True),
     Column(
         "difference",
         "The held-out score minus the baseline's, or in a leaderboard the leader's, seed by seed.",
-        is_reserved=False,
         interval=("difference_low", "difference_high"),
     ),
-    Column("difference_low", "The lower end of the 95% interval for the difference.", is_reserved=False),
-    Column("difference_high", "The upper end of the 95% interval for the difference.", is_reserved=False),
+    Column("difference_low", "The lower end of the 95% interval for the difference."),
+    Column("difference_high", "The upper end of the 95% interval for the difference."),
     Column("verdict", "Whether the winner is better or worse than the baseline's, or within noise of it."),
     Column("samples", "The steps after which the mean curve is as good as the baseline's final value."),
     Column(
         "baseline_samples",
         "The steps after which the baseline's mean curve is as good as its final value.",
         is_shared=True,
-        is_reserved=False,
     ),
     # Leaderboards
-    Column("problem", "A short name for the problem or pool.", is_reserved=False),
+    Column("problem", "A short name for the problem or pool."),
     Column(
         "standing",
         "Whether the winner is the leader, is better or worse than it or within noise of it, or diverged.",
-        is_reserved=False,
     ),
-    Column("leader", "The label whose winner has the best tuning score on the problem.", is_reserved=False),
+    Column("leader", "The label whose winner has the best tuning score on the problem."),
     Column(
         "p_value",
         "The p-value of the difference, after any correction for the number of comparisons.",
-        is_reserved=False,
         number_format=SPREAD_FORMAT,
     ),
     Column(
         "problem_rank",
         "The learner's place on the problem by held-out score. Equal scores share their places.",
-        is_reserved=False,
         number_format="g",
     ),
-    Column(
-        "mean_rank", "The learner's mean place over the problems.", is_reserved=False, number_format=".2f"
-    ),
-    Column("relative", "The held-out error divided by the baseline's.", is_score=True, is_reserved=False),
-    Column("relative_low", "The lower end of the 95% interval for the relative error.", is_reserved=False),
-    Column("relative_high", "The upper end of the 95% interval for the relative error.", is_reserved=False),
+    Column("mean_rank", "The learner's mean place over the problems.", number_format=".2f"),
+    Column("relative", "The held-out error divided by the baseline's.", is_score=True),
+    Column("relative_low", "The lower end of the 95% interval for the relative error."),
+    Column("relative_high", "The upper end of the 95% interval for the relative error."),
     # Sensitivity
-    Column("parameter", "The parameter that the row is about.", is_reserved=False, names_row=True),
+    Column("parameter", "The parameter that the row is about.", names_row=True),
     Column(
         "low",
         "The parameter's least value in a configuration within 10% of the winner.",
-        is_reserved=False,
         number_format=".12g",
     ),
     Column(
         "high",
         "The parameter's greatest value in a configuration within 10% of the winner.",
-        is_reserved=False,
         number_format=".12g",
     ),
-    Column(
-        "choices", "The parameter's names in the configurations within 10% of the winner.", is_reserved=False
-    ),
+    Column("choices", "The parameter's names in the configurations within 10% of the winner."),
     Column(
         "importance",
         "The share of the scores' variance that the parameter explains alone.",
-        is_reserved=False,
         number_format=".2f",
     ),
-    Column(
-        "near_best",
-        "The share of configurations within 10% of the winner.",
-        is_reserved=False,
-        number_format="#.2g",
-    ),
+    Column("near_best", "The share of configurations within 10% of the winner.", number_format="#.2g"),
 )
 
 
@@ -213,15 +185,20 @@ def metric_columns(metrics: Iterable[Metric]) -> dict[str, Column]:
 
 COLUMNS = {column.name: column for column in _COLUMNS}
 
+# Options and parameters cannot have a column's name, apart from these everyday words. Only the tables that
+# sum up a sweep have them, so `cells`, `configs`, `best` and `curves` show the user's under its own name.
+FREE_NAMES = {"problem", "standing", "leader", "relative", "difference"}
+FREE_NAMES |= {"parameter", "low", "high", "choices", "importance"}
+
 
 def run_columns(metrics: Iterable[Metric]) -> list[str]:
     """Return the columns that a run has besides its scores, if it is kept in full."""
     return [*map(curve_column, metrics), "weights"]
 
 
-def range_column(option: str) -> str:
-    """Name the column of a feature map's `low` or `high`, in a table that measures a `low` and a `high`."""
-    return f"features_{option}"
+def setting_column(name: str) -> str:
+    """Name an option or a parameter, in a table that has a measure of its name."""
+    return f"setting_{name}"
 
 
 def tuned_column(problem_column: str) -> str:

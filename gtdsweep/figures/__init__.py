@@ -88,7 +88,7 @@ def make_chart(kind: str, view: View) -> Chart:
     if view.is_count:
         caption += f" Configurations are chosen by {view.results.sweep.select.column}."
     caption = " ".join([caption, *(outdated := outdated_warnings(view.results.sweep))])
-    chart = replace(chart, is_outdated=bool(outdated), ranges=view.results.sweep.ranges)
+    chart = replace(chart, is_outdated=bool(outdated))
     return replace(chart, caption=caption, is_count=view.is_count, has_hue=bool(view.hue))
 
 

@@ -126,7 +126,6 @@ class Chart:
     is_count: bool = False  # it shows no error, so less is not better, and its scale is linear from 0
     has_hue: bool = False  # its labels are a column's values, in order
     x_column: str = ""
-    ranges: tuple[str, ...] = ()  # the sweep's
     is_outdated: bool = False  # an earlier version made its numbers, which may be wrong
 
     @property

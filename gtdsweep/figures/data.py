@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gtdsweep.core.columns import range_column
+from gtdsweep.core.columns import setting_column
 from gtdsweep.core.spelling import setting_text
 from gtdsweep.figures.chart import Bars, Chart, Heatmap, Lines, Panel, Series, Waterfall
 from gtdsweep.figures.titles import Columns
@@ -15,18 +15,14 @@ _Rows = tuple[Columns, Mapping[str, Any], Mapping[str, Any]]  # whose they are, 
 
 
 def plotted_numbers(chart: Chart) -> pd.DataFrame:
-    """A measure gives way to a user's column of the same name, and ends in an underscore."""
     parts = [rows for panel in chart.panels for rows in _rows(panel, chart)]
-    if any("low" in measures for *_, measures in parts):
-        parts = [(_apart(columns, chart), _apart(place, chart), rest) for columns, place, rest in parts]
+    taken = {name for *_, measures in parts for name in measures}
+    parts = [(_apart(columns, taken), _apart(place, taken), rest) for columns, place, rest in parts]
     identity = list(dict.fromkeys(name for columns, _, _ in parts for name in columns))
     places = list(dict.fromkeys(name for _, place, _ in parts for name in place if name not in identity))
     frames = []
     for columns, place, measures in parts:
-        values = {
-            **place,
-            **{name + "_" * (name in identity + places): each for name, each in measures.items()},
-        }
+        values = {**place, **measures}
         fixed = {name: str(list(each)) if isinstance(each, tuple) else each for name, each in columns.items()}
         frames.append(pd.DataFrame(fixed | values, index=range(np.size(measures["mean"])), dtype=object))
     frame = pd.concat(frames, ignore_index=True)
@@ -36,8 +32,8 @@ def plotted_numbers(chart: Chart) -> pd.DataFrame:
     return frame.apply(_typed)
 
 
-def _apart(columns: Columns, chart: Chart) -> Columns:
-    return {range_column(name) if name in chart.ranges else name: each for name, each in columns.items()}
+def _apart(columns: Columns, taken: set[str]) -> Columns:
+    return {setting_column(name) if name in taken else name: each for name, each in columns.items()}
 
 
 def _typed(column: pd.Series) -> pd.Series:

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.analysis.problem_names import ProblemNames
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.analysis.winners import by_problem
@@ -17,7 +16,7 @@ from gtdsweep.tables.matrix import held_out_text
 
 def verdicts(leaderboard: pd.DataFrame, metric: Metric) -> list[str]:
     """Return a sentence for each problem."""
-    problems = with_own_names(leaderboard).groupby("problem", sort=False)
+    problems = leaderboard.groupby("problem", sort=False)
     return [_sentence(str(problem), _verdict(rows.to_dict("records"), metric)) for problem, rows in problems]
 
 

@@ -142,6 +142,7 @@ def _facts(metric: str) -> Json:
 
 def _drop_unused(sweep: Json) -> None:
     sweep.pop("summaries", None)
+    sweep.pop("ranges", None)
     for group in sweep["groups"]:
         group.pop("format", None)
     for problem in _problems(sweep):

@@ -237,7 +237,6 @@ class Sweep(SweepSettings):
     groups: tuple[Group, ...]
     transfers: tuple[Transfer, ...] = ()
     across: tuple[str, ...] = ()  # the problem columns that are pooled
-    ranges: tuple[str, ...] = ()  # which of `low` and `high` its problems give to their feature maps
 
     @property
     def problems(self) -> list[ProblemSpec]:

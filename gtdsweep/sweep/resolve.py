@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from gtdsweep.core.exceptions import blame_place
 from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
-from gtdsweep.envs.features.ranges import ENDS, Bound
 from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.sweep.building import build_problems
@@ -42,15 +41,9 @@ def resolve(request: SweepRequest, solve: bool = True, cores: int = 1) -> tuple[
             groups=tuple(groups),
             transfers=tuple(transfers),
             across=pooled_columns(request.across, tuned, request.settings.tune),
-            ranges=tuple(end for end in ENDS if any(_sets_range(each, end) for each in specs)),
         )
         check_selection(sweep)
     return sweep, registry
-
-
-def _sets_range(problem: ProblemRequest, end: str) -> bool:
-    """An argument of a user's function may have the same name."""
-    return end in dict(problem.options) and isinstance(problem.environment.options[end], Bound)
 
 
 def _learner_spec(entry: LearnerRequest, registry: Registry) -> LearnerSpec:

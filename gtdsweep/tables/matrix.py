@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gtdsweep.analysis.frames import with_own_names
 from gtdsweep.core.columns import COLUMNS, METHOD, Standing
 from gtdsweep.tables.sheet_columns import formatted, is_lopsided, written_margin
 from gtdsweep.tables.values import readable
@@ -39,12 +38,11 @@ def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | N
     """Return None unless the frame is a leaderboard. Where bold may be lost, `tie_mark` marks the ties."""
     if not (isinstance(frame, pd.DataFrame) and len(frame) and frame.columns.is_unique):
         return None
-    board = with_own_names(frame)
-    if not set(board) >= _NEEDED or board.duplicated(["problem", "label"]).any():
+    if not set(frame) >= _NEEDED or frame.duplicated(["problem", "label"]).any():
         return None
-    is_relative = set(board) >= _RELATIVE and board["baseline"].nunique() == 1
+    is_relative = set(frame) >= _RELATIVE and frame["baseline"].nunique() == 1
     marks, header, columns = _MARKS | {Standing.TIED: tie_mark}, [], []
-    for problem, rows in board.groupby("problem", sort=False, dropna=False):
+    for problem, rows in frame.groupby("problem", sort=False, dropna=False):
         has_ratios = is_relative and rows["relative"].notna().any()
         header.append(readable(problem) + " (absolute)" * (is_relative and not has_ratios))
         # Where the leader itself diverged, being better than it is no distinction.
@@ -56,7 +54,7 @@ def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | N
                 for row, standing in zip(rows.to_dict("records"), rows["standing"], strict=True)
             }
         )
-    mean_ranks = board.groupby("label", sort=False)["problem_rank"].mean().sort_values(kind="stable")
+    mean_ranks = frame.groupby("label", sort=False)["problem_rank"].mean().sort_values(kind="stable")
     rank_format = COLUMNS["mean_rank"].number_format
     body = [
         [
@@ -66,9 +64,9 @@ def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | N
         ]
         for label, rank in mean_ranks.items()
     ]
-    baseline = readable(board["baseline"].iloc[0]) if is_relative else None
-    note = _note(frame.attrs.get(METHOD, {}), baseline, set(board["standing"]), tie_mark)
-    for remark, rows in board.groupby("outdated") if "outdated" in board else ():
+    baseline = readable(frame["baseline"].iloc[0]) if is_relative else None
+    note = _note(frame.attrs.get(METHOD, {}), baseline, set(frame["standing"]), tie_mark)
+    for remark, rows in frame.groupby("outdated") if "outdated" in frame else ():
         note += f" The results of {', '.join(rows['label'].unique())} are outdated: {remark}." * bool(remark)
     return Matrix(["learner", *header, "mean rank"], body, note)
 

@@ -32,8 +32,7 @@ class SheetColumn:
 def written_column(values: pd.Series, role: Role | None, is_compact: bool) -> SheetColumn:
     """A column with no role is the user's own, unless the schema has its name."""
     name = str(values.name)
-    # One of our measures ends in an underscore where a user's option or parameter has its name.
-    schema = _SCHEMA.get(name.removesuffix("_") if role == Role.MEASURE else name, _UNKNOWN)
+    schema = _SCHEMA.get(name, _UNKNOWN)
     if role and schema.role != role:
         schema = _UNKNOWN
 

@@ -147,7 +147,7 @@ def test_a_users_option_may_have_one_of_its_names(tmp_path):
 
     keys = {"envs": {"name": chain, "problem": [1, 2]}, "learners": "td", "grid": {"alpha": 0.1}}
     board = submit(tmp_path, {"engine": "numpy"}, **SWEEP | keys).leaderboard()
-    assert board[["problem", "standing_"]].to_numpy().tolist() == [[1, "leader"], [2, "leader"]]
+    assert board[["setting_problem", "standing"]].to_numpy().tolist() == [[1, "leader"], [2, "leader"]]
     assert "chain, problem=2" in invoke("leaderboard", "small", "--store", tmp_path).stdout
 
 

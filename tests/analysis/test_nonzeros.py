@@ -123,7 +123,10 @@ def test_it_is_not_scaled_by_its_value_at_the_start(tmp_path):
     assert scaled.plot("curves", metric="nonzeros").axes[0].get_ylabel() == "Count of non-zero weights"
 
 
-def test_a_users_parameter_may_have_its_name(tmp_path):
+def test_a_users_parameter_may_have_its_name_only_in_a_sweep_without_it(tmp_path):
     mine = Learner("mine", lambda s: Update(s.delta * s.e), parameters=[Parameter("nonzeros", 3.0)])
-    last = run(tmp_path, learners=[mine], grid={"alpha": 0.3}).curves().iloc[-1]
-    assert (last["nonzeros"], last["nonzeros_"]) == (3, WIDTH)
+    assert set(run(tmp_path, learners=[mine], grid={"alpha": 0.3}, metrics="rmsve").curves()["nonzeros"]) == {
+        3
+    }
+    with pytest.raises(InputError, match="collides with a column of the metric nonzeros"):
+        run(tmp_path, learners=[mine], grid={"alpha": 0.3})

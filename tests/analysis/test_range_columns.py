@@ -33,8 +33,8 @@ def test_sensitivity_keeps_its_columns(results):
     near = configs[configs["score"] <= 1.1 * configs["score"].min()]
     assert rows.loc["alpha", ["low", "high"]].tolist() == [near["alpha"].min(), near["alpha"].max()]
     assert rows.loc["high", "choices"] == ", ".join(near["high"].unique())
-    assert rows["features_low"].tolist() == configs["low"][:2].tolist() == [-1, -1]
-    assert "features_low=-1" in invoke("sensitivity", "small", "--store", results.store).stdout
+    assert rows["setting_low"].tolist() == configs["low"][:2].tolist() == [-1, -1]
+    assert "setting_low=-1" in invoke("sensitivity", "small", "--store", results.store).stdout
 
 
 def test_a_vector_is_found_as_the_tables_write_it(results):
@@ -46,7 +46,7 @@ def test_a_vector_is_found_as_the_tables_write_it(results):
 def test_a_figures_numbers_keep_their_interval(results):
     best, bars = results.best(), results.plot_data("bars")
     assert bars[["low", "high"]].to_numpy() == pytest.approx(best[["holdout_low", "holdout_high"]].to_numpy())
-    line = results.plot_data("sensitivity", x="high").set_index("features_high")
+    line = results.plot_data("sensitivity", x="high").set_index("setting_high")
     assert line["mean"].to_dict() == pytest.approx(results.configs().groupby("high")["score"].min().to_dict())
     assert (line["high"] > line["mean"]).all()
 
@@ -58,12 +58,48 @@ def test_numbers_and_vectors_share_a_column_of_a_figures_file(results, tmp_path)
     assert drawn.to_dict() == pytest.approx(results.configs().set_index(["high", "alpha"])["score"].to_dict())
 
 
-def test_a_functions_own_argument_keeps_its_name(tmp_path):
-    def problem(low=3):
+def test_an_everyday_word_may_name_an_argument_and_every_measure_keeps_its_own(tmp_path):
+    def mine(low=3, problem=4):
         return gtdsweep.FiniteMDP(**random_arrays(0))
 
-    results = submit(tmp_path, **PLAIN, envs=problem)
-    assert results.sensitivity()["low"][0] == results.plot_data("bars")["low"][0] == 3
+    results = submit(tmp_path, **PLAIN, envs=mine)
+    best, ranges, board = results.best(problem=4), results.sensitivity(low=3), results.leaderboard()
+    assert best[["low", "problem"]].to_numpy().tolist() == [[3, 4]]
+    assert ranges["setting_low"][0] == results.plot_data("bars")["setting_low"][0] == 3
+    assert ranges["low"][0] in PLAIN["grid"]["alpha"]
+    assert (board["setting_problem"][0], board["problem"][0]) == (4, best["env"][0])
+
+
+def ranked(name):
+    return Learner("own", lambda s: Update(s.delta * s.e), parameters=[Parameter(name, default=5.0)])
+
+
+@pytest.mark.parametrize("name", ["rank", "problems", "p_value", "rmspbe_final"])
+def test_a_parameter_cannot_take_a_columns_name(name):
+    with pytest.raises(InputError, match=f"'{name}' of own collides.*my_{name}"):
+        resolved(SMALL | PLAIN | {"learners": ranked(name)})
+
+
+def test_a_sweep_that_was_stored_with_such_a_name_opens_whole(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("gtdsweep.sweep.parse.names._RESERVED", set())
+        submit(tmp_path, {"engine": "numpy"}, **PLAIN | {"learners": ranked("rank")})
+    results = gtdsweep.load("small", tmp_path)
+    assert results.best(top=2, rank=5)[["rank", "setting_rank"]].to_numpy().tolist() == [[1, 5], [2, 5]]
+    assert set(results.cells()["rank"]) == set(results.curves()["rank"]) == {5}
+
+
+def test_where_filters_on_names_that_are_also_arguments(tmp_path):
+    grid = {"alpha": 0.01, "holm": [1, 2], "where": [3, 4]}
+    own = Learner("own", lambda s: Update(s.delta * s.e), parameters=[Parameter("holm"), Parameter("where")])
+    results = submit(tmp_path, {"engine": "numpy"}, **PLAIN | {"learners": [own, "td"], "grid": grid})
+    where = {"holm": 2, "where": 4}
+    for table in (results.cells, results.configs, results.best, results.curves, results.leaderboard):
+        assert set(map(tuple, table(where=where, label="own")[[*where]].to_numpy())) == {(2, 4)}
+    with pytest.raises(InputError, match="both in `where` and by a keyword"):
+        results.cells(where={"lambda": 0}, lambda_=0.5)
+    with pytest.raises(InputError, match="maps columns to values"):
+        results.cells(where="holm=2")
 
 
 def test_a_rule_may_have_the_name_of_an_option_that_is_not_set(entry):

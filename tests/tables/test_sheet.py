@@ -49,12 +49,14 @@ def test_every_summary_shows_divergence(results):
 
 
 def test_a_users_parameter_may_have_the_name_of_a_measure():
-    columns = {"learner": "a", "label": "a", "problems": [0.123456, np.inf], "problems_": 2}
+    columns = {"learner": "a", "label": "a", "setting_problems": [0.123456, np.inf], "problems": 2}
     sheet = make_sheet(with_roles(pd.DataFrame(columns), [], ["problems"]))
-    assert sheet.constants == ["problems_=2"]
+    assert sheet.constants == ["problems=2"]
     assert sheet.columns[-1].cells == ["0.123456", "inf"]
-    assert sheet.legend == {"problems_": COLUMNS["problems"].meaning}
-    assert shown(with_roles(pd.DataFrame(columns | {"problems": [5]}), [], ["problems"]))["problems"] == ["5"]
+    assert sheet.legend == {"problems": COLUMNS["problems"].meaning}
+    assert shown(with_roles(pd.DataFrame(columns | {"setting_problems": [5]}), [], ["problems"]))[
+        "setting_problems"
+    ] == ["5"]
 
 
 def test_chosen_columns_all_stay(results):

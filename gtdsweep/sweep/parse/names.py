@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable
 
-from gtdsweep.core.columns import COLUMNS, USUAL_PARAMETERS, metric_columns
+from gtdsweep.core.columns import COLUMNS, FREE_NAMES, USUAL_PARAMETERS, metric_columns
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.metric import Metric
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
-from gtdsweep.envs.metrics import all_metrics
 
 # A key of an entry, and the keywords of methods that take columns as keywords too.
 _KEYWORDS = ("name", "lambda_", "metric", "by", "top", "kind", "x", "y", "engine")
-_RESERVED = {*_KEYWORDS} | {
-    name for name, column in (COLUMNS | metric_columns(all_metrics().values())).items() if column.is_reserved
-}
+_RESERVED = {*_KEYWORDS, *COLUMNS} - FREE_NAMES
 _RESERVED_PREFIXES = ("noise_", "holdout")
-_FREE_NAMES = {"seed": "instance"}
+_SUGGESTIONS = {"seed": "instance"}
 
 
 class NamesInUse:
@@ -32,9 +30,21 @@ class NamesInUse:
         for option in options:
             self._claim(option, "option", env)
 
+    def add_metrics(self, metrics: Iterable[Metric]) -> None:
+        """Only the sweep's own metrics take names, so that a new metric breaks no other sweep."""
+        for metric in metrics:
+            if metric.name in COLUMNS:
+                raise InputError(f"The metric {metric} collides with a result column. Give it another name.")
+            for key in metric_columns([metric]).keys() & self._claims.keys():
+                name, kind, owner = self._claims[key]
+                raise InputError(
+                    f"The {kind} {name!r} of {owner} collides with a column of the metric {metric}. "
+                    f"Rename yours, for example to 'my_{key}'."
+                )
+
     def _claim(self, name: str, kind: str, owner: str) -> None:
         key = canonical_name(name)
-        free = _FREE_NAMES.get(key, f"my_{key}")
+        free = _SUGGESTIONS.get(key, f"my_{key}")
         if {key, name.lower()} & _RESERVED or key.startswith(_RESERVED_PREFIXES):
             raise InputError(
                 f"The {kind} {name!r} of {owner} collides with a result column or a key of the sweep file. "

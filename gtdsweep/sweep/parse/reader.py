@@ -89,6 +89,8 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     own = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
     usual = min(filter(None, own), default="rmsve" if tune else "rmspbe")
     metrics, score = _scores(fields.get("metrics"), fields.get("select.metric"), by, usual)
+    with fields.get("metrics", absent).blame():
+        names.add_metrics(metrics)
     if tune:
         with fields["select.tune"].blame():
             score.metric.check_chooses(among_features=True, remedy=f"Put `metric: {usual}` in `select`.")

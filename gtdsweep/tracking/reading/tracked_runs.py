@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gtdsweep.analysis.filters import Filter, Where, all_filters
 from gtdsweep.analysis.frames import to_frame, with_roles
+from gtdsweep.core.columns import setting_column
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import (
@@ -88,14 +89,18 @@ class TrackedRuns:
         means, seeds, diverged = (table[name].to_numpy(float) for name in ("score", "seeds", "diverged"))
         order = best_first(score.metric.loss(means), seeds, diverged)
         table = table.iloc[order].sort_values("group", kind="stable")
-        rank = "rank_" if "rank" in self._types else "rank"  # it gives way to a parameter, such as atd's
-        table[rank] = table.groupby("group").cumcount() + 1
+        own = {
+            name: setting_column(name) for name in self._types if name == "rank"
+        }  # earlier sweeps may have it
+        table = table.rename(columns=own)
+        table["rank"] = table.groupby("group").cumcount() + 1
+        parameters = [own.get(name, name) for name in self._parameters]
         has_winner = table.groupby("group")["diverged"].transform("min") == 0
         for row, count, seeds in table.loc[table["diverged"] > 0, ["diverged", "seeds"]].itertuples():
             table.loc[row, "note"] = f"diverged on {count} of {seeds} seeds"
-        table = table[table[rank] <= np.where(has_winner, top, 1)]
+        table = table[table["rank"] <= np.where(has_winner, top, 1)]
         hopeless = ~has_winner[table.index]
-        table[self._parameters] = table[self._parameters].mask(hopeless, axis=0)
+        table[parameters] = table[parameters].mask(hopeless, axis=0)
         table.loc[hopeless, "note"] = "every configuration diverged"
         measured = [
             "score",
@@ -105,11 +110,11 @@ class TrackedRuns:
             *names.WINNER_METRICS[:-1],
             "at_edge",
             "zero_score",
-            rank,
+            "rank",
             "note",
             *(["problems"] if self._across else []),
         ]
-        return table[[*self._types, *measured]].reset_index(drop=True)
+        return table[[*(own.get(name, name) for name in self._types), *measured]].reset_index(drop=True)
 
     def _score(self, metric: str | None, by: str | None) -> Score:
         if (column := f"{metric or self._select.metric}_{by or self._select.by}".lower()) not in self._scores:
