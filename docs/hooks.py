@@ -9,6 +9,7 @@ import click
 import gtdsweep
 from gtdsweep import envs, learners
 from gtdsweep.cli import main, reference
+from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.learners import LEARNERS, batch, rules, schemes
 from gtdsweep.learners.learner import BATCH, FAMILIES
 
@@ -57,7 +58,7 @@ def step_size_schemes() -> Iterable[str]:
 
 
 def environments() -> Iterable[str]:
-    return (f"### `{name}`\n\n{reference.environment_text(each)}" for name, each in envs.ENVIRONMENTS.items())
+    return (f"### `{name}`\n\n{reference.environment_text(each)}" for name, each in ENVIRONMENTS.items())
 
 
 def _family(family: str, level: str) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """Learners, the parts to write your own with, and the engines that run them."""
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.learners.catalogue import LEARNERS, find_learner
-from gtdsweep.learners.diagnosis import Diagnosis, diagnose
+from gtdsweep.learners.catalogue import LEARNERS
+from gtdsweep.learners.diagnosis import diagnose
 from gtdsweep.learners.fitting import fit
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import KAPPA, Matrix, Scalar, Step, Update, Vector, dot, outer, soft_threshold
@@ -10,7 +10,6 @@ from gtdsweep.learners.rule import KAPPA, Matrix, Scalar, Step, Update, Vector, 
 __all__ = [
     "KAPPA",
     "LEARNERS",
-    "Diagnosis",
     "Learner",
     "Matrix",
     "Parameter",
@@ -20,7 +19,6 @@ __all__ = [
     "Vector",
     "diagnose",
     "dot",
-    "find_learner",
     "fit",
     "outer",
     "soft_threshold",

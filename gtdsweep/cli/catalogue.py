@@ -60,7 +60,7 @@ def inspect(
     """A problem's exact facts: fixed point, error floors, curvature and bounds. For a log, how it is read."""
     import pandas as pd
 
-    from gtdsweep.envs import find_environment
+    from gtdsweep.envs.catalogue import find_environment
     from gtdsweep.envs.logged.environment import LogEnvironment
     from gtdsweep.sweep.parse.document import parse_value
 

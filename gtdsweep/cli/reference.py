@@ -10,7 +10,8 @@ import pandas as pd
 from gtdsweep.core.constants import ProblemParameter
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.envs import ENVIRONMENTS, Environment
+from gtdsweep.envs.catalogue import ENVIRONMENTS
+from gtdsweep.envs.environment import Environment
 from gtdsweep.learners import LEARNERS, Learner, batch, rules, schemes
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.learner import BATCH, CONVERGENT, FAMILIES

@@ -11,7 +11,7 @@ from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.metric import needed_errors
 from gtdsweep.core.user_code.references import GivenCode
-from gtdsweep.envs import Definition
+from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.problem import check_metric
 from gtdsweep.learners.prepared import check_memory

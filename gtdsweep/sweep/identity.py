@@ -9,7 +9,8 @@ import json
 from collections.abc import Mapping
 
 from gtdsweep.core.values import Setting
-from gtdsweep.envs import Definition, Environment
+from gtdsweep.envs.definition import Definition
+from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.sampling.known_draws import draws_mark
 
 # Keys have always spelled out these options, even at their defaults. Never add to this table.

@@ -12,7 +12,7 @@ from gtdsweep.core.scores import BASIC_SUMMARIES, Score, score_columns
 from gtdsweep.core.user_code.reads import StoredReads, as_key
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Choice, Count, Flag, Kind, Setting
-from gtdsweep.envs import Noise
+from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.frozen import Frozen
 from gtdsweep.sweep.identity import make_key

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.files.spool import Spool
 from gtdsweep.core.metric import Metric
-from gtdsweep.envs import Definition, Problem
+from gtdsweep.envs import Problem
 from gtdsweep.envs.computed import ResampledComputed
+from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.evaluator import Measure
 from gtdsweep.envs.metrics import find_metric

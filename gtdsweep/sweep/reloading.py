@@ -9,8 +9,9 @@ from typing import TypeVar
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.user_code.reads import differing, in_words, portable
 from gtdsweep.core.user_code.references import Source
-from gtdsweep.envs import Definition, find_environment
-from gtdsweep.learners import find_learner
+from gtdsweep.envs.catalogue import find_environment
+from gtdsweep.envs.definition import Definition
+from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.prepared import PreparedLearner, prepare
 from gtdsweep.sweep.identity import problem_identity
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec

@@ -10,7 +10,8 @@ from itertools import chain
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Setting
-from gtdsweep.envs import Environment, Noise
+from gtdsweep.envs.environment import Environment
+from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.learners import Learner
 from gtdsweep.learners.prepared import PreparedLearner, prepare
 from gtdsweep.sweep.configurations import Configurations

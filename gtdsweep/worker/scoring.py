@@ -18,11 +18,10 @@ from gtdsweep.core.compiling.simd import (
     spread,
     store,
 )
-from gtdsweep.envs import Quadratic
 from gtdsweep.envs.computed import Computed
 from gtdsweep.envs.estimated.errors import SparseQuadratic
 from gtdsweep.envs.evaluator import Measure
-from gtdsweep.envs.exact.quadratic import floored
+from gtdsweep.envs.exact.quadratic import Quadratic, floored
 from gtdsweep.envs.metrics.nonzeros import NONZEROS
 from gtdsweep.learners.engines.weights import Weights
 from gtdsweep.worker.sparse_rows import SparseRows

@@ -27,7 +27,7 @@ import numpy as np
 import pandas as pd
 
 import gtdsweep
-from gtdsweep.envs import ENVIRONMENTS
+from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.learners import LEARNERS
 
 FOLDER = Path(__file__).parent / "samples"

@@ -9,20 +9,15 @@ import pytest
 from support.mdps import chain_arrays, dense, random_arrays
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs import (
-    ENVIRONMENTS,
-    Definition,
-    Environment,
-    FiniteMDP,
-    Noise,
-    Quadratic,
-    find_environment,
-    make_problem,
-)
+from gtdsweep.envs import FiniteMDP, make_problem
 from gtdsweep.envs.builtin.cart_pole import System
+from gtdsweep.envs.catalogue import ENVIRONMENTS, find_environment
+from gtdsweep.envs.definition import Definition
+from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.exact.projection import ProjectedEquation
+from gtdsweep.envs.exact.quadratic import Quadratic
 from gtdsweep.envs.finite.chain import Chain
-from gtdsweep.envs.sampling.noise import with_fresh_noise
+from gtdsweep.envs.sampling.noise import Noise, with_fresh_noise
 
 SWAP = chain_arrays([[0, 1], [1, 0]])
 

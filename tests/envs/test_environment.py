@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs import ENVIRONMENTS, find_environment, make_problem
+from gtdsweep.envs import make_problem
+from gtdsweep.envs.catalogue import ENVIRONMENTS, find_environment
 
 
 def test_equal_values_resolve_to_one_value():

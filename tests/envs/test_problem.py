@@ -11,13 +11,15 @@ from support.mdps import dense, random_arrays, visits
 from support.simulators import CartPoleSimulator, FiniteSimulator, returns
 
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.envs import ENVIRONMENTS, METRICS, FiniteMDP, make_problem
+from gtdsweep.envs import FiniteMDP, make_problem
 from gtdsweep.envs.builtin.baird import baird
 from gtdsweep.envs.builtin.boyan import boyan
 from gtdsweep.envs.builtin.collision import collision
 from gtdsweep.envs.builtin.four_rooms import four_rooms
 from gtdsweep.envs.builtin.random_mdp import random_mdp
 from gtdsweep.envs.builtin.random_walk import random_walk
+from gtdsweep.envs.catalogue import ENVIRONMENTS
+from gtdsweep.envs.exact.truth import METRICS
 
 ARRAYS = {
     "random-mdp-small": random_mdp,

@@ -9,16 +9,8 @@ import pytest
 from support.rule_files import learner_from
 
 from gtdsweep import InputError
-from gtdsweep.learners import (
-    KAPPA,
-    LEARNERS,
-    Parameter,
-    Scalar,
-    Vector,
-    catalogue,
-    find_learner,
-    soft_threshold,
-)
+from gtdsweep.learners import KAPPA, LEARNERS, Parameter, Scalar, Vector, catalogue, soft_threshold
+from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.prepared import prepare
 
 
@@ -156,7 +148,8 @@ def test_data_and_modules_in_other_folders_count_and_another_process_agrees(tmp_
 
     identities = [identity(function, gain) for function in ("abs", "sin", "tanh") for gain in (1.0, 2.0)]
     assert len(set(identities)) == 6
-    code = "import sys; from gtdsweep.learners import find_learner, prepared as p\n"
+    code = "import sys; from gtdsweep.learners import prepared as p\n"
+    code += "from gtdsweep.learners.catalogue import find_learner\n"
     code += "print(p.prepare(find_learner(sys.argv[1])[0]).identity)"
     environment = os.environ | {"PYTHONHASHSEED": "123"}
     printed = subprocess.check_output([sys.executable, "-c", code, reference], env=environment, text=True)

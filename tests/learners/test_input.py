@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from gtdsweep import InputError, Transitions, fit
-from gtdsweep.learners import LEARNERS, Learner, Parameter, Scalar, Vector, find_learner
+from gtdsweep.learners import LEARNERS, Learner, Parameter, Scalar, Vector
+from gtdsweep.learners.catalogue import find_learner
 
 ARRAYS = {"features": [[1, 0], [0, 1]], "rewards": [1, 2], "next_features": [[0, 1], [1, 0]], "gamma": 0.5}
 

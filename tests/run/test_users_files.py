@@ -7,6 +7,7 @@ import pytest
 from support.sweeps import submit
 
 import gtdsweep
+from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.run.executors import inline
 
 PROBLEM = """
@@ -46,7 +47,7 @@ def test_a_files_own_additions_to_the_path_stay_and_ours_go(tmp_path, monkeypatc
     monkeypatch.setattr(sys, "path", list(sys.path))
     before = list(sys.path)
     (tmp_path / "r.py").write_text(f"import sys; sys.path.append('their-library'){RULE}")
-    gtdsweep.learners.find_learner("r.py:MINE", tmp_path)
+    find_learner("r.py:MINE", tmp_path)
     assert sys.path == [*before, "their-library"]
 
 

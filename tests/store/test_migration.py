@@ -22,7 +22,7 @@ def contents(store):
 )
 def test_runs_keep_the_ids_that_version_0_2_gave_them(sample, name, released, tmp_path):
     def ids(results):
-        keys = sorted(run.key for run in sweep_runs(results, "configs"))
+        keys = sorted(run.key for run in sweep_runs(results._stored, "configs"))
         return sha256(" ".join(keys).encode()).hexdigest()[:12]
 
     store = sample.unpack_store(tmp_path)
@@ -53,6 +53,6 @@ def test_atd_is_replayed_at_its_stored_rank(tmp_path):
 
 def test_tracked_runs_of_atd_show_max_rank():
     runs = [({}, {"learner": "atd", "rank": "2.0"}, {})]
-    found, doubt = current_experiment({"columns": {"rank": "double"}, "runs": runs})
+    found, doubt = current_experiment({"metrics": ["rmsve"], "columns": {"rank": "double"}, "runs": runs})
     assert (found["columns"], found["runs"][0][1]["max_rank"]) == ({"max_rank": "double"}, "2.0")
     assert "may be wrong" in doubt

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gtdsweep import Transitions
-from gtdsweep.envs import Definition, Environment
+from gtdsweep.envs.definition import Definition
+from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.estimated.errors import mean_squared_error
 from gtdsweep.envs.limits import MAX_SPARSE_FEATURES
 from gtdsweep.envs.sampling.noise import with_fresh_noise

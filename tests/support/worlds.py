@@ -5,7 +5,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from gtdsweep.envs import find_environment
+from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.gymnasium.rollouts import estimate_values
 
 LINE = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)

@@ -5,7 +5,7 @@ import pytest
 from support.sweeps import SMALL, submit
 
 import gtdsweep
-from gtdsweep.envs import Definition
+from gtdsweep.envs.definition import Definition
 from gtdsweep.sweep.parse.reader import read_sweep
 
 

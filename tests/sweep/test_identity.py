@@ -11,7 +11,7 @@ from support.sweeps import SMALL_CELLS, assert_identical, submit
 
 import gtdsweep
 from gtdsweep.core.values import Count
-from gtdsweep.envs import ENVIRONMENTS
+from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.learners import LEARNERS, Learner, Parameter, Update, catalogue
 
 # With one state, a reward of r and γ = 0.5, each step of TD at α = 0.05 leaves 0.975 of an error of 2r.

@@ -45,8 +45,9 @@ def send_as_the_release_did(source, server):
 def test_it_loads_with_and_without_its_artifacts(released_uri, stored, tmp_path, capsys):
     results = stored(SWEEP)
     loaded = gtdsweep.load("released", tracking_uri=released_uri)
-    for table in ("cells", "best", "curves"):
-        assert_frame_equal(getattr(loaded, table)(), as_tracked(getattr(results, table)()))
+    assert_frame_equal(loaded.cells(), results.cells().assign(rmspbe_tail=float("nan")))  # it had no `tail`
+    for table in ("best", "curves"):
+        assert_frame_equal(getattr(loaded, table)(), getattr(results, table)())
     shutil.rmtree(tmp_path / "mlflow-artifacts")
     loaded = gtdsweep.load("released", tracking_uri=released_uri)
     assert "out of reach" in loaded.missing

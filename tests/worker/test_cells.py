@@ -5,7 +5,7 @@ import pytest
 from support.sweeps import SMALL, SMALL_CELLS, assert_identical, submit
 
 import gtdsweep
-from gtdsweep.envs import METRICS
+from gtdsweep.envs.exact.truth import METRICS
 
 TRACED = SMALL["grid"] | {"lambda": [0, 0.6]}
 

@@ -18,7 +18,8 @@ from ruamel.yaml.reader import ReaderError
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.spelling import canonical_name
-from gtdsweep.envs import Environment, FiniteMDP, Problem
+from gtdsweep.envs import FiniteMDP, Problem
+from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.logged.environment import is_log
 from gtdsweep.learners import Learner
 from gtdsweep.sweep.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES

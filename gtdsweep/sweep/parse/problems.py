@@ -11,8 +11,9 @@ from typing import Any
 from gtdsweep.core.exceptions import blame_place
 from gtdsweep.core.notices import warn
 from gtdsweep.core.values import Keywords, Kind, Setting
-from gtdsweep.envs import NOISE_KINDS, Environment, Noise, find_environment
-from gtdsweep.envs.environment import NOISE_SETTINGS
+from gtdsweep.envs.catalogue import find_environment
+from gtdsweep.envs.environment import NOISE_SETTINGS, Environment
+from gtdsweep.envs.sampling.noise import NOISE_KINDS, Noise
 from gtdsweep.sweep.limits import MAX_GROUPS, MAX_STEPS, MAX_TRANSFERS
 from gtdsweep.sweep.model import PER_SEED
 from gtdsweep.sweep.parse.axes import read_axis, read_integers

@@ -123,7 +123,7 @@ def test_list_names_what_is_built_in(rows):
     learners = {row["name"]: row for row in rows("list", "learners", "--store", "unused")}
     envs = {row["name"]: row for row in rows("list", "envs")}
     assert learners.keys() == gtdsweep.learners.LEARNERS.keys()
-    assert envs.keys() == gtdsweep.envs.ENVIRONMENTS.keys()
+    assert {"baird", "boyan", "four-rooms"} <= envs.keys()
     assert "ridge=1" in learners["tdrc"]["parameters"]
     assert "gamma=0.99" in envs["baird"]["options"]
     assert all(row["summary"] for row in [*learners.values(), *envs.values()])

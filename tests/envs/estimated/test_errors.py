@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from gtdsweep.envs import Quadratic
 from gtdsweep.envs.estimated.errors import SparseQuadratic, mean_squared_error
+from gtdsweep.envs.exact.quadratic import Quadratic
 from gtdsweep.learners.engines.weights import DenseWeights
 from gtdsweep.worker.scoring import Scorer
 

@@ -5,7 +5,8 @@ import pytest
 from support.mdps import chain_arrays, dense, random_arrays
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs import METRICS, FiniteMDP, make_problem
+from gtdsweep.envs import FiniteMDP, make_problem
+from gtdsweep.envs.exact.truth import METRICS
 from gtdsweep.envs.finite.markov import stationary
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support.mdps import dense, random_arrays
 
-from gtdsweep.envs import METRICS, FiniteMDP, make_problem
+from gtdsweep.envs import FiniteMDP, make_problem
+from gtdsweep.envs.exact.truth import METRICS
 
 
 def draw(seed, off_policy):

@@ -9,7 +9,8 @@ import pytest
 from support.mdps import chain_arrays, dense, random_arrays
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs import FiniteMDP, find_environment, make_problem
+from gtdsweep.envs import FiniteMDP, make_problem
+from gtdsweep.envs.catalogue import find_environment
 
 
 @pytest.fixture

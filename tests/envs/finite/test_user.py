@@ -8,7 +8,9 @@ import pytest
 from support.mdps import dense, random_arrays
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs import FiniteMDP, Noise, find_environment, make_problem
+from gtdsweep.envs import FiniteMDP, make_problem
+from gtdsweep.envs.catalogue import find_environment
+from gtdsweep.envs.sampling.noise import Noise
 
 RING = '''\
 import numpy as np

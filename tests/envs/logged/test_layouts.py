@@ -16,7 +16,7 @@ from support.sweeps import submit
 
 import gtdsweep
 from gtdsweep import InputError, Transitions, make_problem
-from gtdsweep.envs import find_environment
+from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.logged.files import read_file
 from gtdsweep.handover.logs import copy_used_columns
 

@@ -3,8 +3,10 @@ import pytest
 from scipy.special import erfc, k0e
 from support.mdps import chain_arrays, dense
 
-from gtdsweep.envs import MAX_FEATURES, METRICS, FiniteMDP, make_problem
+from gtdsweep.envs import FiniteMDP, make_problem
 from gtdsweep.envs.builtin.random_walk import random_walk
+from gtdsweep.envs.exact.truth import METRICS
+from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.envs.sampling.normalisation import normalised_moments
 
 
