@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 _CLIPPED_VTRACE = "vtrace+clip"
+_RANK = re.compile(r"\brank(?= *[:=])", re.IGNORECASE)  # as a key
 _NOTED_SET = re.compile(r"^# --set (?=[^\s=]+ ?=)", re.MULTILINE)
 
 
@@ -113,12 +114,21 @@ def _rename_learners(sweep: Json) -> None:
     for group in sweep["groups"]:
         learner, grid = group["learner"], group["configurations"]
         learner["identity"] = learner["identity"].replace(_CLIPPED_VTRACE, "vtrace")
-        if learner["identity"] == "atd":
+        if _is_atd({each["name"] for each in learner["parameters"]}, "rank"):
+            asked = sweep["submission"]
+            asked["text"], *asked["sets"] = (
+                _RANK.sub("max_rank", x) for x in (asked["text"], *asked["sets"])
+            )
             for parameter in learner["parameters"]:
                 parameter["name"] = _max_rank(parameter["name"])
             grid["drawn"] = [*map(_max_rank, grid.get("drawn", ()))]
             grid["factors"] = [*map(_with_max_rank, grid["factors"])]
             group["added"] = _with_max_rank(group.get("added", {}))
+
+
+def _is_atd(parameters: Collection[str], rank: str) -> bool:
+    """A user's variant of it has another name and identity, so it is known by its parameters."""
+    return rank in parameters and "cutoff" in parameters
 
 
 def _max_rank(name: str) -> str:

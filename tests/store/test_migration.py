@@ -1,5 +1,6 @@
 """What renamed learners left in stores and trackers. tests/compatibility has the rest of the old formats."""
 
+import shutil
 from hashlib import sha256
 
 import pytest
@@ -10,6 +11,7 @@ from gtdsweep.store.migration import current_experiment
 from gtdsweep.tracking.content.runs import sweep_runs
 
 CLIPPED, BATCH = Sample(FOLDER / "clipped-vtrace"), Sample(FOLDER / "batch-learners")
+FIRST = Sample(FOLDER / "first-release")
 
 
 def contents(store):
@@ -49,6 +51,36 @@ def test_atd_is_replayed_at_its_stored_rank(tmp_path):
     results = gtdsweep.load("learners", store)
     cell, curve = results.cells(learner="atd", max_rank=2), results.curves(learner="atd")
     assert curve["rmspbe"].iloc[-1] == pytest.approx(cell["rmspbe_final"].item())
+
+
+def test_a_users_variant_of_atd_is_replayed_at_its_stored_rank_too(tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "from gtdsweep.learners import LEARNERS\nMINE = LEARNERS['atd'].variant('mine')"
+    )
+    keys = {"steps": 50, "seeds": 1, "envs": "boyan", "grid": {"alpha": [0.01, 0.1], "max_rank": 1}}
+    new = gtdsweep.submit(keys | {"learners": f"{file}:MINE"}, tmp_path, executor="inline", track="none")
+    (path,) = tmp_path.glob("sweeps/*/sweep.json")
+    path.write_text(path.read_text().replace("max_rank", "rank"))
+    replayed = gtdsweep.load("sweep", tmp_path).curves(alpha=0.01, max_rank=1)["rmspbe"].iloc[-1]
+    assert replayed == pytest.approx(new.cells(alpha=0.01)["rmspbe_final"].item())
+
+
+def test_a_sweep_of_atd_is_handed_over_as_a_file_that_runs_today(tmp_path):
+    store = BATCH.unpack_store(tmp_path)
+    (file := tmp_path / "again.yaml").write_text(gtdsweep.load("learners", store).sweep_text())
+    before = set(store.rglob("*.parquet"))
+    gtdsweep.submit(file, store, executor="inline", track="none")
+    assert set(store.rglob("*.parquet")) == before
+
+
+def test_users_files_of_format_1_are_found_beside_a_store_that_has_moved(tmp_path):
+    store = FIRST.unpack_store(tmp_path)
+    shutil.copytree(FIRST.folder / "project", tmp_path, dirs_exist_ok=True)
+    for path in store.glob("sweeps/*/curves/*/*.parquet"):
+        path.unlink()
+    results = gtdsweep.load(FIRST.sweeps["own-code.yaml"]["name"], store)
+    then = FIRST.sweeps["own-code.yaml"]["tables"]["weights"]["weight"]["values"]
+    assert results.weights()["weight"].tolist() == pytest.approx(then)
 
 
 def test_tracked_runs_of_atd_show_max_rank():
