@@ -116,9 +116,8 @@ def _rename_learners(sweep: Json) -> None:
         learner["identity"] = learner["identity"].replace(_CLIPPED_VTRACE, "vtrace")
         if _is_atd({each["name"] for each in learner["parameters"]}, "rank"):
             asked = sweep["submission"]
-            asked["text"], *asked["sets"] = (
-                _RANK.sub("max_rank", x) for x in (asked["text"], *asked["sets"])
-            )
+            asked["text"] = _RANK.sub("max_rank", asked["text"])
+            asked["sets"] = [_RANK.sub("max_rank", each) for each in asked["sets"]]
             for parameter in learner["parameters"]:
                 parameter["name"] = _max_rank(parameter["name"])
             grid["drawn"] = [*map(_max_rank, grid.get("drawn", ()))]
@@ -291,10 +290,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, group: Group) -> "Columns":
-        is_old = _has_old_areas(group)
-        return cls(
-            is_old or is_every_step(group.problem.checkpoints), not is_old, group.learner.identity == "atd"
-        )
+        is_old, is_atd = _has_old_areas(group), _is_atd(group.learner.defaults, "max_rank")
+        return cls(is_old or is_every_step(group.problem.checkpoints), not is_old, is_atd)
 
     def names(self, stored: Collection[str], parameters: Collection[str], stored_as: int) -> dict[str, str]:
         """Return today's name for each stored column that is taken."""

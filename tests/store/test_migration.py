@@ -3,6 +3,7 @@
 import shutil
 from hashlib import sha256
 
+import pyarrow.parquet as pq
 import pytest
 from compatibility.stored import FOLDER, Sample
 
@@ -59,10 +60,16 @@ def test_a_users_variant_of_atd_is_replayed_at_its_stored_rank_too(tmp_path):
     )
     keys = {"steps": 50, "seeds": 1, "envs": "boyan", "grid": {"alpha": [0.01, 0.1], "max_rank": 1}}
     new = gtdsweep.submit(keys | {"learners": f"{file}:MINE"}, tmp_path, executor="inline", track="none")
+    stored = new.cells(alpha=0.01)["rmspbe_final"].item()
     (path,) = tmp_path.glob("sweeps/*/sweep.json")
     path.write_text(path.read_text().replace("max_rank", "rank"))
-    replayed = gtdsweep.load("sweep", tmp_path).curves(alpha=0.01, max_rank=1)["rmspbe"].iloc[-1]
-    assert replayed == pytest.approx(new.cells(alpha=0.01)["rmspbe_final"].item())
+    for path in tmp_path.glob("sweeps/*/*/*/*.parquet"):
+        table = pq.read_table(path)
+        metadata = {key: value.replace(b"max_rank", b"rank") for key, value in table.schema.metadata.items()}
+        pq.write_table(table.rename_columns({"max_rank": "rank"}).replace_schema_metadata(metadata), path)
+    old = gtdsweep.load("sweep", tmp_path)
+    assert old.cells(alpha=0.01, max_rank=1)["rmspbe_final"].item() == stored
+    assert old.curves(alpha=0.01)["rmspbe"].iloc[-1] == pytest.approx(stored)
 
 
 def test_a_sweep_of_atd_is_handed_over_as_a_file_that_runs_today(tmp_path):
