@@ -40,7 +40,7 @@ def worker(scratch: Path) -> Iterator[Row]:
         seconds = {
             (Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()
         }
-        share = seconds["batch.py", "advance"] / seconds["running.py", "run_cells"]
+        share = seconds["batch.py", "advance"] / seconds["prediction.py", "run"]
         yield Row(f"The kernel's share of a task: {title}", f"{share:.0%}", "≥ 85%", share >= 0.85)
 
 

@@ -29,9 +29,17 @@ _CHUNK_STEPS = 4096
 
 
 class Problem:
-    """An environment with its options, noise and first weights, as `make_problem` returns it.
+    """A prediction problem that draws samples and scores weights, as `make_problem` returns it.
 
-    It holds arrays and copies of code, so it needs no user's files. `digest` names what decides its results.
+    It holds arrays and copies of code, so it needs none of your files. `fixed_point`, `minimiser` and
+    `regularised_optimum` need a model, so simulators and logs refuse them. Where a method takes `lambda_`,
+    that is the λ of the learner's trace.
+
+    Attributes:
+        n_features: The length of θ, noise features included.
+        n_real_features: How many features come before the noise features.
+        gamma: The discount.
+        digest: A name for all that decides its samples and scores.
     """
 
     def __init__(
@@ -57,6 +65,7 @@ class Problem:
 
     @property
     def theta0(self) -> np.ndarray:
+        """A copy of the first weights."""
         return self._theta0.copy()
 
     @property
@@ -110,7 +119,10 @@ class Problem:
         )
 
     def sample(self, steps: int, seed: int = 0) -> Transitions:
-        """Return the start of the seed's trajectory, with the second sample that `rg-double` needs."""
+        """Return the first `steps` transitions of a seed, which are those that a sweep's cells learn from.
+
+        They hold a second successor of each state, for `rg-double`, if the problem can draw one.
+        """
         if (size := Count(low=1).checked("steps", steps) * self._row_values) > MAX_SAMPLE_VALUES:
             raise InputError(
                 f"The sample has {size:,} feature values, and the limit is {MAX_SAMPLE_VALUES:,}. "
@@ -162,7 +174,10 @@ class Problem:
         return ResampledComputed(measure, errors) if isinstance(measure, Computed) else errors[metric.name]
 
     def error(self, metric: str, theta: Any, lambda_: float = 0) -> Any:
-        """Return the error of θ. If θ is an array with weights on its last axis, return an array."""
+        """Return the score of the weights `theta` by a metric, such as `"rmsve"`.
+
+        `theta` may also be an array with weights on its last axis, and the result is then an array.
+        """
         try:
             theta = np.asarray(theta, dtype=float)
         except (TypeError, ValueError) as error:
@@ -178,7 +193,7 @@ class Problem:
         return self._truth.fixed_point(_lambda(lambda_))
 
     def minimiser(self, metric: str, lambda_: float = 0) -> np.ndarray:
-        """Return a θ with the least error."""
+        """Return a θ with the least error by this metric."""
         return self._truth.minimiser(_metric(metric), _lambda(lambda_))
 
     def regularised_optimum(self, eta: float, lambda_: float = 0) -> np.ndarray:
@@ -187,7 +202,10 @@ class Problem:
         return self._truth.padded(nesterov.optimum(mspbe, eta, self._theta0[: mspbe.matrix.shape[1]]))
 
     def inspect(self, lambda_: float = 0, eta: float | None = None) -> Facts:
-        """Return the facts for a learner with this λ. Errors are at λ = 0, as in a sweep."""
+        """Return the facts that `gtdsweep inspect` prints, by name. Errors are at λ = 0, as in a sweep.
+
+        With `eta`, they include the regularised optimum for that η.
+        """
         found: Facts = {"n_features": self.n_features} | self.evaluator.facts(_lambda(lambda_))
         if eta is not None:
             optimum = self.regularised_optimum(eta, lambda_)

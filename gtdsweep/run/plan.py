@@ -50,13 +50,9 @@ def blocks_in(missing: Missing) -> list[Block]:
     alike: dict[bytes, list[int]] = {}
     for column in np.flatnonzero(missing.mask.any(axis=0)).tolist():
         alike.setdefault(np.packbits(missing.mask[:, column]).tobytes(), []).append(column)
+    group, mask, seeds = missing.group, missing.mask, missing.seeds
     return [
-        Block(
-            missing.group,
-            np.flatnonzero(missing.mask[:, columns[0]]),
-            tuple(missing.seeds[i] for i in columns),
-        )
-        for columns in alike.values()
+        Block(group, np.flatnonzero(mask[:, at[0]]), tuple(seeds[i] for i in at)) for at in alike.values()
     ]
 
 

@@ -93,11 +93,7 @@ def _described(problem: ProblemRequest, definition: Definition) -> ProblemSpec:
         real_width=definition.n_real_features,
         active=None if definition.active is None else definition.active + problem.noise.features,
         zero_scores={},
-        simulator=SimulatorSpec(
-            digest=simulator.digest, step_values=simulator.step_values, home=simulator.home
-        )
-        if simulator
-        else None,
+        simulator=SimulatorSpec.model_validate(simulator, from_attributes=True) if simulator else None,
     )
 
 
@@ -139,10 +135,7 @@ def _joined(problem: ProblemRequest, by_seed: dict[int, ProblemSpec], request: S
         "per_seed": problem.per_seed,
         "prediction": first.prediction and make_key([each.prediction for each in by_seed.values()]),
         "constants": _common_constants(problem.env, [each.constants for each in by_seed.values()], request),
-        "instances": {
-            seed: Instance(**{name: getattr(each, name) for name in Instance.model_fields})
-            for seed, each in by_seed.items()
-        },
+        "instances": {seed: Instance.model_validate(x, from_attributes=True) for seed, x in by_seed.items()},
     }
     return first.model_copy(update=joined)
 

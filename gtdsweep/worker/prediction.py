@@ -17,9 +17,9 @@ _RERUNS = 1.4  # how much longer cells take with their areas, since the rough on
 
 class Prediction(Experiment):
     def run(self, task: Task) -> Rows:
-        from gtdsweep.worker.running import run_cells  # it loads numba, which planning does without
+        from gtdsweep.worker.running import PredictionRun  # it loads numba, which planning does without
 
-        return run_cells(task)
+        return PredictionRun(task).run()
 
     @staticmethod
     def shared_values(problem: ProblemSpec) -> int:

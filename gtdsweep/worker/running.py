@@ -18,52 +18,84 @@ from gtdsweep.worker.scoring import Scorer
 from gtdsweep.worker.shifts import Shifts
 
 # The next task on the same problem and seeds, for another learner, draws no samples.
-_Wanted = tuple[int, tuple[int, ...], bool, bool]
-_Kept = dict[_Wanted, list[Transitions]]
+_Kept = dict[tuple[int, tuple[int, ...], bool, bool], list[Transitions]]
 _latest: WeakKeyDictionary[PreparedProblem, tuple[tuple[int, ...], _Kept]] = WeakKeyDictionary()
 
 
-def run_cells(task: Task) -> Rows:
-    problem, outcomes, scorers = task.experiment.problem.problem, _Outcomes(task), _by_scorer(task)
-    sparse = problem.active is not None
-    for part in task.experiment.learner.split(task.parameters, problem.n_features, sparse=sparse):
-        for scorer, rows in scorers:
-            while len(rows):
-                batch = _start(task, part, len(rows))
-                taken, rows = rows[: batch.streams], rows[batch.streams :]
-                cells = taken[:, None] * task.configs + part
-                chunks = _samples(task, tuple(task.seeds[place] for place in taken))
-                outcomes.follow(batch, chunks, scorer, cells.ravel())
-                for of_one_seed in cells if task.experiment.scores_area else ():
-                    outcomes.refine_areas(scorer, of_one_seed)
-    return outcomes.rows()
-
-
-class _Outcomes:
-    """The scores of a task's cells, which are numbered seed by seed."""
+class PredictionRun:
+    """A task's cells and their scores. They are numbered seed by seed."""
 
     def __init__(self, task: Task) -> None:
-        self._task, prepared = task, task.experiment.problem
-        self._steps = sorted({0, *task.experiment.checkpoints})
-        self._weights = np.array(summary_weights(task.experiment.checkpoints), dtype=float)
-        metrics, kept = len(prepared.measures), task.cells * task.keep_curves
-        self._first = DenseWeights(prepared.problem.theta0[None])
+        self._task, experiment = task, task.experiment
+        self._prepared, self._problem = experiment.problem, experiment.problem.problem
+        self._learner, self._scores_area = experiment.learner, experiment.scores_area
+        self._metrics, self._checkpoints = self._prepared.metrics, experiment.checkpoints
+        self._steps, self._is_sparse = sorted({0, *self._checkpoints}), self._problem.active is not None
+        self._weights = np.array(summary_weights(self._checkpoints), dtype=float)
+        metrics, kept = len(self._metrics), task.cells * task.keep_curves
+        self._first = DenseWeights(self._problem.theta0[None])
         self._diverged_at = np.zeros(task.cells, dtype=np.int64)
         self._totals = np.full((len(AT_CHECKPOINTS), metrics, task.cells), np.inf)
         self._areas = np.full((metrics, task.cells), np.inf)
         self._are_rough = np.zeros((metrics, task.cells), dtype=bool)
         self._curves = np.full((metrics, kept, len(self._steps)), np.inf)
-        self._final_weights = np.full((kept, prepared.problem.n_features), np.nan)
+        self._final_weights = np.full((kept, self._problem.n_features), np.nan)
         self._shifts = Shifts(task, self._weights)
 
-    def follow(self, batch: Batch, chunks: Iterable[Transitions], scorer: Scorer, cells: np.ndarray) -> None:
+    def run(self) -> Rows:
+        task, scorers = self._task, self._by_scorer()
+        for part in self._learner.split(task.parameters, self._problem.n_features, sparse=self._is_sparse):
+            for scorer, rows in scorers:
+                while len(rows):
+                    batch = self._start(part, len(rows))
+                    taken, rows = rows[: batch.streams], rows[batch.streams :]
+                    cells = taken[:, None] * task.configs + part
+                    chunks = self._samples(tuple(task.seeds[place] for place in taken))
+                    self._follow(batch, chunks, scorer, cells.ravel())
+                    for of_one_seed in cells if self._scores_area else ():
+                        self._refine_areas(scorer, of_one_seed)
+        return self._rows()
+
+    def _by_scorer(self) -> list[tuple[Scorer, np.ndarray]]:
+        """Return each scorer with the places of its seeds. Other data may score the held-out seeds."""
+        measures = [self._prepared.measures_on(seed) for seed in self._task.seeds]
+        return [
+            (Scorer(list(alike.values())), np.flatnonzero([each is alike for each in measures]))
+            for alike in {id(each): each for each in measures}.values()
+        ]
+
+    def _start(self, configs: np.ndarray, streams: int) -> Batch:
+        values = {name: each[configs] for name, each in self._task.parameters.items()}
+        theta0, steps = self._problem.theta0, self._steps[-1]
+        return self._learner.start(values, theta0, sparse=self._is_sparse, streams=streams, steps=steps)
+
+    def _samples(self, seeds: tuple[int, ...], *, may_keep: bool = True) -> Iterable[Transitions]:
+        """Return the chunks of some of the seeds, side by side. Only kept ones are drawn at once."""
+        task, learner = self._task, self._learner
+        probabilities = task.shares_samples or learner.takes_probabilities
+        wanted = self._steps[-1], seeds, learner.learner.double_sampling, probabilities
+        chunks = self._problem.replaying(task.recordings).streams(*wanted)
+        if not may_keep:
+            return chunks
+        if not task.shares_samples or _latest.get(self._prepared, ((), {}))[0] != task.seeds:
+            _latest.clear()
+        if not task.shares_samples:
+            return chunks
+        _, kept = _latest.setdefault(self._prepared, (task.seeds, {}))
+        if wanted not in kept:
+            if not set(seeds).isdisjoint(seed for _, others, _, _ in kept for seed in others):
+                kept.clear()  # a seed is held once
+            kept[wanted] = list(chunks)
+        return kept[wanted]
+
+    def _follow(self, batch: Batch, chunks: Iterable[Transitions], scorer: Scorer, cells: np.ndarray) -> None:
         """Score a batch at each checkpoint after step 0, and drop its cells as they diverge."""
         task, counted = self._task, self._weights[:, :, None, None] > 0
         start = scorer.errors(self._first)
         self._shifts.add(0, cells, self._first)
         sums = np.zeros((len(counted), len(start), len(cells)))  # like `cells`, in the batch's order
         np.add(sums, start, out=sums, where=counted[:, 0])
-        areas = self._start_areas(batch, scorer, start, cells) if task.experiment.scores_area else None
+        areas = self._start_areas(batch, scorer, start, cells) if self._scores_area else None
         if task.keep_curves:
             self._curves[:, cells, 0] = start
         for index, theta in enumerate(_at_checkpoints(batch, chunks, self._steps[1:], areas), 1):
@@ -71,7 +103,7 @@ class _Outcomes:
             self._shifts.add(index, cells, theta)
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
                 np.add(sums, errors, out=sums, where=counted[:, index])
-            is_sound = sizes <= task.experiment.problem.divergence_limit
+            is_sound = sizes <= self._prepared.divergence_limit
             sound = slice(None) if (are_all_sound := is_sound.all()) else is_sound
             if task.keep_curves:
                 self._curves[:, cells[sound], index] = errors[:, sound]
@@ -79,9 +111,7 @@ class _Outcomes:
                 self._totals[..., cells[sound]] = sums[..., sound]
                 if areas:
                     self._areas[:, cells[sound]] = areas.means()[:, sound]
-                    self._are_rough[:, cells[sound]] = areas.are_rough(task.experiment.problem.metrics)[
-                        :, sound
-                    ]
+                    self._are_rough[:, cells[sound]] = areas.are_rough(self._metrics)[:, sound]
                 if task.keep_curves:
                     self._final_weights[cells[sound]] = theta.whole()[sound]
             if not are_all_sound:
@@ -99,51 +129,32 @@ class _Outcomes:
         self._shifts.add_to_area(cells, np.array([first_share(last)]), self._first)
         return Areas(batch, scorer, start, last, watch=watch if self._shifts.metrics else None)
 
-    def refine_areas(self, scorer: Scorer, cells: np.ndarray) -> None:
+    def _refine_areas(self, scorer: Scorer, cells: np.ndarray) -> None:
         """Run those of one seed's cells again whose areas are rough, and score more steps each time."""
         task, levels = self._task, count(1)
         while len(cells := cells[self._are_rough[:, cells].any(axis=0)]):
-            batch = _start(task, cells % task.configs, streams=1)
+            batch = self._start(cells % task.configs, streams=1)
             areas = Areas(batch, scorer, scorer.errors(self._first), self._steps[-1], next(levels))
-            chunks = _fresh_samples(task, (task.seeds[cells[0] // task.configs],))
+            chunks = self._samples((task.seeds[cells[0] // task.configs],), may_keep=False)
             next(_at_checkpoints(batch, chunks, self._steps[-1:], areas))
             # A smooth metric keeps its area, which must not depend on the other metrics.
             self._areas[:, cells] = np.where(self._are_rough[:, cells], areas.means(), self._areas[:, cells])
-            self._are_rough[:, cells] &= areas.are_rough(task.experiment.problem.metrics)
+            self._are_rough[:, cells] &= areas.are_rough(self._metrics)
 
-    def rows(self) -> Rows:
+    def _rows(self) -> Rows:
         task = self._task
         rows = {"diverged_at": self._diverged_at}
         scores = dict(
             zip(AT_CHECKPOINTS, self._totals / self._weights.sum(axis=1)[:, None, None], strict=True)
         )
-        scores |= {AREA: self._areas} if task.experiment.scores_area else {}
-        for i, metric in enumerate(task.experiment.problem.metrics):
+        scores |= {AREA: self._areas} if self._scores_area else {}
+        for i, metric in enumerate(self._metrics):
             rows |= {
                 Score(metric, by).column: metric.or_worst(scores[by][i]) for by in SUMMARIES if by in scores
             }
             if task.keep_curves:
-                rows[curve_column(metric)] = metric.or_worst(
-                    self._curves[i, :, -len(task.experiment.checkpoints) :]
-                )
+                rows[curve_column(metric)] = metric.or_worst(self._curves[i, :, -len(self._checkpoints) :])
         return rows | self._shifts.columns() | ({"weights": self._final_weights} if task.keep_curves else {})
-
-
-def _start(task: Task, configs: np.ndarray, streams: int) -> Batch:
-    problem, steps = task.experiment.problem.problem, task.experiment.checkpoints[-1]
-    parameters, sparse = {name: x[configs] for name, x in task.parameters.items()}, problem.active is not None
-    return task.experiment.learner.start(
-        parameters, problem.theta0, sparse=sparse, streams=streams, steps=steps
-    )
-
-
-def _by_scorer(task: Task) -> list[tuple[Scorer, np.ndarray]]:
-    """Return each scorer with the places of its seeds. Other data may score the held-out seeds."""
-    measures = [task.experiment.problem.measures_on(seed) for seed in task.seeds]
-    return [
-        (Scorer(list(alike.values())), np.flatnonzero([each is alike for each in measures]))
-        for alike in {id(each): each for each in measures}.values()
-    ]
 
 
 def _at_checkpoints(
@@ -163,35 +174,3 @@ def _at_checkpoints(
         if position < length:
             batch.learn(position, length)
         origin += length
-
-
-def _samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
-    """Return the chunks of some of a task's seeds, side by side."""
-    wanted, chunks = _wanted(task, seeds), _fresh_samples(task, seeds)
-    if not task.shares_samples:
-        _latest.clear()
-        return chunks
-    if _latest.get(task.experiment.problem, ((), {}))[0] != task.seeds:
-        _latest.clear()
-        _latest[task.experiment.problem] = task.seeds, {}
-    kept = _latest[task.experiment.problem][1]
-    if wanted not in kept:
-        if not set(seeds).isdisjoint(seed for _, others, _, _ in kept for seed in others):
-            kept.clear()  # a seed is held once
-        kept[wanted] = list(chunks)
-    return kept[wanted]
-
-
-def _fresh_samples(task: Task, seeds: tuple[int, ...]) -> Iterable[Transitions]:
-    """They are drawn only as they are read, and leave what is kept for the next task as it is."""
-    return task.experiment.problem.problem.replaying(task.recordings).streams(*_wanted(task, seeds))
-
-
-def _wanted(task: Task, seeds: tuple[int, ...]) -> _Wanted:
-    probabilities = task.shares_samples or task.experiment.learner.takes_probabilities
-    return (
-        task.experiment.checkpoints[-1],
-        seeds,
-        task.experiment.learner.learner.double_sampling,
-        probabilities,
-    )

@@ -107,8 +107,8 @@ def test_every_learner_has_the_area_of_its_whole_curve_and_its_other_scores_unmo
         return Task(Prediction(problem, prepare(learner), checkpoints, scores_area), values, (3,), True).run()
 
     scored, plain = run((7, 100, steps), True), run((7, 100, steps), False)
-    for column, values in plain.items():
-        np.testing.assert_array_equal(scored[column], values)
+    for column, expected in plain.items():
+        np.testing.assert_array_equal(scored[column], expected)
     whole = run(tuple(range(steps + 1)), False)
     for metric in problem.measures:
         assert scored[f"{metric}_area"] == pytest.approx(

@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
 
-from gtdsweep.sweep.limits import MAX_AXIS_VALUES
+import numpy as np
+
+from gtdsweep.sweep.limits import MAX_AXIS_VALUES, MAX_CHECKPOINTS, MAX_STEPS
 from gtdsweep.sweep.parse.node import Node
 
 # Named grids, by parameter.
@@ -23,6 +25,7 @@ PRESETS: dict[str, dict[str, tuple[float, ...]]] = {
 
 
 DISTRIBUTIONS = ("uniform", "log_uniform")
+_DEFAULT_CHECKPOINTS = 50
 _RANGE_KEYS = ("from", "to", "step", "base")
 _TIGHT_PAIR = re.compile(r"[\[ ](-?\d+,\d+)(?=, | *\])")
 
@@ -128,3 +131,39 @@ def draw(distributions: Sequence[Distribution], count: int, seed: int) -> list[l
 
     points = qmc.Sobol(len(distributions), rng=seed).random_base2(math.ceil(math.log2(count)))[:count]
     return [list(map(Distribution.at, distributions, point)) for point in points.tolist()]
+
+
+@dataclass(frozen=True)
+class SearchKeys:
+    """`search.samples` and `search.seed`, which say what is drawn from distributions."""
+
+    samples: int | None
+    seed: int
+
+
+def read_checkpoints(node: Node | None, steps: int) -> tuple[int, ...]:
+    """Read a count of evenly spaced steps, `{log: N}`, or the steps themselves."""
+    if node is None or isinstance(node.value, str):
+        count = node.integer("checkpoints", 1, MAX_CHECKPOINTS) if node else _DEFAULT_CHECKPOINTS
+        return tuple(sorted({-(-index * steps // count) for index in range(1, count + 1)}))
+    nodes = read_axis(node, "checkpoints", whole=True, limit=MAX_CHECKPOINTS, kept=["log"])
+    items: set[int] = set()
+    for item in nodes:
+        items.update(_checkpoint_steps(item, steps))
+        node.check_limit(len(items), MAX_CHECKPOINTS, "checkpoints", "Use fewer.")
+    listed = tuple(sorted(items))
+    if listed[-1] > steps:
+        raise node.error(
+            f"The checkpoint {listed[-1]:,} is past the end of a run of {steps:,} steps. "
+            "Remove it, or give a number of checkpoints in place of the list."
+        )
+    if listed == (0,):
+        raise node.error("The only checkpoint is at step 0, before any learning. Add a later one.")
+    return listed
+
+
+def _checkpoint_steps(item: Node, steps: int) -> tuple[int, ...]:
+    if isinstance(item.value, dict):
+        count = item.fields("checkpoints", ["log"]).get("log", item).integer("`log`", 1, MAX_CHECKPOINTS)
+        return tuple(np.geomspace(steps, 1, count).round().astype(int).tolist())
+    return (item.integer("checkpoints", 0, MAX_STEPS),)

@@ -11,9 +11,8 @@ from gtdsweep.core.spelling import canonical_name
 from gtdsweep.core.values import INFINITY
 from gtdsweep.sweep.configurations import Configurations, Factor, joint_factor
 from gtdsweep.sweep.limits import MAX_SAMPLES
-from gtdsweep.sweep.parse.axes import DISTRIBUTIONS, PRESETS, Distribution, draw, read_axis
+from gtdsweep.sweep.parse.axes import DISTRIBUTIONS, PRESETS, Distribution, SearchKeys, draw, read_axis
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.search import SearchKeys
 
 
 class ConfigurationReader:

@@ -15,10 +15,10 @@ from gtdsweep.learners.optimizer import parameters_of, why_no_scheme
 from gtdsweep.learners.rules.td import CLIP
 from gtdsweep.learners.schemes import OPTIMIZER, SCHEME_PARAMETERS, SCHEMES
 from gtdsweep.sweep.limits import MAX_CELLS
+from gtdsweep.sweep.parse.axes import SearchKeys
 from gtdsweep.sweep.parse.configurations import ConfigurationReader
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.search import SearchKeys
 from gtdsweep.sweep.request import LearnerRequest
 
 # In a user's rule these names usually mean something else, so one key of `grid` may not set both.

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from gtdsweep.core.exceptions import blame_place
-from gtdsweep.core.notices import warn
+from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.values import Keywords, Kind, Setting
 from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.environment import NOISE_SETTINGS, Environment
 from gtdsweep.envs.sampling.noise import NOISE_KINDS, Noise
 from gtdsweep.sweep.limits import MAX_GROUPS, MAX_STEPS, MAX_TRANSFERS
 from gtdsweep.sweep.model import PER_SEED
-from gtdsweep.sweep.parse.axes import read_axis, read_integers
-from gtdsweep.sweep.parse.checkpoints import notify_if_cut_short, read_checkpoints
+from gtdsweep.sweep.parse.axes import read_axis, read_checkpoints, read_integers
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.request import ProblemRequest
@@ -163,9 +162,12 @@ class ProblemReader:
         checkpoints = read_checkpoints(node, steps)
         if self._by_area:  # a run stops at its last checkpoint, and `area` is the mean over every step
             return tuple(sorted({*checkpoints, steps}))
-        if node and (steps, checkpoints[-1]) not in self._lengths:
-            self._lengths.add((steps, checkpoints[-1]))
-            notify_if_cut_short(steps, checkpoints, node.place)
+        if node and (last := checkpoints[-1]) < steps and (steps, last) not in self._lengths:
+            self._lengths.add((steps, last))
+            notify(
+                f"{node.place}: Runs stop at the last checkpoint, after {last:,} of the {steps:,} steps, "
+                f"and are scored there. To run them all, add {steps} to `checkpoints`."
+            )
         return checkpoints
 
 

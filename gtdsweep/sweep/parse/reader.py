@@ -1,10 +1,12 @@
 """A sweep file, or the same keys in a dict, to a checked `SweepRequest`."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gtdsweep.core.exceptions import suggest
 from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notify, warn
@@ -13,7 +15,8 @@ from gtdsweep.core.scores import (
     SUMMARIES,
     Score,
 )
-from gtdsweep.core.values import Count
+from gtdsweep.core.spelling import canonical_name, listed
+from gtdsweep.core.values import Count, Kind
 from gtdsweep.envs.metrics import all_metrics
 from gtdsweep.sweep.limits import (
     MAX_CELLS,
@@ -23,16 +26,14 @@ from gtdsweep.sweep.limits import (
     MAX_SEEDS,
 )
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Key, Submission, SweepSettings
-from gtdsweep.sweep.parse.axes import read_axis, read_integers
+from gtdsweep.sweep.parse.axes import SearchKeys, read_axis, read_integers
 from gtdsweep.sweep.parse.document import dump, from_python, parse, read_text
 from gtdsweep.sweep.parse.learners import read_learners
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.parse.overrides import read_overrides
 from gtdsweep.sweep.parse.problems import ProblemReader
-from gtdsweep.sweep.parse.search import SearchKeys
-from gtdsweep.sweep.parse.tune import read_tune
-from gtdsweep.sweep.request import LearnerRequest, SweepRequest
+from gtdsweep.sweep.request import LearnerRequest, ProblemRequest, SweepRequest
 
 _REQUIRED = {"seeds": "20", "envs": "[random-mdp-small]", "learners": "[gtd2, tdc]"}
 _PLAIN = {
@@ -84,7 +85,7 @@ def read_keys(root: Node, folder: Path, text: str, submission: Submission) -> Sw
     by = fields["select.by"].choice("`by`", SUMMARIES) if "select.by" in fields else "final"
     reader = ProblemReader(fields, folder, names, len(learners), by_area=by == AREA)
     tuned = reader.tuned(fields["envs"], fields.get("noise", absent))
-    tune = read_tune(fields.get("select.tune"), tuned)
+    tune = _tune(fields.get("select.tune"), tuned)
     problems = reader.targets(fields.get("transfer", absent), tuned, tune)
     own = {each.environment.metric for first, targets in problems.items() for each in (first, *targets)}
     usual = min(filter(None, own), default="rmsve" if tune else "rmspbe")
@@ -181,3 +182,52 @@ def _check_size(request: SweepRequest, grid: Node, envs: Node) -> None:
     problems = (each for tuned, targets in request.problems.items() for each in (tuned, *targets))
     instances = sum(bool(each.per_seed) for each in problems) * len(sizes) * (seeds + settings.holdout_count)
     envs.check_limit(instances, MAX_INSTANCES, "instances (problems × learners × seeds)", "Use fewer seeds.")
+
+
+def _tune(node: Node | None, problems: Sequence[ProblemRequest]) -> dict[str, tuple[float, float]]:
+    """Return the options that `select.tune` names, in the tables' order, each with the ends of its range."""
+    if node is None or node.value == []:
+        return {}
+    named = [_tunable(item, problems) for item in node.items("`tune`")]
+    names = {*named, *(other for name in named for other in _dependents(name, problems))}
+    kinds = (item for problem in problems for item in problem.environment.options.items())
+    tune = {name: _ends(kind) for name, kind in kinds if name in names}
+    for problem in problems:
+        for name in (name for name in tune if name in problem.environment.options):
+            if name not in problem.environment.representation:
+                offered = listed(problem.environment.representation)
+                others = f", which can name {offered} there" if offered else ""
+                raise node.error(
+                    f"{name} cannot be tuned on {problem.env}. It changes what is predicted or how that is "
+                    f"scored, so the easiest problem would win. Remove it from `tune`{others}."
+                )
+            if name in problem.per_seed:
+                raise node.error(f"{name} follows the seed, so it cannot be tuned. List its values.")
+    return tune
+
+
+def _tunable(node: Node, problems: Sequence[ProblemRequest]) -> str:
+    options = {canonical_name(name): name for each in problems for name in each.environment.options}
+    if (key := canonical_name(node.text("`tune`", "an option of a problem"))) in options:
+        return options[key]
+    offered = dict.fromkeys(name for each in problems for name in each.environment.representation)
+    raise node.error(
+        f"`tune` names options that choose a problem's features, and {key!r} is not one. "
+        f"{suggest(key, offered)} A learner's parameters are always tuned."
+    )
+
+
+def _dependents(name: str, problems: Sequence[ProblemRequest]) -> list[str]:
+    """Return the options that have no effect with some values of this one, as `order` has none with tiles."""
+    used: dict[object, dict[object, set[str]]] = {}
+    for problem in problems:
+        if (value := (options := dict(problem.options)).get(name)) is not None:
+            own = (each for each in problem.environment.representation if options.get(each) is not None)
+            used.setdefault(problem.environment, {}).setdefault(value, set()).update(own)
+    by_value = (each.values() for each in used.values())
+    return [other for sets in by_value for other in set.union(*sets) - set.intersection(*sets)]
+
+
+def _ends(kind: Kind) -> tuple[float, float]:
+    kind = getattr(kind, "kind", kind)  # of its values, if it may be null
+    return getattr(kind, "low", -math.inf), getattr(kind, "high", math.inf)
