@@ -17,7 +17,7 @@ def test_defaults(read):
     sweep = read()
     (group,) = sweep.groups
     assert (sweep.name, sweep.seeds, sweep.holdout_seeds) == ("trial", (0, 1), (2**31, 2**31 + 1))
-    assert (sweep.metrics, *sweep.select) == (("rmspbe",), "rmspbe", "final")
+    assert ([*map(str, sweep.metrics)], sweep.select.column) == (["rmspbe"], "rmspbe_final")
     assert (group.label, sweep.transfers) == ("tdc", ())
     schemes = {"optimizer": (0,), "beta1": (0.9,), "beta2": (0.999,)}
     assert group.axes == {"alpha": (0.1,), "kappa": (1,), "lambda": (0,), "decay": (0,)} | schemes
@@ -185,7 +185,7 @@ def test_seeds(read):
 
 def test_the_selection_metric_is_stored_with_the_others(read):
     sweep = read(metrics="[RMSPBE, rmspbe]", select="{metric: msve, by: AUC}")
-    assert (sweep.metrics, *sweep.select) == (("rmspbe", "msve"), "msve", "auc")
+    assert ([*map(str, sweep.metrics)], sweep.select.column) == (["rmspbe", "msve"], "msve_auc")
     assert read(metrics="[rmsve, rmspbe]").select.metric.name == "rmsve"
 
 

@@ -136,7 +136,7 @@ def test_other_kinds_of_run_have_the_area_of_their_whole_curve(tmp_path, env, ch
     changes = BY_AREA | {"envs": [env], "steps": steps, "learners": "td", "grid": {"alpha": 0.02}} | changes
     few = submit(tmp_path / "few", checkpoints=3, seeds=1, **changes)
     curve = submit(tmp_path / "all", checkpoints=range(steps + 1), seeds=1, **changes).curves()
-    for metric in few._stored.sweep.metrics:
+    for metric in map(str, few._stored.sweep.metrics):
         assert few.cells().loc[0, f"{metric}_area"] == pytest.approx(
             np.trapezoid(curve[metric]) / steps, rel=0.03
         )
