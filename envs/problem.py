@@ -16,8 +16,8 @@ from gtdsweep.envs.computed import Computed, ResampledComputed
 from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.estimated.sampler import ObservedSampler
 from gtdsweep.envs.evaluator import Estimator, Evaluator, Facts, Measure
-from gtdsweep.envs.exact import facts, nesterov
-from gtdsweep.envs.exact.truth import METRICS, Truth
+from gtdsweep.envs.exact import nesterov
+from gtdsweep.envs.exact.truth import METRICS, Truth, errors_at, trace_lambda_limit
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SAMPLE_VALUES
@@ -76,7 +76,7 @@ class Problem:
     @property
     def trace_lambda_limit(self) -> float:
         """Below this λ, which is at most 1, the importance-weighted trace has finite variance."""
-        return facts.trace_lambda_limit(self._truth)
+        return trace_lambda_limit(self._truth)
 
     @property
     def held_out(self) -> "Problem":
@@ -210,7 +210,7 @@ class Problem:
         if eta is not None:
             optimum = self.regularised_optimum(eta, lambda_)
             found |= {"regularised_optimum": optimum, "regularised_nonzeros": int(np.count_nonzero(optimum))}
-            found |= facts.errors_at(self._truth, "regularised_optimum", optimum)
+            found |= errors_at(self._truth, "regularised_optimum", optimum)
         return found
 
     @property

@@ -6,8 +6,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.exact.quadratic import Squares
-from gtdsweep.envs.finite.clock import Clock
-from gtdsweep.envs.finite.markov import distances, stationary
+from gtdsweep.envs.finite.markov import TimeLimit, distances, stationary
 from gtdsweep.envs.finite.mdp import FiniteMDP, importance_ratios, start_distribution
 from gtdsweep.envs.finite.settling import recurrent_states
 
@@ -26,16 +25,16 @@ class Chain:
         self.gamma: float = mdp.gamma
         self.uniform = uniform
         moves = _mix(mdp.target, mdp.transitions)
-        self._clock = None if uniform else _clock(mdp)
-        if self._clock:
-            visits, cut = self._clock.visits(self._clock.limit)
+        self._time_limit = None if uniform else _time_limit(mdp)
+        if self._time_limit:
+            visits, cut = self._time_limit.visits(self._time_limit.limit)
             self.states, self.visits = _with_later_states(mdp, moves, visits)
         else:
             self.states, self.visits = _within(mdp.region, *self._visits(mdp))
         self.visited = self.states[self.visits > 0]
         self._inner = np.ix_(self.states, self.states)
         has_ratios = not (uniform or np.array_equal(mdp.target[self.states], mdp.behaviour[self.states]))
-        self.on_policy = not (uniform or has_ratios or (self._clock and cut.sum() > _NEGLIGIBLE_CUTS))
+        self.on_policy = not (uniform or has_ratios or (self._time_limit and cut.sum() > _NEGLIGIBLE_CUTS))
 
         self.moves = moves[self._inner]
         self.arrivals = self.visits @ self.moves
@@ -94,8 +93,8 @@ class Chain:
 
     def traced(self, amounts: np.ndarray, decay: float) -> np.ndarray:
         """Return the part of that sum that a trace carries back, since a time limit cuts the trace."""
-        if self._clock and decay:
-            return self._clock.traced(self.states, decay * self.moves) @ amounts
+        if self._time_limit and decay:
+            return self._time_limit.traced(self.states, decay * self.moves) @ amounts
         return self.summed(amounts, decay)
 
     @cached_property
@@ -125,11 +124,11 @@ class Chain:
         return float(np.abs(np.linalg.eigvals(self._squared_ratio_moves)).max())
 
 
-def _clock(mdp: FiniteMDP) -> Clock | None:
+def _time_limit(mdp: FiniteMDP) -> TimeLimit | None:
     if mdp.time_limit is None:
         return None
     moves = _mix(mdp.behaviour, mdp.transitions) * ~mdp.terminal
-    return Clock(start_distribution(mdp, uniform=False), moves, mdp.time_limit)
+    return TimeLimit(start_distribution(mdp, uniform=False), moves, mdp.time_limit)
 
 
 def _with_later_states(

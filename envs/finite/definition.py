@@ -16,8 +16,7 @@ from gtdsweep.envs.finite.chain import Chain
 from gtdsweep.envs.finite.layout import filled
 from gtdsweep.envs.finite.mdp import FiniteMDP, digest_arrays
 from gtdsweep.envs.finite.model import FiniteModel
-from gtdsweep.envs.finite.region import RegionSampler
-from gtdsweep.envs.finite.sampler import FiniteSampler
+from gtdsweep.envs.finite.sampler import FiniteSampler, RegionSampler
 from gtdsweep.envs.sampling.noise import Noise, fixed_columns, with_fresh_noise
 from gtdsweep.envs.sampling.normalisation import normalised_moments, unit_rows
 from gtdsweep.envs.sampling.sampler import Sampler
@@ -73,7 +72,7 @@ class FiniteDefinition(Definition):
         own = self._table
         features = np.ascontiguousarray(np.hstack([own, fixed_columns(len(own), sigma)]))
         features = unit_rows(features) if normalize else features
-        solution = _solved(FiniteModel.of(self._chain, features))
+        solution = FiniteModel.of(self._chain, features).solution()
         table = as_csr("features", features) if is_sparse(self.mdp.features) else features
         return replace(self._sampler, features=table), Truth.with_fresh_noise(solution, np.zeros(0))
 
@@ -81,7 +80,7 @@ class FiniteDefinition(Definition):
         chain, features = self._chain, self._table
         gain, spread, variance = normalised_moments(features[chain.states], sigma)
         moments = NoiseMoments(chain.visits @ variance, chain.arrivals @ variance, max_squared_norm=1.0)
-        truth = Truth(_solved(FiniteModel(chain, features, gain, spread)), moments)
+        truth = Truth(FiniteModel(chain, features, gain, spread).solution(), moments)
         return with_fresh_noise(self._sampler, sigma, normalize=True), truth
 
     @cached_property
@@ -104,8 +103,4 @@ class FiniteDefinition(Definition):
 
     @cached_property
     def _solution(self) -> Solution:
-        return _solved(FiniteModel.of(self._chain, self._table))
-
-
-def _solved(model: FiniteModel) -> Solution:
-    return Solution(model, model.unvisited_features())
+        return FiniteModel.of(self._chain, self._table).solution()

@@ -18,15 +18,28 @@ _SUM_TOLERANCE = 1e-5  # wide enough for rows that were normalised in float32
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FiniteMDP:
-    """An MDP with S states, A actions and n features. Fields take dense or sparse arrays, and hold copies.
+    """A prediction problem of your own: a finite MDP, two policies and linear features.
 
-    `transitions` is (S, A, S), `rewards` the same or (S, A) or (S), `target` and `behaviour` (S, A),
-    `features` (S, n), `start`, `terminal` and `region` (S), and `theta0` (n). By default the behaviour is the
-    target, no state is terminal, the region is everywhere and θ₀ is 0. A terminal state's own features and
-    outgoing rows are ignored, so a reward for reaching it belongs in `rewards[:, :, state]`. `time_limit`
-    truncates an episode after so many steps, which changes no value.
+    Name it among a sweep's `envs`, or give it to `make_problem`. Its errors are computed exactly.
+    Below, it has S states, A actions and n features. Arrays may be dense or sparse, and are copied.
 
-    `transitions` may also be given as (A, S, S). `actions_first` says which order it has, where S = A.
+    Args:
+        transitions: The probability of each next state, with the shape (S, A, S) or (A, S, S).
+        rewards: The reward for a step, in the shape of `transitions`, or (S, A), or (S,).
+        target: The policy whose values are to be learnt, as (S, A) probabilities.
+        features: A row for each state, (S, n).
+        start: The probability that an episode starts in each state, (S,).
+        gamma: The discount, from 0 to 1.
+        behaviour: The policy that chooses the actions, (S, A). By default it is the target.
+        terminal: Whether each state ends an episode, (S,). A terminal state's own features and rows are
+            ignored, so a reward for reaching it belongs in `rewards[:, :, state]`.
+        theta0: The initial weights, (n,). By default they are 0.
+        region: Whether the prediction is about each state, (S,). By default it is about them all.
+        time_limit: The number of steps after which an episode is truncated. It changes no value.
+        actions_first: Whether `transitions` is (A, S, S). Give it if the shape does not show that.
+
+    Raises:
+        InputError: If the shapes do not fit together, or a row of probabilities does not sum to 1.
     """
 
     transitions: Any

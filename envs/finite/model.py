@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gtdsweep.envs.exact.quadratic import Squares
+from gtdsweep.envs.exact.solution import Solution
 from gtdsweep.envs.finite.chain import Chain
 
 
@@ -67,10 +68,10 @@ class FiniteModel:
     def max_squared_norm(self) -> float:
         return float((self.features[self.chain.states] ** 2).sum(axis=1).max())
 
-    def unvisited_features(self) -> np.ndarray:
-        """Return a weighted row for each state that is reached only as a time limit cuts the episode."""
+    def solution(self) -> Solution:
+        """A state that is reached only as a time limit cuts the episode is unvisited, yet its φ′ counts."""
         arrivals = self.chain.arrivals * (self.chain.visits == 0)
-        return (np.sqrt(arrivals)[:, None] * self._means())[arrivals > 0]
+        return Solution(self, (np.sqrt(arrivals)[:, None] * self._means())[arrivals > 0])
 
     def _means(self) -> np.ndarray:
         return self.gain[:, None] * self.features[self.chain.states]

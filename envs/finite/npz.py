@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.spelling import listed
 from gtdsweep.envs.finite.layout import check_dtype, check_shapes
 from gtdsweep.envs.finite.mdp import REQUIRED, FiniteMDP, stated_order
 
@@ -52,7 +53,7 @@ def _check_names(names: list[str]) -> None:
         if name not in _NAMES:
             raise InputError(f"The array {name!r} does not belong to a finite MDP. {suggest(name, _NAMES)}")
     if missing := [name for name in REQUIRED if name not in names]:
-        raise InputError(f"It lacks {' and '.join(missing)}. A finite MDP needs {', '.join(REQUIRED)}.")
+        raise InputError(f"It lacks {listed(missing)}. A finite MDP needs {', '.join(REQUIRED)}.")
 
 
 def _declared_shape(archive: ZipFile, name: str, member: str) -> tuple[int, ...]:

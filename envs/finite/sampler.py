@@ -9,7 +9,7 @@ import numpy as np
 from gtdsweep.core.sparse import Features, is_sparse, most_active
 from gtdsweep.envs.finite.mdp import LONGEST_EPISODE, FiniteMDP, importance_ratios, start_distribution
 from gtdsweep.envs.sampling.randomness import Purpose, generator
-from gtdsweep.envs.sampling.sampler import Steps
+from gtdsweep.envs.sampling.sampler import SamplerWrapper, Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,3 +107,14 @@ def _cdf(probabilities: np.ndarray) -> np.ndarray:
     sums = np.cumsum(probabilities, axis=-1)
     sums /= np.where(sums[..., -1:] > 0, sums[..., -1:], 1.0)
     return sums
+
+
+class RegionSampler(SamplerWrapper):
+    """The behaviour roams beyond the region. This empties the steps marked `outside`, noise included."""
+
+    def walk(self, seed: int, lengths: Iterable[int], second_sample: bool) -> Iterator[Steps]:
+        for steps in self.inner.walk(seed, lengths, second_sample):
+            outside = steps.pop("outside")
+            ends = {name: steps[name] | outside for name in steps if name.endswith("terminated")}
+            features, rewards = steps["features"] * ~outside[:, None], steps["rewards"] * ~outside
+            yield steps | ends | {"features": features, "rewards": rewards}

@@ -4,6 +4,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
+from gtdsweep.core.spelling import listed
 from gtdsweep.envs.finite.layout import filled
 from gtdsweep.envs.finite.markov import closed_class, distances
 from gtdsweep.envs.finite.mdp import FiniteMDP
@@ -60,12 +61,12 @@ def _pays(mdp: FiniteMDP, states: np.ndarray) -> bool:
 
 def _ending_advice(mdp: FiniteMDP, states: np.ndarray) -> str:
     marked = np.flatnonzero(states | mdp.terminal).tolist()
-    example = f": terminal=numpy.isin(range({len(states)}), {marked})" * (len(marked) <= _MAX_LISTED)
+    example = f": terminal=numpy.isin(range({len(states)}), {marked})" if len(marked) <= _MAX_LISTED else ""
     return f"If episodes end in {_listed(states)}, say so in the terminal array{example}."
 
 
 def _listed(states: np.ndarray) -> str:
-    *firsts, last = map(str, np.flatnonzero(states))
-    if len(firsts) >= _MAX_LISTED:
-        return f"states {', '.join(firsts[: _MAX_LISTED - 1])} and {len(firsts) + 2 - _MAX_LISTED} others"
-    return f"states {', '.join(firsts)} and {last}" if firsts else f"state {last}"
+    names = [*map(str, np.flatnonzero(states))]
+    if len(names) > _MAX_LISTED:
+        names[_MAX_LISTED - 1 :] = [f"{len(names) + 1 - _MAX_LISTED} others"]
+    return f"states {listed(names)}" if names[1:] else f"state {names[0]}"

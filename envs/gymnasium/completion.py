@@ -7,13 +7,11 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.progress import Bar
-from gtdsweep.core.values import MAX_MAGNITUDE
 from gtdsweep.envs.estimated.reference import Reference, Rows
 from gtdsweep.envs.estimated.targets import monte_carlo_targets
 from gtdsweep.envs.estimated.units import unit_bounds
-from gtdsweep.envs.gymnasium.returns import Return
-from gtdsweep.envs.gymnasium.simulator import Run, Simulator, Step
-from gtdsweep.envs.gymnasium.visits import Tested
+from gtdsweep.envs.gymnasium.returns import Return, Tested
+from gtdsweep.envs.gymnasium.simulator import Run, Simulator, Step, check_finite
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
 _STEPS_FOR_EACH_STATE, _FEWEST_STEPS, _MOST_VALUES = 100, 5_000, 20_000_000
@@ -90,8 +88,7 @@ class _Returns:
         self.paid, self.discounts = np.array([each[:2] for each in returns]).T
         self.is_cut = self.discounts > 0
         self._seen = np.array([each.seen for each in returns if each.discount], dtype=float)
-        if not (np.abs(self._seen) <= MAX_MAGNITUDE).all():
-            raise InputError("It gave an observation that is not finite.")
+        check_finite(self._seen)
 
     def ahead(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Return a function of the observations at the cuts, discounted."""
@@ -149,8 +146,7 @@ class _Experience:
             np.concatenate, zip(*self._parts, strict=True)
         )
         seen, after = (each.reshape(len(each), -1).astype(float) for each in (seen, after))
-        if not all((np.abs(each) <= MAX_MAGNITUDE).all() for each in (seen, after, rewards)):
-            raise InputError("It gave an observation or a reward that is not finite.")
+        check_finite(seen, after, rewards)
         return Rows(seen, after, rewards, rho, terminated, np.append((terminated | truncated)[:-1], True))
 
     def _next(self) -> list[Step]:

@@ -14,8 +14,8 @@ from gtdsweep.envs.estimated.footprints import simulator_footprint
 from gtdsweep.envs.estimated.sampler import ObservedSampler
 from gtdsweep.envs.estimated.targets import monte_carlo_targets
 from gtdsweep.envs.estimated.units import UNITS
-from gtdsweep.envs.gymnasium.rollouts import Values
 from gtdsweep.envs.gymnasium.simulator import Simulator
+from gtdsweep.envs.gymnasium.values import Values
 from gtdsweep.envs.sampling.noise import Noise
 
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from gtdsweep.envs.gymnasium.completion import fitted_steps
 from gtdsweep.envs.gymnasium.copying import StartOver
-from gtdsweep.envs.gymnasium.returns import Returns
-from gtdsweep.envs.gymnasium.rollouts import FEWEST_ROLLOUTS, check_noise_is_fresh
+from gtdsweep.envs.gymnasium.returns import SPACING, Returns, certain_visits, visits
 from gtdsweep.envs.gymnasium.simulator import Simulator
-from gtdsweep.envs.gymnasium.visits import SPACING, certain_visits, visits
+from gtdsweep.envs.gymnasium.values import FEWEST_ROLLOUTS, check_noise_is_fresh
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
 _TIMED_STEPS = 200
@@ -45,7 +44,7 @@ def values_seconds(simulator: Simulator, gamma: float, test_states: int, rollout
             with suppress(StartOver):
                 state, is_cut = _state_seconds(simulator, returns, count, max(FEWEST_ROLLOUTS, rollouts))
                 break
-    fitted = is_cut * fitted_steps(simulator, test_states)
+    fitted = fitted_steps(simulator, test_states) if is_cut else 0
     reference = fitted * (step + _FITTING_SECONDS[simulator.space.is_discrete])
     return checked - started + draws * (trials + walk + test_states * state + reference)
 

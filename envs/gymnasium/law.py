@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gtdsweep.envs.gymnasium.evidence import log_evidence
 from gtdsweep.envs.gymnasium.generators import layers
-from gtdsweep.envs.gymnasium.listing import Listing, UnusableTableError
+from gtdsweep.envs.gymnasium.listing import Draw, Guide, Listing, Probe, UnusableTableError, start_fault
 from gtdsweep.envs.gymnasium.policies import pick
-from gtdsweep.envs.gymnasium.probe import Draw, Guide, Probe, start_fault
 
 _HARMLESS = (
     "Autoreset",  # a run resets the environment before this would
@@ -30,6 +28,8 @@ _USUAL_EPISODE = 200
 _ROUNDS = 10
 _PLANNED_STEPS = 200
 _TARGET, _BEHAVIOUR = 0, 1
+_CONCENTRATIONS = (1, 10, 100, 1e3, 1e4)  # of Dirichlet priors, from far off the stated chances to near them
+_WRONG_SHARES = np.array([[0.999], [0.03], [0.001]])  # how many of the groups may be off
 
 
 def check_wrappers(env: Any) -> None:
@@ -172,3 +172,29 @@ class _Extremes(np.random.Generator):
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         is_single = size is None and np.isscalar(low) and np.isscalar(high)
         return low + (high - low) * self.random() if is_single else super().uniform(low, high, size)
+
+
+def log_evidence(outcomes: np.ndarray, chances: np.ndarray, groupings: Iterable[np.ndarray]) -> float:
+    """Draw i gave outcome number `outcomes[i]`, whose stated chance was `chances[i]`.
+
+    A grouping has a label for each draw, known before it was made. Draws that share a label must share their
+    stated chances, and the alternative is that they share some others.
+
+    The evidence against the stated chances is a likelihood ratio, of a mixture of others to them. Where they
+    are right it is a martingale of mean 1, so it passes k with probability at most 1/k (Ville's inequality).
+    That holds for any counts, however small, and however each draw was chosen from the draws before it.
+    """
+    from scipy.special import gammaln, logsumexp
+
+    ratios = []
+    for labels in groupings:
+        _, groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        cells = groups * (outcomes.max() + 1) + outcomes
+        _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
+        stated = chances[firsts]
+        for weight in _CONCENTRATIONS:
+            terms = gammaln(weight * stated + counts) - gammaln(weight * stated) - counts * np.log(stated)
+            by_group = np.bincount(groups[firsts], terms) + gammaln(weight) - gammaln(weight + sizes)
+            mixed = np.logaddexp(np.log1p(-_WRONG_SHARES), np.log(_WRONG_SHARES) + by_group)
+            ratios.extend(mixed.sum(axis=1))
+    return float(logsumexp(ratios) - np.log(len(ratios)))

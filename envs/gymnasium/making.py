@@ -2,30 +2,33 @@
 
 import io
 import json
+import os
 import secrets
+import threading
 import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.user_code.blame import blame_user
-from gtdsweep.core.user_code.inspection.reach import Reach
+from gtdsweep.core.user_code.blame import blame_user, is_users_file
+from gtdsweep.core.user_code.inspection.reach import Reach, Route
 from gtdsweep.core.user_code.reads import as_key
 from gtdsweep.core.user_code.references import GivenCode, load_code
-from gtdsweep.core.user_code.snapshot import Snapshot
+from gtdsweep.core.user_code.snapshot import Snapshot, WatchedReach
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
-from gtdsweep.envs.gymnasium.description import SimulatorReach, home_of, without_home
+from gtdsweep.envs.gymnasium.copying import differences
 from gtdsweep.envs.gymnasium.generators import layers
-from gtdsweep.envs.gymnasium.loading import load_environment
-from gtdsweep.envs.gymnasium.old_api import check_start, fault_in_calls
+from gtdsweep.envs.gymnasium.loading import check_start, fault_in_calls, load_environment
+from gtdsweep.envs.gymnasium.parts import name_of, parts
 from gtdsweep.envs.gymnasium.simulator import Run, Simulator, seeded_reset
 from gtdsweep.envs.gymnasium.spaces import actions_of, space_of
-from gtdsweep.envs.gymnasium.stand_in import stand_in
+from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 from gtdsweep.envs.unseeded import RandomnessWatch, clock, fixed_entropy, not_fixed
 
@@ -34,6 +37,8 @@ _TRIAL_STEPS = 300
 _COMPARED_STEPS = 10_000  # of two makings that differ
 _SLOW_SECONDS = 0.5  # such a making is tried with one other entropy only
 _OTHER_ENTROPIES = 5  # a draw among few choices may come out alike several times
+_OUTPUTS = {"_csv", "logging", "rich", "tqdm"}
+_LOCKS = type(threading.Lock()), type(threading.RLock())
 
 
 class _Making(NamedTuple):
@@ -58,13 +63,13 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
         started = time.process_time()
         later = make(entropy=0, is_later=True)
         count = 1 if time.process_time() - started > _SLOW_SECONDS else _OTHER_ENTROPIES
-        redrawn = (make(entropy=1 + each) for each in range(count * first.drew))
+        redrawn = (make(entropy=1 + each) for each in range(count if first.drew else 0))
         other = next((each for each in redrawn if each.description != first.description), first)
     if unlike := [each.simulator for each in (later, other) if each.description != first.description]:
         _check_alike(first.simulator, unlike)
     steady = _steady(first.description, later.description)
     # An object has no place beside the sweep, whose folder is then only the working one.
-    portable = without_home(steady, "" if isinstance(id_, GivenCode) else first.simulator.home, folder)
+    portable = _without_home(steady, "" if isinstance(id_, GivenCode) else first.simulator.home, folder)
     described = secrets.token_hex() if first.has_gaps else portable
     reads = as_key(first.simulator.env.reads.items(), first.simulator.home)
     return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))
@@ -104,9 +109,9 @@ def _making(
         kept = Snapshot.of(id_, thing, reached[-1])
         return Simulator(kept, codes.get(target), codes.get(behaviour), space, actions)
 
-    simulator = stand_in(env, make, keeping)
+    simulator = _faithful_simulator(env, make, keeping)
     reaches = [reached[-1], parts.get(target), parts.get(behaviour)]
-    simulator = replace(simulator, home=home_of(filter(None, reaches)))
+    simulator = replace(simulator, home=_home_of(filter(None, reaches)))
     description: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
     return _Making(simulator, description, any(each and each.gaps for each in reaches), watch.saw_draws)
 
@@ -193,3 +198,67 @@ def _check_episodes_start_afresh(run: Run, first: Steps, name: str) -> None:
 
 def _are_same(first: Steps, second: Steps) -> bool:
     return all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def _faithful_simulator(env: Any, make: Callable[[], Any], keeping: Callable[[Any], Simulator]) -> Simulator:
+    """`env` has been reset with the seed 0, and `keeping` gives a simulator that holds it or `make`.
+
+    The finished environment is best, because it holds whatever it read as it was made. But some classes
+    pickle only their arguments, as those of Box2D and MuJoCo do, and so lose whatever was set later.
+    """
+    from gymnasium.utils import EzPickle
+
+    if not any(isinstance(part.value, EzPickle) for part in parts(env, scalars=False)):
+        try:
+            if not differences(env, (simulator := keeping(env)).new_env()):
+                return simulator
+        except InputError:  # it cannot be pickled, so `make` cannot be holding it
+            return keeping(make)
+    with (simulator := keeping(make)).running():
+        _check_copies(env, simulator)
+    return simulator
+
+
+def _check_copies(env: Any, simulator: Simulator) -> None:
+    twins = simulator.new_env(), simulator.new_env()
+    for twin in twins:
+        seeded_reset(twin, 0)
+    lost = differences(env, twins[0]) - differences(*twins)  # the second are such things as the time
+    runs = (Run(simulator, generator(0, Purpose.TRIAL), each) for each in (env, twins[0]))
+    first, second = (run.take(_TRIAL_STEPS) for run in runs)
+    seeded_reset(env, 0)
+    if lost or not _are_same(first, second):
+        where = f" in `{min(map(name_of, lost))}`" if lost else ""
+        raise InputError(
+            f"Its copies differ from it{where}, because its class makes them anew from its arguments. Let "
+            "`id` name a function that makes the environment and then changes it, with seeded draws only."
+        )
+
+
+class SimulatorReach(WatchedReach):
+    """Describes a simulator by what can decide its steps, and not by where it lies or what it prints to."""
+
+    def _add_instance(self, route: Route, value: Any) -> None:
+        is_output = str(type(value).__module__).partition(".")[0] in _OUTPUTS
+        if isinstance(value, PurePath):  # as one text, in which its folder can be found
+            self._add(route, (type(value), str(value)))
+        elif isinstance(value, _LOCKS) or (is_output and not isinstance(value, Iterator)):
+            self._add(route, (type(value).__name__, getattr(value, "iterable", None)))  # which a bar may wrap
+        else:
+            super()._add_instance(route, value)
+
+
+def _home_of(reaches: Iterable[Reach]) -> str:
+    """Return the innermost folder that holds all the user's files among these, if there are any."""
+    files = [PurePath(file) for each in reaches for file in each.files if is_users_file(file)]
+    folders = [file.parent for file in files if file.is_absolute() and os.path.isfile(file)]  # noqa: PTH113
+    return os.path.commonpath(folders) if folders else ""
+
+
+def _without_home(description: list[object], home: str, sweeps_folder: Path) -> str:
+    """A project keeps its identity when it is moved, though its code names files from `__file__`.
+
+    The way there from the sweep's folder stays, since one sweep may name two copies of a file.
+    """
+    text = repr(description)
+    return text.replace(home, f"<{os.path.relpath(home, sweeps_folder.resolve())}>") if home else text

@@ -122,7 +122,8 @@ def _replayed(run: Run, env: Any) -> Start:
             "rollouts cannot start from its states. Make `reset(seed=...)` set all of its state."
         )
     # If its reset seeds a global generator, every replay would go on with the same draws.
-    return Start(env, observation, info, at_any_depth(env) + GLOBAL * (states(GLOBAL) != outside))
+    seeded = GLOBAL if states(GLOBAL) != outside else []
+    return Start(env, observation, info, at_any_depth(env) + seeded)
 
 
 def _is_seen(observation: Any, seen: np.ndarray, env: Any) -> bool:

@@ -100,8 +100,7 @@ class Run:
             steps = {name: np.array(column) for name, column in zip(Step._fields, columns, strict=True)}
             for name in ("features", "next_features"):
                 steps[name] = steps[name].reshape(count, *self._simulator.space.shape)
-            if not all((np.abs(values) <= MAX_MAGNITUDE).all() for values in steps.values()):
-                raise InputError("It gave an observation or a reward that is not finite.")
+            check_finite(*steps.values())
         return steps
 
     def step(self) -> Step:
@@ -145,6 +144,11 @@ class Run:
         self.seen = as_array(self.observation, self._space)
 
 
+def check_finite(*arrays: np.ndarray) -> None:
+    if not all((np.abs(each) <= MAX_MAGNITUDE).all() for each in arrays):
+        raise InputError("It gave an observation or a reward that is not finite.")
+
+
 def last_observation(observation: Any, info: Any) -> Any:
     """An environment that resets in the step that ends an episode gives its last observation in `info`."""
     names = "final_obs", "final_observation", "terminal_observation"
@@ -155,7 +159,3 @@ def seeded_reset(env: Any, seed: int) -> tuple[Any, Any]:
     """Return the observation and the info."""
     reseed(near(env), seed)
     return env.reset(seed=seed)
-
-
-def begin_episode(env: Any, seed: int) -> Any:
-    return seeded_reset(env, seed)[0]

@@ -92,7 +92,8 @@ def _table(listing: Listing, time_limit: int | None) -> Table:
         for chance, successor, reward, ends in outcomes:
             if chance > 0:
                 successor = None if ends else int(successor)
-                rewards[successor] += [reward] * (reward not in rewards[successor])
+                if reward not in rewards[successor]:
+                    rewards[successor].append(reward)
                 state = numbers.setdefault((successor, rewards[successor].index(reward)), len(numbers))
                 moves[pair][state, reward] = moves[pair].get((state, reward), 0) + chance
     shown: list[Any] = [observation for observation, _ in numbers]

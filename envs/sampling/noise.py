@@ -13,7 +13,7 @@ from gtdsweep.core.values import Choice, Count, Flag, Kind, Number, is_vector
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.envs.sampling.normalisation import unit_rows
 from gtdsweep.envs.sampling.randomness import Purpose, generator
-from gtdsweep.envs.sampling.sampler import Sampler, Steps
+from gtdsweep.envs.sampling.sampler import Sampler, SamplerWrapper, Steps
 
 # Columns are drawn in groups with a stream each, so a column is the same however many others there are.
 _GROUP = 10
@@ -67,18 +67,9 @@ def with_fresh_noise(sampler: Sampler, sigma: np.ndarray, normalize: bool = Fals
 
 
 @dataclass(frozen=True, eq=False)
-class NoisySampler:
-    inner: Sampler
+class NoisySampler(SamplerWrapper):
     sigma: np.ndarray
     normalize: bool
-
-    @property
-    def gamma(self) -> float:
-        return self.inner.gamma
-
-    @property
-    def independent_steps(self) -> bool:
-        return self.inner.independent_steps
 
     @property
     def active(self) -> int | None:

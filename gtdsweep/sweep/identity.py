@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from gtdsweep.core.values import Setting
 from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.environment import Environment
-from gtdsweep.envs.sampling.known_draws import draws_mark
+from gtdsweep.envs.sampling.randomness import draws_mark
 
 # Keys have always spelled out these options, even at their defaults. Never add to this table.
 _RANDOM_MDP = ("instance", "off_policy", "states", "actions", "n_features", "gamma")

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from gtdsweep.envs.catalogue import find_environment
-from gtdsweep.envs.gymnasium.rollouts import estimate_values
+from gtdsweep.envs.gymnasium.values import estimate_values
 
 LINE = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)
 

@@ -14,7 +14,7 @@ from cachetools import FIFOCache
 from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.envs.catalogue import ENVIRONMENTS
-from gtdsweep.envs.sampling.known_draws import draws_mark
+from gtdsweep.envs.sampling.randomness import draws_mark
 from gtdsweep.learners.catalogue import LEARNERS
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.run.executors import in_words

@@ -6,7 +6,7 @@ import pytest
 from gymnasium import wrappers
 
 from gtdsweep import make_problem
-from gtdsweep.envs.gymnasium.evidence import log_evidence
+from gtdsweep.envs.gymnasium.law import log_evidence
 
 QUICK = {"gamma": 0.5, "test_states": 2, "rollouts": 2}
 

@@ -6,7 +6,7 @@ from support.sweeps import SMALL, resolved
 
 from gtdsweep import make_problem
 from gtdsweep.envs.gymnasium.values import are_cached
-from gtdsweep.envs.sampling import known_draws
+from gtdsweep.envs.sampling import randomness
 
 GENERATOR = np.random.Generator
 
@@ -19,10 +19,10 @@ def change(monkeypatch):
             return getattr(GENERATOR, method)(self, *arguments, **keywords)
 
         monkeypatch.setattr(np.random, "Generator", type("Next", (GENERATOR,), {method: after_a_wasted_draw}))
-        known_draws._digest.cache_clear()
+        randomness._draws_digest.cache_clear()
 
     yield change
-    known_draws._digest.cache_clear()
+    randomness._draws_digest.cache_clear()
 
 
 def test_todays_numpy_leaves_identities_as_they_are():
@@ -40,5 +40,5 @@ def test_other_draws_do_not_reuse_cached_values(tmp_path, monkeypatch):
     monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path))
     simulator = make_problem("gymnasium", id="CartPole-v1", gamma=0.5, test_states=2, rollouts=2).simulator
     assert are_cached(simulator, 0.5, 2, 2)
-    monkeypatch.setattr(known_draws, "_digest", lambda: "other")
+    monkeypatch.setattr(randomness, "_draws_digest", lambda: "other")
     assert not are_cached(simulator, 0.5, 2, 2)
