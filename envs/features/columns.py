@@ -18,6 +18,7 @@ TRUE, FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 
 _NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _DECIMAL_COMMA = r"(?i)^\s*[-+−]?\d+,\d+(e[-+]?\d+)?\s*$"
+_DECIMAL_POINT = r"(?i)^\s*[-+−]?\d*\.\d+(e[-+]?\d+)?\s*$"  # not a date such as 31.01.2024
 _THOUSANDS = r"^\s*[-+−]?[1-9]\d{0,2},\d{3}\s*$"
 _NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
@@ -43,16 +44,8 @@ class Columns:
         return self.table.column_names[self._index(name)]
 
     def settle_commas(self, names: Iterable[str]) -> None:
-        """A comma is a decimal one if some value can mean nothing else, and no number has a point."""
-        texts = [self[name] for name in names if is_text(self[name])]
-
-        def found(pattern: str) -> int:
-            return sum(pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0 for text in texts)
-
-        # Arrow's own search is many times slower.
-        if any(b"," in bytes(part.buffers()[2] or b"") for text in texts for part in text.chunks):
-            has_points = found(r"^\s*[-+−]?\d*\.\d")
-            self._has_decimal_commas = found(_DECIMAL_COMMA) > found(_THOUSANDS) and not has_points
+        """Decide from these columns how every column's commas are read."""
+        self._has_decimal_commas = has_decimal_commas([self[name] for name in names])
 
     def text(self, name: str) -> pa.ChunkedArray:
         """A blank is null."""
@@ -62,6 +55,11 @@ class Columns:
             raise InputError(f"The column {self.spelled(name)} must hold one value in each row.") from None
         text = pc.utf8_trim_whitespace(column)
         return pc.if_else(pc.equal(text, ""), None, text)
+
+    def encoded(self, name: str) -> tuple[np.ndarray, list[str]]:
+        """Return each row's index among the column's distinct texts, and those. A blank is empty text."""
+        found = self.text(name).fill_null("").combine_chunks().dictionary_encode()
+        return found.indices.to_numpy(), found.dictionary.to_pylist()
 
     def numbers(self, name: str) -> np.ndarray:
         """What is not a number is NaN, until `check` finds that its row is needed."""
@@ -108,11 +106,6 @@ class Columns:
             advice = ". Remove any unit, or if these are categories, start each with a letter"
         raise self.fault(name, row, f"is {cell!r:.60}, which is not {wanted or 'a number'}{advice}")
 
-    def require(self, name: str, holds: np.ndarray, rule: str, rows: np.ndarray | None = None) -> None:
-        if not holds.all():
-            row = int(holds.argmin() if rows is None else rows[holds.argmin()])
-            raise self.fault(name, row, f"is {self[name][row]}, but {rule}")
-
     def fault(self, name: str, row: int, fault: str) -> InputError:
         place = f"row {self._first_row + row + 1} (not counting the header or blank rows)"
         return InputError(f"The column {self.spelled(name)}, in {place}, {fault}.")
@@ -143,6 +136,18 @@ class Columns:
             advice = suggest(name, filter(None, self.table.column_names[:30]))
             raise InputError(f"It has no column named {name}. Add that column, or rename one. {advice}")
         return self.names.index(key)
+
+
+def has_decimal_commas(columns: Iterable[pa.ChunkedArray]) -> bool:
+    """A comma is a decimal one if some value can mean nothing else, and no number has a point."""
+    texts = list(filter(is_text, columns))
+
+    def found(pattern: str) -> int:
+        return sum(pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0 for text in texts)
+
+    # Arrow's own search is many times slower.
+    has_commas = any(b"," in bytes(part.buffers()[2] or b"") for text in texts for part in text.chunks)
+    return has_commas and found(_DECIMAL_COMMA) > found(_THOUSANDS) and not found(_DECIMAL_POINT)
 
 
 def table_of(frame: Any) -> pa.Table:

@@ -24,10 +24,10 @@ class Field:
         """Return rows × numbers from the column `name`, with NaN for what does not fit."""
         if self.categories is None:
             return columns.arrays(name, self.size) if self.size else columns.numbers(name)[:, None]
-        words = columns.text(name).combine_chunks().dictionary_encode()
-        numbers = {word: number for number, word in enumerate(self.categories)}
-        known = [numbers.get(unicodedata.normalize("NFC", word)) for word in words.dictionary.to_pylist()]
-        return np.array([*known, None], dtype=float)[words.indices.fill_null(-1).to_numpy(), None]
+        (codes, words), numbers = columns.encoded(name), {word: at for at, word in enumerate(self.categories)}
+        return np.array([numbers.get(unicodedata.normalize("NFC", word)) for word in words], float)[
+            codes, None
+        ]
 
     def check(self, columns: Columns, name: str, values: np.ndarray, rows: np.ndarray | None = None) -> None:
         wanted = f"an array of {self.size} finite numbers" if self.size else ""

@@ -27,7 +27,7 @@ from gtdsweep.envs.logged.moves import jumps
 from gtdsweep.envs.logged.options import READING_OPTIONS, without_unset
 
 if TYPE_CHECKING:
-    from gtdsweep.envs.logged.reading import Reading
+    from gtdsweep.envs.logged.reading import Layout
 
 MINARI = "minari"
 
@@ -37,9 +37,9 @@ _SUMMARY = "Logged transitions"
 
 @dataclass(frozen=True, eq=False)
 class LogEnvironment(Environment):
-    describe: Callable[[Mapping[str, Any]], dict[str, Any]] = field(
-        kw_only=True
-    )  # how it is read, which needs no γ
+    """`describe` says how the log is read under some options, which need no γ."""
+
+    describe: Callable[[Mapping[str, Any]], dict[str, Any]] = field(kw_only=True)
 
 
 def is_log_path(path: Path) -> bool:
@@ -126,17 +126,17 @@ def _table_environment(
     reading_options = more | READING_OPTIONS
 
     @cache
-    def find_log(*settings: Setting) -> tuple[Log, "Reading"]:
+    def find_log(*settings: Setting) -> tuple[Log, "Layout"]:
         import pyarrow as pa
 
         from gtdsweep.envs.logged.reading import read_steps
 
         given = dict(zip(reading_options, settings, strict=True))
-        steps, reading = read_steps(load(given.get("id")), given, folder)
+        steps, layout = read_steps(load(given.get("id")), given, folder)
         pa.default_memory_pool().release_unused()  # or Arrow keeps the table's memory
-        for notice in reading.notices:
+        for notice in layout.notices:
             notify_once(f"{name}: {notice}")
-        return Log(steps), reading
+        return Log(steps), layout
 
     def describe(options: Mapping[str, Any]) -> dict[str, Any]:
         with blame_place(name):
@@ -147,15 +147,15 @@ def _table_environment(
 
     def build(**options: Any) -> LoggedDefinition:
         with blame_place(name):
-            log, reading = find_log(*map(options.get, reading_options))
-            for column, gamma in reading.discounts.items():
-                if abs(gamma - options["gamma"]) > 1e-6:
+            log, layout = find_log(*map(options.get, reading_options))
+            for column, gamma in layout.discounts.items():
+                if gamma != 1 and abs(gamma - options["gamma"]) > 1e-6:
                     raise InputError(
                         f"Its column {column} gives the discount {gamma:g}, but `gamma` is "
                         f"{options['gamma']:g}. Make them agree, or mark the terminal states in another "
                         f"column and add `ignore: [{column}]`."
                     )
-            return LoggedDefinition(options["gamma"], _features(log, options, folder, reading.fields), log)
+            return LoggedDefinition(options["gamma"], _features(log, options, folder, layout.fields), log)
 
     features = feature_options("raw")
     options = {"gamma": Required(Number(low=0, high=1), "0.95"), **reading_options, **features}

@@ -10,6 +10,10 @@ _FEWEST_PAIRS = 15
 _MOST_STREAMS = 64
 
 
+def nearly_all(holds: np.ndarray) -> bool:
+    return bool(len(holds) and holds.mean() >= NEARLY_ALL)
+
+
 def keys(observations: np.ndarray) -> np.ndarray:
     """Return a number for each row, which only equal rows share."""
     bits = (observations + 0.0).view(np.uint64)
@@ -61,22 +65,16 @@ def jumps(before: np.ndarray, after: np.ndarray, rows: np.ndarray, ended: np.nda
     return found
 
 
-class Stride:
-    """How far these ordinary steps move."""
-
-    def __init__(self, before: np.ndarray, after: np.ndarray, rows: np.ndarray) -> None:
-        rows = thinned(rows)
-        self._moves = np.nan_to_num(abs(after[rows] - before[rows]), posinf=0)
-
-    def excess(self, start: np.ndarray, end: np.ndarray) -> float:
-        """Return by how many standard errors these moves are longer, as resets are, or 0 if only a little."""
-        if not (len(start) and self._moves.size):
-            return 0.0
-        ruler = 3 * np.quantile(self._moves, 0.9, axis=0) + 0.1 * self._moves.mean(axis=0) + 1e-100
-        some, usual = (
-            _distances(each, np.zeros(1), ruler).mean(axis=1) for each in (end - start, self._moves)
-        )
-        return float(_errors_apart(some, usual)) if some.mean() > 1.3 * usual.mean() else 0.0
+def leap(
+    start: np.ndarray, end: np.ndarray, before: np.ndarray, after: np.ndarray, usual: np.ndarray
+) -> float:
+    """Return by how many standard errors these moves are longer than usual ones, or 0 if only a little."""
+    if not len(at := thinned(np.flatnonzero(usual))):
+        return 0.0
+    steps = np.nan_to_num(abs(after[at] - before[at]), posinf=0)
+    ruler = 3 * np.quantile(steps, 0.9, axis=0) + 0.1 * steps.mean(axis=0) + 1e-100
+    some, others = (_distances(each, np.zeros(1), ruler).mean(axis=1) for each in (end - start, steps))
+    return float(_errors_apart(some, others)) if some.mean() > 1.3 * others.mean() else 0.0
 
 
 def are_related(start: np.ndarray, end: np.ndarray, sure: float = SURE) -> bool:

@@ -17,15 +17,12 @@ _NOT_CATEGORIES = {*TRUE, *FALSE, "nan", "inf", "-inf"}
 
 
 class Observations:
-    """The arrays have a row for each of the log's. They are NaN where a value is missing, until `check`."""
+    """The fields of a log's observations, which its next and final observations share."""
 
     def __init__(self, roles: Roles) -> None:
         self._columns, self._roles = roles.columns, roles
         groups = [names for names in (roles.observations, roles.next, roles.final) if names]
         self.fields = [_field(roles.columns, names) for names in zip(*groups, strict=True)]
-        self.before = self._read(roles.observations, "observation")
-        self.after = self._read(roles.next, "next observation") if roles.next else None
-        self.final = self._read(roles.final, "final observation") if roles.final else None
 
     def check(self, names: list[str], values: np.ndarray, rows: np.ndarray) -> None:
         for (field, part), name in zip(self._parts(values), names, strict=True):
@@ -47,7 +44,8 @@ class Observations:
         stops = np.cumsum([field.size or 1 for field in self.fields])
         return zip(self.fields, np.split(values, stops[:-1], axis=1), strict=True)
 
-    def _read(self, names: list[str], meaning: str) -> np.ndarray:
+    def read(self, names: list[str], meaning: str) -> np.ndarray:
+        """Return a row for each of the log's, with NaN where a value is missing."""
         parts = []
         for field, name in zip(self.fields, names, strict=True):
             kind = f", an array of {field.size:,}" if field.size else ""

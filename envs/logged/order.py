@@ -1,195 +1,192 @@
 """A log's rows in time order, one episode after another."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.features.columns import is_text, natural
+from gtdsweep.envs.features.columns import Columns, is_text, natural
 from gtdsweep.envs.logged import moves
 from gtdsweep.envs.logged.roles import Roles
+from gtdsweep.envs.logged.rows import FEW, Rows, following
 
 _VAGUE = ("ep", "env", "worker", "worker_id", "worker_index")  # names that other things have too
 _CLOCKS = ("timestamp", "time", "datetime", "date")  # these may repeat and skip, as a count may not
+_MOST_JUMPS = 0.2  # of the rows; with more, they are out of order
+_ORDERING = (
+    "Name the columns that order them, as in `columns: {episode: trial, step: time}`, with dates as in "
+    "2024-01-31, or the one that tells parallel environments apart, as in `columns: {stream: robot}`."
+)
 
 
-@dataclass(frozen=True)
-class Order:
-    """Each mask says of a row in `rows` why the following one may not continue it."""
+class _Order(NamedTuple):
+    """The masks are those of `Rows`, in the order of `at`."""
 
-    rows: np.ndarray
-    parts: np.ndarray  # the stream changes, or the log ends
-    last: np.ndarray  # or the episode changes, or the step goes back or skips
-    jumps: np.ndarray  # its next observation is not the following row's
-    repeats: np.ndarray  # the step stays the same
+    at: np.ndarray
+    last: np.ndarray
+    parts: np.ndarray
+    jumps: np.ndarray
+    repeats: np.ndarray
     step: str  # the column that has it, if one was needed
 
 
-def find_order(roles: Roles, before: np.ndarray, after: np.ndarray | None, ended: np.ndarray) -> Order:
-    """Order the rows by the columns that name episodes and streams, once the rows bear those names out."""
-    rows = _Unordered(roles, before, after, ended)
+def in_time_order(roles: Roles, rows: Rows) -> Rows:
+    """Order the rows by the columns that name episodes, streams and steps, where the rows bear them out."""
+    rows = replace(rows, jumps=_jumps(roles, rows, rows.at))
     for role in ("stream", "episode"):
-        for name in [] if role in roles.given else roles.all(role):
-            if name in _ids(roles, role) and not rows.bear_out(role, name):
-                roles.dismiss(role, name)
-    for role in ("episode", "stream"):
-        for name in _ids(roles, role):
-            roles.use(name, role)
-    if (order := rows.ordered()).step:
+        for name in roles.all(role):
+            if name in _ids(roles, role):
+                if role in roles.given or _is_id(roles, rows, role, name):
+                    roles.use(name, role)
+                else:
+                    roles.dismiss(role, name)
+    order = _best_order(roles, rows)
+    if order.step:
         roles.use(order.step, "step")
-    return order
+    rows = rows.taken(order.at)
+    rows = replace(rows, parts=order.parts, jumps=order.jumps, repeats=order.repeats)
+    last = order.last | rows.last | following(rows.first)
+    return replace(rows, last=last, after=rows.after if roles.next else following(rows.before))
 
 
 def _ids(roles: Roles, role: str) -> list[str]:
     return roles.all(role) if role == "stream" or role in roles.given else roles.all(role)[:1]
 
 
-class _Unordered:
-    def __init__(self, roles: Roles, before: np.ndarray, after: np.ndarray | None, ended: np.ndarray) -> None:
-        self.roles, self.before, self.after, self.ended = roles, before, after, ended
-        self.jumps = self._jumps_in(np.arange(len(before)))
+def _jumps(roles: Roles, rows: Rows, at: np.ndarray) -> np.ndarray:
+    if not roles.next:
+        return np.zeros(len(at), bool)
+    return np.append(moves.jumps(rows.before, rows.after, at, rows.flagged | rows.last), False)
 
-    def ordered(self, without: str = "") -> Order:
-        """Keep the log's order, unless grouping the rows, or sorting them too, leaves fewer loose ends.
 
-        So names of episodes that are used again, as by each worker, do not join those episodes.
-        """
-        roles, ended, has_next = self.roles, self.ended, self.after is not None
-        episode, stream = (
-            _ranks(roles, [name for name in _ids(roles, role) if name != without])
-            for role in ("episode", "stream")
-        )
-        both = episode + stream * (episode.max() + 1)
-        is_whole = has_next and not (self.jumps & ~ended[:-1] & (np.diff(episode) == 0)).any()
-        is_whole = is_whole and not ("step" in roles.given or _interleave(episode) or _interleave(stream))
-        name, step, is_count = ("", None, False) if is_whole else _steps(roles, self.before, both)
+def _best_order(roles: Roles, rows: Rows, without: str = "") -> _Order:
+    """Keep the log's order, unless grouping the rows, or sorting them too, leaves fewer loose ends.
 
-        def taken(rows: np.ndarray, jumps: np.ndarray) -> Order:
-            parts = np.diff(stream[rows]) != 0
-            last, repeats = parts | (np.diff(episode[rows]) != 0), np.zeros_like(parts)
-            if step is not None:
-                rises = np.diff(step[rows])
-                doubted = (jumps if has_next else True) & ~last
-                repeats = doubted & (rises == 0)
-                last |= doubted & ((rises < 0) | (is_count & _skips(rises, ~last)))
-            jumps, repeats = np.append(jumps, False), np.append(repeats, False)
-            return Order(rows, np.append(parts, True), np.append(last, True), jumps, repeats, name)
+    So names of episodes that are used again, as by each worker, do not join those episodes.
+    """
+    ids = ([name for name in _ids(roles, role) if name != without] for role in ("episode", "stream"))
+    episode, stream = (_ranks(roles.columns, names) for names in ids)
+    both, ended = episode + stream * (episode.max() + 1), rows.flagged | rows.last
+    is_whole = bool(roles.next) and not (rows.jumps & ~ended & ~_changes(episode)).any()
+    is_whole = is_whole and not ("step" in roles.given or _interleave(episode) or _interleave(stream))
+    name, step, is_count = ("", None, False) if is_whole else _steps(roles, rows.before, both)
 
-        def loose_ends(order: Order) -> int:
-            return int(((order.last | order.jumps | order.repeats) & ~ended[order.rows])[:-1].sum())
+    def taken(at: np.ndarray) -> _Order:
+        parts, jumps = _changes(stream[at]), rows.jumps if at is rows.at else _jumps(roles, rows, at)
+        last, repeats = parts | _changes(episode[at]), np.zeros_like(parts)
+        if step is not None:
+            rises, doubted = following(step[at]) - step[at], (jumps | (not roles.next)) & ~last
+            repeats = doubted & (rises == 0)
+            last |= doubted & ((rises < 0) | (is_count & _skips(rises, ~last)))
+        return _Order(at, last, parts, jumps, repeats, name)
 
-        orders = [taken(np.arange(len(ended)), self.jumps)]
-        groups = [episode, stream] if len(np.unique(both)) > episode.max() + 1 else [episode]
-        if _interleave(both):
-            if loose_ends(orders[0]) >= (~ended).sum() / 2:  # then the log's order is no reading at all
-                orders.clear()
-            orders.append(taken(rows := np.lexsort(groups), self._jumps_in(rows)))
-        if is_sorted := step is not None and loose_ends(orders[-1]) > 0:
-            orders.append(taken(rows := np.lexsort([step, *groups]), self._jumps_in(rows)))
-        best = min(orders, key=loose_ends)
-        # Rows that share a time keep the log's order, which means nothing if the log had to be sorted.
-        if is_count or (is_sorted and best is orders[-1]):
-            return best
-        return replace(best, repeats=np.zeros_like(ended))
+    def loose_ends(order: _Order) -> int:
+        return int(((order.last | order.jumps | order.repeats) & ~ended[order.at])[:-1].sum())
 
-    def bear_out(self, role: str, name: str) -> bool:
-        """Whether the column is the id that its name suggests. It is not if episodes run on across it."""
-        is_vague, has_next = name in _VAGUE, self.after is not None
-        if role == "episode" and not is_vague:
-            return True
-        try:
-            codes = _codes(self.roles, name)
-        except InputError:
-            return False
-        if not codes.any():
-            return not is_vague
-        if (
-            role == "episode"
-            and _changes_at(codes, self.ended)
-            and (self.ended.any() or not _interleave(codes))
-        ):
-            return True
-        changes = (np.diff(codes) != 0) & ~self.ended[:-1]
-        if has_next and _run_on(changes, self.jumps):
-            return False
-        if not (is_vague and changes.any()):
-            return True
-        order = self.ordered(without=name)
-        codes, ended = codes[order.rows], self.ended[order.rows]
-        changes = (np.diff(codes) != 0) & ~(ended | order.last)[:-1]
-        if has_next or not changes.any():
-            return not _run_on(changes, order.jumps[:-1])
-        grouped = np.argsort(codes, kind="stable")
-        if codes.max() > len(codes) / 2:
-            return False
-        seen = self.before[order.rows]
-        if abs(gain := moves.gain(seen, grouped, codes)) > moves.LIKELY:
-            return gain > 0
-        if role == "episode" and ended.any() and _changes_at(codes[grouped], ended[grouped]):
-            return True
-        early, count = codes[: len(codes) // 2], codes.max() + 1  # some workers may stop before the others
-        in_turns = (early == np.roll(early, count)).mean() > 0.7 and changes.mean() > 0.5
-        if role == "stream" and (in_turns or not _interleave(codes)):
-            return True
-        name = self.roles.columns.spelled(name)
-        raise InputError(
-            f"The rows do not show whether the column {name} tells {role}s apart, or holds something else. "
-            f"If it does, add `columns: {{{role}: {name}}}`, and otherwise `ignore: [{name}]`."
-        )
+    orders = [taken(rows.at)]
+    groups = [episode, stream] if len(np.unique(both)) > episode.max() + 1 else [episode]
+    if _interleave(both):
+        if loose_ends(orders[0]) >= (~ended).sum() / 2:  # then the log's order is no reading at all
+            orders.clear()
+        orders.append(taken(np.lexsort(groups)))
+    if is_sorted := step is not None and loose_ends(orders[-1]) > 0:
+        orders.append(taken(np.lexsort([step, *groups])))
+    best = min(orders, key=loose_ends)
+    # Rows that share a time keep the log's order, which means nothing if the log had to be sorted.
+    return best if is_count or (is_sorted and best is orders[-1]) else best._replace(repeats=rows.repeats)
 
-    def _jumps_in(self, rows: np.ndarray) -> np.ndarray:
-        if self.after is None:
-            return np.zeros(len(rows) - 1, bool)
-        return moves.jumps(self.before, self.after, rows, self.ended)
+
+def _is_id(roles: Roles, rows: Rows, role: str, name: str) -> bool:
+    """Whether the column is the id that its name suggests. It is not if episodes run on across it."""
+    is_vague, ended = name in _VAGUE, rows.flagged | rows.last
+    if role == "episode" and not is_vague:
+        return True
+    try:
+        codes = _codes(roles.columns, name)
+    except InputError:
+        return False
+    if not codes.any():
+        return not is_vague
+    if role == "episode" and _changes_at(codes, ended) and (ended.any() or not _interleave(codes)):
+        return True
+    changes = (codes != following(codes)) & ~ended & (rows.at < rows.at[-1])
+    if roles.next and _run_on(changes, rows.jumps):
+        return False
+    if not (is_vague and changes.any()):
+        return True
+    order = _best_order(roles, rows, without=name)
+    codes, ended = codes[order.at], ended[order.at]
+    changes = _changes(codes) & ~(ended | order.last)
+    if roles.next or not changes.any():
+        return not _run_on(changes, order.jumps)
+    if (count := codes.max() + 1) > len(codes) / 2:
+        return False
+    grouped, early = np.argsort(codes, kind="stable"), codes[: len(codes) // 2]  # some workers stop early
+    if abs(gain := moves.gain(rows.before[order.at], grouped, codes)) > moves.LIKELY:
+        return gain > 0
+    if role == "episode" and ended.any() and _changes_at(codes[grouped], ended[grouped]):
+        return True
+    in_turns = (early == np.roll(early, count)).mean() > 0.7 and changes.mean() > 0.5
+    if role == "stream" and (in_turns or not _interleave(codes)):
+        return True
+    name = roles.columns.spelled(name)
+    raise InputError(
+        f"The rows do not show whether the column {name} tells {role}s apart, or holds something else. "
+        f"If it does, add `columns: {{{role}: {name}}}`, and otherwise `ignore: [{name}]`."
+    )
+
+
+def _changes(codes: np.ndarray) -> np.ndarray:
+    return np.append(np.diff(codes) != 0, True)
 
 
 def _changes_at(codes: np.ndarray, ended: np.ndarray) -> bool:
     """Whether it mostly stays, but changes after each ending, or after a reset's row there."""
-    changes = np.append(np.diff(codes) != 0, [True, True])
-    is_closed = (changes[:-1] | changes[1:])[ended]
-    return changes[:-1][~ended].sum() < len(codes) / 3 and is_closed.sum() >= moves.NEARLY_ALL * ended.sum()
+    changes = _changes(codes)
+    is_closed = (changes | following(changes))[ended]
+    return changes[~ended].sum() < len(codes) / 3 and is_closed.sum() >= moves.NEARLY_ALL * ended.sum()
 
 
 def _run_on(changes: np.ndarray, jumps: np.ndarray) -> bool:
     """Whether these rows lead to the following ones, about as often as the others do."""
-    usual = jumps[~changes].sum() / len(jumps)
-    return bool(changes.any() and jumps[changes].mean() <= min(0.1 + usual, 0.3))
+    return bool(changes.any() and jumps[changes].mean() <= min(0.1 + (jumps & ~changes).mean(), 0.3))
 
 
 def _interleave(groups: np.ndarray) -> bool:
-    firsts = groups[np.append(True, np.diff(groups) != 0)]
-    return len(np.unique(firsts)) < len(firsts)
+    runs = groups[_changes(groups)]
+    return len(np.unique(runs)) < len(runs)
 
 
-def _ranks(roles: Roles, names: list[str]) -> np.ndarray:
+def _ranks(columns: Columns, names: list[str]) -> np.ndarray:
     """Number the combinations of these columns' values, in their order."""
-    ranks = np.zeros(roles.columns.count, int)
-    for name in names:
-        codes = _codes(roles, name)
+    ranks = np.zeros(columns.count, int)
+    for codes in (_codes(columns, name) for name in names):
         ranks = np.unique(ranks * (codes.max() + 1) + codes, return_inverse=True)[1] if ranks.any() else codes
     return ranks
 
 
-def _codes(roles: Roles, name: str) -> np.ndarray:
-    encoded = roles.columns.text(name).combine_chunks().dictionary_encode()
-    if encoded.null_count or "nan" in (words := encoded.dictionary.to_pylist()):
-        row = encoded.dictionary_decode().fill_null("nan").index("nan").as_py()
-        raise roles.columns.fault(name, row, "is blank. Every row must name its episode")
+def _codes(columns: Columns, name: str) -> np.ndarray:
+    codes, words = columns.encoded(name)
+    if blanks := [code for code, word in enumerate(words) if word in ("", "nan")]:
+        raise columns.fault(
+            name, int((codes == blanks[0]).argmax()), "is blank. Every row must name its episode"
+        )
     try:
         order = np.argsort(np.array(words, dtype=float), kind="stable")
     except ValueError:
         order = np.array(sorted(range(len(words)), key=lambda index: natural(words[index])))
-    return np.argsort(order)[encoded.indices.to_numpy()]
+    return np.argsort(order)[codes]
 
 
 def _steps(roles: Roles, before: np.ndarray, groups: np.ndarray) -> tuple[str, np.ndarray | None, bool]:
     """Return the column of steps or times, its values, and whether they count. A usual name may mislead."""
     for name in roles.all("step"):
         try:
-            steps, is_date = _times(roles, name)
+            steps, is_date = _times(roles.columns, name)
         except InputError:
             if "step" in roles.given:
                 raise
@@ -202,8 +199,7 @@ def _steps(roles: Roles, before: np.ndarray, groups: np.ndarray) -> tuple[str, n
     return "", None, False
 
 
-def _times(roles: Roles, name: str) -> tuple[np.ndarray, bool]:
-    columns, wanted = roles.columns, "a number, or a date as in 2024-01-31 or 2024-01-31T09:30"
+def _times(columns: Columns, name: str) -> tuple[np.ndarray, bool]:
     if is_date := pa.types.is_temporal((column := columns[name]).type):
         whole = pa.int32() if column.type.bit_width == 32 else pa.int64()
         times = column.cast(whole).to_numpy().astype(float)
@@ -212,7 +208,7 @@ def _times(roles: Roles, name: str) -> tuple[np.ndarray, bool]:
         times = (dates - dates.min()).dt.total_seconds().to_numpy()
     else:
         times = columns.numbers(name)
-    columns.check(name, times, wanted=wanted)
+    columns.check(name, times, wanted="a number, or a date as in 2024-01-31 or 2024-01-31T09:30")
     return times, is_date
 
 
@@ -221,3 +217,55 @@ def _skips(rises: np.ndarray, within: np.ndarray) -> np.ndarray:
     usual = rises[within & (rises > 0)]
     is_regular = len(usual) and (usual == usual.min()).mean() > 0.5
     return rises > (usual.min() if is_regular else np.inf)
+
+
+def check_order(roles: Roles, rows: Rows, ends: str | None) -> bool:
+    """Refuse rows that are shuffled or mixed. Return whether any column confirms their order."""
+    step, running = roles.used_as("step"), ~(rows.flagged | rows.last)
+    if (repeats := rows.repeats & ~rows.flagged).any():
+        fault = (
+            "repeats an earlier row's step in the same episode. Remove any row that is there twice. "
+            f"{_ORDERING} If it is not the step, add `ignore: [{step}]`"
+        )
+        raise roles.columns.fault(step, int(following(rows.at)[repeats][0]), fault)
+    if ends != "truncated" and rows.lost.sum() > max(FEW, (0.5 if ends else _MOST_JUMPS) * running.sum()):
+        raise InputError(
+            f"{rows.describe_lost()} So its rows are not in time order. {_ORDERING} To learn from each "
+            "row on its own, with no traces, add `ends: truncated`."
+        )
+    if roles.next:
+        return True
+    is_known = bool(step and (roles.among(("episode", "stream")) or "step" in roles.given))
+    # A shuffle would have scattered the episodes, and moved their endings.
+    is_known |= "episode" in roles and bool(rows.flagged.any() or (np.diff(rows.at) > 0).all())
+    if sign := _sign_of_disorder(roles, rows, is_known):
+        raise InputError(
+            f"Its rows do not seem to be in time order, since {sign}. {_ORDERING} Or add next_ columns. If "
+            "they are in order, number them in a column, and name that as the step."
+        )
+    for role in roles.among(("done",) if is_known else ("done", "terminated")):
+        marked, name = getattr(rows, role) & ~rows.last & (role not in roles.given), roles.name(role)
+        leads = marked[0] and not rows.flagged[-1] and not (marked & following(marked)).any()
+        if (leads or rows.restarts(following(marked))) and not rows.restarts(marked):
+            raise InputError(
+                f"The column {name} seems to mark the first row of each episode, and not the last. If so, "
+                f"use `columns: {{is_first: {name}}}`, or if the newest row is first, put the rows in time "
+                f"order. Otherwise use `columns: {{terminated: {name}}}`."
+            )
+    return is_known
+
+
+def _sign_of_disorder(roles: Roles, rows: Rows, is_known: bool) -> str:
+    flagged, last = rows.flagged, rows.last
+    if "episode" in roles:
+        early, longer = (flagged & ~last).sum(), (last & ~np.roll(last, 1)).sum()
+        if early > max(FEW, longer / 4) and flagged.sum() <= last.sum():
+            return "episodes go on after their endings"
+    elif roles.used_as("step") and (last & ~flagged).mean() > 0.4:
+        return "their steps seldom follow on"
+    if is_known:
+        return ""
+    if flagged.sum() > 2 and (moves.are_sorted(rows.before).any() or moves.are_sorted(rows.rewards)):
+        return "they are sorted by the reward or an observation"
+    is_unordered = moves.seem_unordered(rows.before, np.flatnonzero(~(flagged | last)))
+    return "a row says little about the following one" if is_unordered else ""

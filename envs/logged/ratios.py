@@ -10,11 +10,12 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.user_code.blame import blame_user
 from gtdsweep.core.user_code.references import load_code
 from gtdsweep.core.user_code.snapshot import Snapshot
+from gtdsweep.core.values import MAX_MAGNITUDE
 from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.gymnasium.policies import Policies, Policy
-from gtdsweep.envs.logged.endings import Rows
 from gtdsweep.envs.logged.moves import keys
 from gtdsweep.envs.logged.roles import Roles
+from gtdsweep.envs.logged.rows import Rows
 from gtdsweep.envs.sampling.sampler import Steps
 
 POLICIES = {"pi": "target", "mu": "behaviour"}
@@ -22,10 +23,18 @@ POLICIES = {"pi": "target", "mu": "behaviour"}
 _RATIO_TOLERANCE = 0.02  # logs round their probabilities
 _ONE = 1 + 1e-6
 _RETRIED = 200  # observations
+_RANGES = {
+    "pi": (0, _ONE, "a probability must be from 0 to 1"),
+    "mu": (np.nextafter(0, 1), _ONE, "the behaviour took that action, so it must be in (0, 1]"),
+    "log_pi": (-np.inf, MAX_MAGNITUDE, "it must be the logarithm of a probability"),
+    "log_mu": (-700, MAX_MAGNITUDE, "the behaviour took that action"),
+    "rho": (0, MAX_MAGNITUDE, "an importance ratio cannot be negative"),
+    "action": (-1e4, 1e4, "a policy's function needs actions numbered 0, 1, 2, …"),
+}
 
 
 def has_target(roles: Roles, options: Mapping[str, Any]) -> bool:
-    return bool(options.get("target")) or any(role in roles for role in ("pi", "log_pi", "rho"))
+    return bool(options.get("target") or roles.among(("pi", "log_pi", "rho")))
 
 
 def read_ratios(
@@ -35,36 +44,19 @@ def read_ratios(
     codes = {role: options[name] for role, name in POLICIES.items() if options.get(name)}
     found, is_density = _chances(roles, rows, fields, codes, folder) if codes else {}, False
     if not (has_target(roles, options) or codes or _names_behaviour(roles)):
-        return {
-            "rho": np.ones(len(rows.at))
-        }  # a library's record of its own policy, which is then the target
+        return {"rho": np.ones(len(rows.at))}  # at most, a library recorded its own policy
     for role in POLICIES:
         if role not in found and role in roles:
-            found[role] = values = _read(roles, role, rows)
-            is_possible = values >= 0 if role == "pi" else values > 0
-            rule = (
-                "a probability must be from 0 to 1"
-                if role == "pi"
-                else "the behaviour took that action, so it must be in (0, 1]"
-            )
-            _require(roles, role, rows, is_possible & (values <= _ONE), rule)
+            found[role] = _read(roles, role, rows)[0]
         elif role not in found and f"log_{role}" in roles:
-            found[role] = np.exp(
-                _read(roles, f"log_{role}", rows, least=-np.inf if role == "pi" else -700).clip(max=300)
-            )
+            found[role] = np.exp(_read(roles, f"log_{role}", rows)[0].clip(max=300))
             is_density |= bool(found[role].max() > _ONE)
     if "rho" in roles and not codes:
-        found["rho"] = _read(roles, "rho", rows)
-        _require(roles, "rho", rows, found["rho"] >= 0, "an importance ratio cannot be negative")
+        found["rho"], at = _read(roles, "rho", rows)
         if not found.keys() >= POLICIES.keys():
             return {"rho": found["rho"]}
-        _require(
-            roles,
-            "rho",
-            rows,
-            abs(found["rho"] - found["pi"] / found["mu"]) * found["mu"].clip(max=1) <= _RATIO_TOLERANCE,
-            "it must be pi / mu",
-        )
+        gaps = abs(found["rho"] - found["pi"] / found["mu"]) * found["mu"].clip(max=1)
+        roles.require("rho", gaps <= _RATIO_TOLERANCE, "it must be pi / mu", at)
     for role, name in POLICIES.items():
         if role not in found:
             has = "mu" if role == "pi" else "pi"
@@ -79,41 +71,27 @@ def read_ratios(
 
 def _names_behaviour(roles: Roles) -> bool:
     """To call one policy the behaviour implies another."""
-    names = [*roles.all("mu"), *roles.all("log_mu")]
-    return bool(roles.given.keys() & {"mu", "log_mu"}) or any(
-        "mu" in each or "behav" in each for each in names
-    )
+    is_named = any("mu" in name or "behav" in name for name in roles.all("mu") + roles.all("log_mu"))
+    return is_named or bool(roles.given.keys() & {"mu", "log_mu"})
 
 
-def _rows_of(roles: Roles, role: str, rows: Rows, values: np.ndarray) -> np.ndarray:
-    """Where a reward is on the row that the step arrives at, the action may be there too."""
-    if rows.paid_at[0] == rows.at[0]:
-        return rows.at
-    firsts, lasts = values[rows.at[np.roll(rows.ends, 1)]], values[rows.paid_at[rows.ends]]
-    if np.isnan(firsts).all():
-        return rows.paid_at
-    if np.ptp(firsts) == 0 < np.ptp(lasts):
-        raise InputError(
-            f"The column {roles.name(role)} may describe the step that leaves each row, or the one that "
-            "arrives there. Leave it blank on each episode's last row for the former, or on its first row "
-            "for the latter."
-        )
-    return rows.at
-
-
-def _read(roles: Roles, role: str, rows: Rows, least: float = np.nan) -> np.ndarray:
-    values = roles.numbers(role)
-    at = _rows_of(roles, role, rows, values)
+def _read(roles: Roles, role: str, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Return each step's value, and the log's row that has it."""
+    values, at, (low, high, rule) = roles.numbers(role), rows.at, _RANGES[role]
+    if rows.paid_at[0] != at[0]:  # the reward is on the row that the step arrives at, as this may be too
+        firsts, lasts = values[at[np.roll(rows.ends, 1)]], values[rows.paid_at[rows.ends]]
+        if np.isnan(firsts).all():
+            at = rows.paid_at
+        elif np.ptp(firsts) == 0 < np.ptp(lasts):
+            raise InputError(
+                f"The column {roles.name(role)} may describe the step that leaves each row, or the one that "
+                "arrives there. Leave it blank on each episode's last row for the former, or on its first "
+                "row for the latter."
+            )
     values = values[at]
-    roles.columns.check(roles.name(role), np.where(values == least, 0, values), at)
-    if least > -np.inf:
-        roles.columns.require(roles.name(role), values > least, "the behaviour took that action", at)
-    return values
-
-
-def _require(roles: Roles, role: str, rows: Rows, holds: np.ndarray, rule: str) -> None:
-    if not holds.all():
-        roles.columns.require(roles.name(role), holds, rule, _rows_of(roles, role, rows, roles.numbers(role)))
+    roles.columns.check(roles.name(role), np.where(values == low, 0, values), at)
+    roles.require(role, (low <= values) & (values <= high), rule, at)
+    return values, at
 
 
 def _chances(
@@ -124,14 +102,8 @@ def _chances(
         raise InputError(
             "`target` and `behaviour` need the actions. Name their column, as in `columns: {action: a}`."
         )
-    taken = _read(roles, "action", rows)
-    _require(
-        roles,
-        "action",
-        rows,
-        (taken % 1 == 0) & (abs(taken) < 1e4),
-        "a policy's function needs actions numbered 0, 1, 2, …",
-    )
+    taken, at = _read(roles, "action", rows)
+    roles.require("action", taken % 1 == 0, _RANGES["action"][2], at)
     _, firsts, which = np.unique(keys(rows.before), return_index=True, return_inverse=True)
     seen = _as_shown(rows.before[firsts], fields)
     loaded = {
@@ -150,16 +122,10 @@ def _chances(
             "A policy gives another answer when it is asked again. Return each action's probability, and "
             "draw none."
         )
-    found = {
-        role: answers[which, index, taken.astype(int) - actions.start] for index, role in enumerate(policies)
-    }
+    found = dict(zip(policies, answers[which, :, taken.astype(int) - actions.start].T.copy(), strict=True))
     if "mu" in found:
-        _require(
-            roles,
-            "action",
-            rows,
-            found["mu"] > 0,
-            f"`behaviour`, {codes['mu']}, never takes that action there",
+        roles.require(
+            "action", found["mu"] > 0, f"`behaviour`, {codes['mu']}, never takes that action there", at
         )
     return found
 

@@ -1,11 +1,11 @@
-"""What a vector environment's automatic resets leave in a log."""
+"""What resets leave in a log, where a vector environment makes them or no column marks them."""
 
 import numpy as np
 from scipy.special import bdtr
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.logged.endings import Rows
-from gtdsweep.envs.logged.moves import LIKELY, NEARLY_ALL, SURE, are_among, are_new, are_related
+from gtdsweep.envs.logged.moves import LIKELY, SURE, are_among, are_new, are_related, leap, nearly_all
+from gtdsweep.envs.logged.rows import Rows
 
 _UNLIKELY = 1e-3
 
@@ -21,33 +21,33 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
     is_idle = (rows.before == rows.after).all(axis=1) & rows.quiet
     if autoreset == "next-step":
         return found | (firsts & is_idle[found | firsts].all())
-    if autoreset or not _nearly_all(found[follows]):  # a reset never ends an episode
+    if autoreset or not nearly_all(found[follows]):  # a reset never ends an episode
         return none
-    at, is_quiet = np.flatnonzero(found), _nearly_all(rows.quiet[found])
+    at, is_quiet = np.flatnonzero(found), nearly_all(rows.quiet[found])
     start, end = rows.before[at], rows.after[at]
-    is_joined = _nearly_all(~rows.jumps[at - 1] & ~np.isnan(rows.after[at - 1, 0]))
+    is_joined = nearly_all(~rows.jumps[at - 1] & ~np.isnan(rows.after[at - 1, 0]))
     is_regrouped = (np.diff(rows.at) < 0).any()  # so the row may follow another environment's ending
     is_chained = has_next and (is_joined or (is_regrouped and are_among(start, rows.after[rows.flagged])))
-    from_start, to_start = ((each == rows.before[0]).all(axis=1) for each in (rows.before, rows.after))
+    is_start = nearly_all((start == rows.before[0]).all(axis=1))
 
     def is_striking(sign: np.ndarray) -> bool:
         """Whether it holds after the endings far more often than of other rows, or of those a step later."""
         sign = sign & ~rows.flagged
         usual = max(sign[~follows].mean(), sign[np.roll(found, 1)].mean())
-        return _nearly_all(sign[at]) and bdtr((~sign[follows]).sum(), follows.sum(), 1 - usual) < _UNLIKELY
+        return nearly_all(sign[at]) and bdtr((~sign[follows]).sum(), follows.sum(), 1 - usual) < _UNLIKELY
 
     if is_quiet and len(at) > 1 and (rows.last[at] & ~rows.last[at - 1]).all():
         return found & rows.quiet  # each is still in the episode that has ended
-    if _nearly_all(is_idle[at]):
+    if nearly_all(is_idle[at]):
         is_doubtful = is_striking(is_idle)
-    elif _nearly_all(from_start[at]) or not (is_quiet or is_chained):  # real episodes start as the log does
+    elif is_start or not (is_quiet or is_chained):  # real episodes start as the log does
         return none
     else:
-        stride = rows.stride
-        arrives, leaves = stride.excess(rows.before[at - 1], start), stride.excess(start, end)
+        usual = ~(rows.ends | np.roll(rows.ends, 1))
+        arrives = leap(rows.before[at - 1], start, rows.before, rows.after, usual)
+        leaves = leap(start, end, rows.before, rows.after, usual)
         is_reached = (is_chained or not has_next) and arrives <= max(SURE, leaves)
-        is_free = is_striking(rows.quiet)
-        restarts = _nearly_all(to_start[at]) and to_start[~found].mean() ** len(at) < _UNLIKELY
+        is_free, restarts = is_striking(rows.quiet), rows.go_home(found, _UNLIKELY)
         if (is_free and is_reached and not rows.quiet[firsts].all()) or (
             restarts and (np.ptp(start, axis=0).any() or leaves > max(SURE, arrives))
         ):
@@ -81,5 +81,14 @@ def overwritten_rows(rows: Rows, autoreset: str | None) -> np.ndarray:
     return cut & (is_start and rows.are_cut_at(ended))
 
 
-def _nearly_all(holds: np.ndarray) -> bool:
-    return bool(len(holds) and holds.mean() >= NEARLY_ALL)
+def check_unmarked_resets(rows: Rows) -> None:
+    """Refuse a log whose longest moves are resets that come at a fixed period."""
+    ages, running = rows.ages, ~rows.ends
+    sizes = np.nan_to_num(abs(rows.after - rows.before)[running])
+    sizes = (sizes / (sizes.sum(axis=0) + 1e-100)).sum(axis=1)
+    limit = int(np.gcd.reduce(ages[running][np.argsort(sizes)[-5:]]))
+    if limit > 2 and rows.are_cut_at(running & (ages % limit == 0)):
+        raise InputError(
+            f"Every {limit:,} rows the observation starts afresh, as at a time limit, yet no episode ends "
+            "there. Add a column truncated or episode. If those moves are real steps, add next_ columns."
+        )

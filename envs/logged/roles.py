@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from string import digits
 from typing import Any
@@ -97,6 +97,9 @@ class Roles:
     def __contains__(self, role: str) -> bool:
         return bool(self.all(role))
 
+    def among(self, roles: Iterable[str]) -> list[str]:
+        return [role for role in roles if role in self]
+
     def all(self, role: str) -> list[str]:
         return self._found.get(role, [])
 
@@ -109,12 +112,26 @@ class Roles:
             meanings.append(meaning)
         return name
 
+    def used_as(self, meaning: str) -> str:
+        return next((name for name, meanings in self.uses.items() if meaning in meanings), "")
+
     def dismiss(self, role: str, name: str) -> None:
         """The column has the role's name, but holds something else."""
         self._found[role] = [each for each in self._found[role] if each != name]
 
     def numbers(self, role: str) -> np.ndarray:
         return self.columns.numbers(self.use(self.name(role), role))
+
+    def checked(self, role: str, at: np.ndarray) -> np.ndarray:
+        """Return its numbers in these rows of the log, where they must be finite."""
+        self.columns.check(self.name(role), values := self.numbers(role)[at], at)
+        return values
+
+    def require(self, role: str, holds: np.ndarray, rule: str, at: np.ndarray | None = None) -> None:
+        """Refuse the first row that breaks the rule. `at` says where in the log each is."""
+        if not holds.all():
+            name, row = self.name(role), int(holds.argmin() if at is None else at[holds.argmin()])
+            raise self.columns.fault(name, row, f"is {self.columns[name][row]}, but {rule}")
 
     def _map(self, mapped: Mapping[str, Any]) -> dict[str, str]:
         """Note the roles that are given, and return the new name of each other column that is mapped."""

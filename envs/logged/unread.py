@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.features.columns import FALSE, TRUE, Columns, canonical
-from gtdsweep.envs.logged.endings import Rows, following
 from gtdsweep.envs.logged.moves import NEARLY_ALL
 from gtdsweep.envs.logged.roles import Roles, is_observation, role_of
+from gtdsweep.envs.logged.rows import Rows, following
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -118,25 +118,19 @@ def _names_observation(words: str, roles: Roles) -> bool:
 
 def _tells_episodes_apart(roles: Roles, rows: Rows, name: str, words: str) -> bool:
     """Whether it changes within episodes, and names an owner or tells apart the rows that share a time."""
-    running, steps = ~rows.ends, [each for each, uses in roles.uses.items() if "step" in uses]
-    is_named = bool(_OWNER.fullmatch(words))
-    if "episode" in roles.given or not (
-        is_named or (steps and not ("episode" in roles or "stream" in roles))
-    ):
+    step, is_named = roles.used_as("step"), bool(_OWNER.fullmatch(words))
+    if "episode" in roles.given or not (is_named or (step and not roles.among(("episode", "stream")))):
         return False
     try:
-        codes, *times = (
-            roles.columns.text(each).fill_null("").combine_chunks().dictionary_encode().indices.to_numpy()
-            for each in (name, *steps)
-        )
+        codes, count = roles.columns.encoded(name)[0], roles.columns.count
     except InputError:
         return False
-    count = len(codes)
-    if codes.max() > count / 2 or not (codes[rows.at] != following(codes[rows.at]))[running].any():
+    if codes.max() > count / 2 or not (codes[rows.at] != following(codes[rows.at]))[~rows.ends].any():
         return False
-    return is_named or (
-        times[0].max() < 0.8 * count and len(np.unique(codes * np.int64(count) + times[0])) == count
-    )
+    if is_named:
+        return True
+    times = roles.columns.encoded(step)[0]
+    return times.max() < 0.8 * count and len(np.unique(codes * np.int64(count) + times)) == count
 
 
 def _probabilities(columns: dict[str, np.ndarray], known: list[np.ndarray]) -> list[str]:
@@ -175,9 +169,7 @@ def _numbers(sample: Columns, name: str) -> np.ndarray:
 
 
 def _as_factor(values: np.ndarray, words: str, has_target: bool) -> str:
-    if (
-        not len(values) or (values == 1).all() or re.fullmatch("infos?_prob", words)
-    ):  # FrozenLake's, of the move
+    if (values == 1).all() or re.fullmatch("infos?_prob", words):  # FrozenLake's, of the move
         return ""
     low, high = values.min(), values.max()
     is_share, is_fraction = 0 <= low <= high <= 1, (values % 1).any()
@@ -195,10 +187,10 @@ def _as_ending(roles: Roles, rows: Rows, sample: Columns, name: str, words: str)
     try:
         if pc.count_distinct(sample.text(name)).as_py() > (_FEW_VALUES if roles.next else sample.count / 2):
             return ""
-        encoded = roles.columns.text(name).fill_null("").combine_chunks().dictionary_encode()
+        codes, values = roles.columns.encoded(name)
     except InputError:
         return ""
-    codes, values = encoded.indices.to_numpy()[rows.at], encoded.dictionary.to_pylist()
+    codes = codes[rows.at]
     marked = codes != np.bincount(codes[~rows.ends], minlength=1).argmax()
     stated = rows.terminated | rows.done | rows.zero
     if not marked.any() or any((marked == each).all() for each in (stated, rows.truncated, rows.flagged)):

@@ -16,6 +16,7 @@ from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.files.outputs import checked_output, exporting
 from gtdsweep.core.files.paths import expanded
+from gtdsweep.envs.features.columns import has_decimal_commas
 from gtdsweep.envs.features.fields import read_fields
 from gtdsweep.envs.logged.files import holds_text, read_batches
 from gtdsweep.envs.logged.text import blank_rows, dialect_of
@@ -101,7 +102,7 @@ def _write_text(tables: Iterator[pa.Table], file: BinaryIO, path: Path, source: 
     mark, delimiter = dialect_of(source) if is_copy else ("", ",")
     is_tsv = path.name.lower().endswith((".tsv", ".tsv.gz"))
     separator = "\t" if is_tsv else delimiter if delimiter in ";|" else ","
-    point = "," if is_copy and _has_decimal_commas(first) else "."
+    point = "," if is_copy and has_decimal_commas(first.columns) else "."
     header = pa.table([[name] for name in first.column_names], names=first.column_names)
     with ExitStack() as stack:
         stream = (
@@ -114,18 +115,6 @@ def _write_text(tables: Iterator[pa.Table], file: BinaryIO, path: Path, source: 
             cells = [_quoted(each, separator) for each in texts]
             lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
             stream.write("\n".join([*lines.to_pylist(), ""]).encode())
-
-
-def _has_decimal_commas(table: pa.Table) -> bool:
-    """A comma before three digits may only mark thousands."""
-
-    def found(number: str) -> bool:
-        matches = (
-            pc.match_substring_regex(each, rf"^\s*[-+−]?({number})\s*$") for each in table.columns[:-1]
-        )
-        return any(pc.any(each).as_py() for each in matches)
-
-    return found(r"0,\d+|\d+,(\d\d?|\d{4,})") and not found(r"\d*\.\d+")
 
 
 def _as_text(column: pa.ChunkedArray, is_copy: bool) -> pa.ChunkedArray:

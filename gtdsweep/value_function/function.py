@@ -16,7 +16,10 @@ _CHUNK_VALUES = 2**20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ValueFunction:
-    """θᵀφ for a batch of observations, or for a DataFrame that has them in its `columns`."""
+    """A learnt value function, θᵀφ(observation), as `Results.value_function` returns it.
+
+    Call it on observations to get their values. `weights` is θ, and `features` maps observations to φ.
+    """
 
     features: FeatureMap
     weights: np.ndarray
@@ -26,9 +29,11 @@ class ValueFunction:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns that a table of observations must have."""
         return [field.name for field in self.features.space.fields]
 
     def __call__(self, observations: Any) -> np.ndarray:
+        """Return a value for each observation, in an array of them or a table that has `columns`."""
         batch = self.features.space.batch(observations)
         values = np.empty(batch.shape[0])
         chunk = max(_CHUNK_VALUES // (self.features.active or self.features.width), 1)
