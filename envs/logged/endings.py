@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.logged.moves import are_new, keys, stand_apart, thinned
+from gtdsweep.envs.logged.moves import are_new, is_far_from, keys, stand_apart, thinned
 from gtdsweep.envs.logged.roles import Roles
 from gtdsweep.envs.logged.rows import FEW, Rows
 
@@ -85,16 +85,21 @@ def _end_unlike_the_rest(rows: Rows, longest: np.ndarray, length: int) -> bool:
     is_round = length % (50 if longest.sum() == 1 else 10) == 0
     if others.sum() < FEW:
         return is_round
+    finals, onward = rows.after[rows.done], rows.after[running]
     views = rows.rewards[:, None], rows.after, rows.before
-    marks = (are_new(values[rows.done], values[running]) for values in views)
+    marks = [are_new(values[rows.done], values[running]) for values in views]
+    marks += list(
+        ((finals < onward.min(axis=0)) | (finals > onward.max(axis=0))).T
+    )  # a threshold on one number
     if signs := [is_new.all() for is_new in marks if is_new[others[rows.done]].all()]:
         return not all(signs)
     for values in (rows.rewards[:, None], rows.before):
-        usual, counts = np.unique(keys(values[others]), return_counts=True)
-        is_shared = counts.min() > 1 and np.isin(keys(values[running]), usual).mean() ** others.sum() < 0.01
-        if is_shared and not np.isin(keys(values[longest]), usual).all():
+        shared, counts = np.unique(keys(values[others]), return_counts=True)
+        is_shared = counts.min() > 1 and np.isin(keys(values[running]), shared).mean() ** others.sum() < 0.01
+        if is_shared and not np.isin(keys(values[longest]), shared).all():
             return True
-    return is_round
+    last, usual = rows.before[longest][0], rows.before[thinned(np.flatnonzero(running))]
+    return is_round or is_far_from(last, rows.before[others], usual)
 
 
 def _check_unmarked(rows: Rows, loose: np.ndarray, has_next: bool) -> None:

@@ -6,7 +6,7 @@ NEARLY_ALL = 0.9  # a log may join several runs, or have a few wild rows
 LIKELY, SURE = 2.5, 4.5  # standard errors: enough to ask, and enough to act
 
 _SAMPLE = 10_000
-_FEWEST_PAIRS = 15
+_FEWEST_PAIRS, _MANY_PAIRS = 15, 100  # to tell a shuffle, and to compare lags
 _MOST_STREAMS = 64
 
 
@@ -37,10 +37,22 @@ def are_among(some: np.ndarray, others: np.ndarray) -> bool:
 
 
 def are_new(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Mark those that lie outside the others' range, or recur only among themselves."""
+    """Mark those that lie outside the others' range, or are not among them although values recur."""
     is_outside = ~((others.min(axis=0) <= some) & (some <= others.max(axis=0))).all(axis=1)
     found, which, counts = np.unique(keys(some), return_inverse=True, return_counts=True)
-    return is_outside | ((counts > 1) & ~np.isin(found, keys(others)))[which]
+    usual = np.unique(keys(others))
+    recur = (counts > 1) | (len(usual) < len(others) / 5)
+    return is_outside | (recur & ~np.isin(found, usual))[which]
+
+
+def is_far_from(one: np.ndarray, some: np.ndarray, usual: np.ndarray) -> bool:
+    """Whether, in any column, more of the usual rows lie between this one and `some` than chance allows."""
+    shares = []
+    for sign in (1, -1):
+        nearest = np.where(sign * some >= sign * one, sign * some, np.inf).min(axis=0)
+        between = (sign * one <= sign * usual) & (sign * usual < nearest)
+        shares.append(np.where(np.isinf(nearest), 1, between.mean(axis=0)))
+    return bool((1 - np.minimum(*shares).max()) ** len(some) < 1e-3 / len(one))
 
 
 def jumps(before: np.ndarray, after: np.ndarray, rows: np.ndarray, ended: np.ndarray) -> np.ndarray:
@@ -116,13 +128,13 @@ def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
     is_far = apart[0] > 0.6 * _distances(start, _shuffled(start), ruler).mean()
     is_mixed = (is_far and is_nearer.any()) or told.max() > 2 * told[0] + 0.1 * len(rows)
     sure = np.clip(len(rows) ** 0.5 / 3, LIKELY, SURE)  # a short log cannot show as much
-    return is_mixed or not are_related(start, observations[rows + 1], sure)
+    return (is_mixed and len(rows) >= _MANY_PAIRS) or not are_related(start, observations[rows + 1], sure)
 
 
-def gain(observations: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> float:
+def gain(observations: np.ndarray, rows: np.ndarray, groups: np.ndarray, ended: np.ndarray) -> float:
     """Return by how many standard errors a row is nearer to the following one of its group, in this order."""
     at = thinned(np.flatnonzero((np.diff(rows) != 1) & (np.diff(groups[rows]) == 0)))
-    at = at[rows[at] < len(rows) - 1]
+    at = at[(rows[at] < len(rows) - 1) & ~ended[rows[at]]]
     if len(at) < 2:
         return 0.0
     start, ruler = observations[rows[at]], _ruler(observations[thinned(rows)])

@@ -73,7 +73,7 @@ def _best_order(roles: Roles, rows: Rows, without: str = "") -> _Order:
     both, ended = episode + stream * (episode.max() + 1), rows.flagged | rows.last
     is_whole = bool(roles.next) and not (rows.jumps & ~ended & ~_changes(episode)).any()
     is_whole = is_whole and not ("step" in roles.given or _interleave(episode) or _interleave(stream))
-    name, step, is_count = ("", None, False) if is_whole else _steps(roles, rows.before, both)
+    name, step, is_count = ("", None, False) if is_whole else _steps(roles, rows, both)
 
     def taken(at: np.ndarray) -> _Order:
         parts, jumps = _changes(stream[at]), rows.jumps if at is rows.at else _jumps(roles, rows, at)
@@ -126,7 +126,7 @@ def _is_id(roles: Roles, rows: Rows, role: str, name: str) -> bool:
     if (count := codes.max() + 1) > len(codes) / 2:
         return False
     grouped, early = np.argsort(codes, kind="stable"), codes[: len(codes) // 2]  # some workers stop early
-    if abs(gain := moves.gain(rows.before[order.at], grouped, codes)) > moves.LIKELY:
+    if abs(gain := moves.gain(rows.before[order.at], grouped, codes, ended)) > moves.LIKELY:
         return gain > 0
     if role == "episode" and ended.any() and _changes_at(codes[grouped], ended[grouped]):
         return True
@@ -182,7 +182,7 @@ def _codes(columns: Columns, name: str) -> np.ndarray:
     return np.argsort(order)[codes]
 
 
-def _steps(roles: Roles, before: np.ndarray, groups: np.ndarray) -> tuple[str, np.ndarray | None, bool]:
+def _steps(roles: Roles, rows: Rows, groups: np.ndarray) -> tuple[str, np.ndarray | None, bool]:
     """Return the column of steps or times, its values, and whether they count. A usual name may mislead."""
     for name in roles.all("step"):
         try:
@@ -193,7 +193,10 @@ def _steps(roles: Roles, before: np.ndarray, groups: np.ndarray) -> tuple[str, n
             continue
         is_count = not (is_date or name in _CLOCKS or (steps % 1).any())
         is_duration = not (is_date or is_count or _interleave(groups)) and (np.diff(steps) < 0).mean() > 0.3
-        is_duration = is_duration and moves.gain(before, np.lexsort([steps, groups]), groups) < -moves.SURE
+        if is_duration:  # unless sorting by it keeps neighbours near
+            is_duration = (
+                moves.gain(rows.before, np.lexsort([steps, groups]), groups, rows.flagged) < -moves.SURE
+            )
         if "step" in roles.given or (np.ptp(steps) and not is_duration):
             return name, steps, is_count
     return "", None, False

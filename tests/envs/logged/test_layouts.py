@@ -598,6 +598,17 @@ def test_a_time_limit_that_few_episodes_reach(frame, change, count):
     assert digest(change(with_done_alone(frame))) == expected(frame)
 
 
+def test_a_time_limit_far_from_where_episodes_terminate():
+    """One more episode drifts along the middle, further than any other, until it is cut."""
+    longest = episodes_of(lambda _: [0, 0], lambda state, _: (state + np.array([0, 0.1]), 1, False), 1, 333)
+    frame = pd.concat([DRIFT, longest.assign(episode=60)], ignore_index=True)
+    for log in (with_done_alone(frame), no_next(with_done_alone(frame))):
+        with pytest.raises(InputError, match="exactly 333 steps"):
+            digest(log)
+    assert digest(with_done_alone(frame), ends="truncated") == expected(frame)
+    assert digest(no_next(with_done_alone(DRIFT))) == expected(DRIFT)
+
+
 def test_where_endings_are_random_only_a_round_length_shows_a_time_limit():
     frame = episodes_of(
         lambda _: 0.0, lambda state, random: (random.random(1), 1.0, random.random() < 0.05), count=15
