@@ -57,9 +57,8 @@ def read_discount(roles: Roles, role: str, rows: Rows) -> float:
 
 
 def is_done_alone(roles: Roles, rows: Rows) -> bool:
-    return rows.done.any() and not (
-        roles.among(("terminated", "is_terminal", "truncated")) or rows.zero.any()
-    )
+    others = roles.among(("terminated", "is_terminal", "truncated"))
+    return "done" in roles and not (others or rows.zero.any())
 
 
 def _timed_out(roles: Roles, rows: Rows, ends: str | None) -> np.ndarray:
@@ -81,7 +80,7 @@ def _timed_out(roles: Roles, rows: Rows, ends: str | None) -> np.ndarray:
 
 def _end_unlike_the_rest(rows: Rows, longest: np.ndarray, length: int) -> bool:
     """Whether the longest episodes lack what the other endings share, or else have a round length."""
-    others, running = rows.done & ~longest, ~rows.ends
+    others, running = rows.done & ~longest, thinned(np.flatnonzero(~rows.ends))
     is_round = length % (50 if longest.sum() == 1 else 10) == 0
     if others.sum() < FEW:
         return is_round
@@ -98,8 +97,7 @@ def _end_unlike_the_rest(rows: Rows, longest: np.ndarray, length: int) -> bool:
         is_shared = counts.min() > 1 and np.isin(keys(values[running]), shared).mean() ** others.sum() < 0.01
         if is_shared and not np.isin(keys(values[longest]), shared).all():
             return True
-    last, usual = rows.before[longest][0], rows.before[thinned(np.flatnonzero(running))]
-    return is_round or is_far_from(last, rows.before[others], usual)
+    return is_round or is_far_from(rows.before[longest][0], rows.before[others], rows.before[running])
 
 
 def _check_unmarked(rows: Rows, loose: np.ndarray, has_next: bool) -> None:

@@ -40,9 +40,11 @@ def are_new(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Mark those that lie outside the others' range, or are not among them although values recur."""
     is_outside = ~((others.min(axis=0) <= some) & (some <= others.max(axis=0))).all(axis=1)
     found, which, counts = np.unique(keys(some), return_inverse=True, return_counts=True)
-    usual = np.unique(keys(others))
-    recur = (counts > 1) | (len(usual) < len(others) / 5)
-    return is_outside | (recur & ~np.isin(found, usual))[which]
+    sample = keys(others[thinned(np.arange(len(others)))])
+    is_new = ((counts > 1) | (len(np.unique(sample)) < len(sample) / 5)) & ~np.isin(found, sample)
+    if is_new.any():  # a search of them all is slow, and seldom needed
+        is_new[is_new] = ~np.isin(found[is_new], keys(others))
+    return is_outside | is_new[which]
 
 
 def is_far_from(one: np.ndarray, some: np.ndarray, usual: np.ndarray) -> bool:
@@ -114,7 +116,8 @@ def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
         return False
     states, is_sorted = keys(observations), are_sorted(observations)
     runs = states[np.append(True, states[1:] != states[:-1])]
-    if is_sorted.all() or len(np.unique(runs)) == len(runs) < len(states) / 2:  # equal rows are all together
+    are_together = len(runs) < len(states) / 2 and len(np.unique(runs)) == len(runs)  # equal rows, that is
+    if is_sorted.all() or are_together:
         return True
     if is_sorted.any():  # a sort would make those columns look like steps
         states = keys(observations := observations[:, ~is_sorted])

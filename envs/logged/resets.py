@@ -54,13 +54,13 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
             return found & (rows.quiet | (not is_quiet))
         finals = start[~rows.truncated[at - 1]]  # zeros may stand for every terminal state
         is_blanked = not start.any() or (len(finals) > 1 and not finals.any())
-        leaps = leaves > LIKELY and not are_related(start, end)
-        is_final = len(at) > 2 and are_new(start, rows.before[~found]).all()
+        leaps = is_quiet and leaves > LIKELY and not are_related(start, end)
+        is_odd = restarts or leaps or (is_free and (is_reached or rows.before[0].any()))
         # No step leaves a terminal state, so either this row or the ending itself holds the reset.
-        is_either = is_chained and len(finals) > 0 and arrives <= LIKELY + leaves
-        is_odd = restarts or (is_free and (is_reached or rows.before[0].any()))
-        is_doubtful = (is_odd or (is_quiet and leaps)) and (is_reached or is_blanked)
-        is_doubtful |= is_quiet and (is_either or (is_final and (is_chained or is_reached)))
+        is_either = is_quiet and is_chained and len(finals) > 0 and arrives <= LIKELY + leaves
+        may_be_final = is_quiet and (is_chained or is_reached) and len(at) > 2
+        is_final = may_be_final and bool(are_new(start, rows.before[~found]).all())
+        is_doubtful = is_either or is_final or bool(is_odd and (is_reached or is_blanked))
     if is_doubtful:
         raise InputError(
             f"The row after each ending, first row {rows.at[at].min() + 1}, may only reset the environment, "
