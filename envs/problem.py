@@ -1,6 +1,7 @@
 """A problem is a sampler, which draws its steps, and an evaluator, which scores any θ."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -207,6 +208,9 @@ class Problem:
         With `eta`, they include the regularised optimum for that η.
         """
         found: Facts = {"n_features": self.n_features} | self.evaluator.facts(_lambda(lambda_))
+        for metric in (each for each in all_metrics().values() if each.function and each.chooses):
+            with suppress(InputError):  # this problem lacks what it needs
+                found[f"{metric}_at_zero"] = self.error(metric.name, np.zeros(self.n_features))
         if eta is not None:
             optimum = self.regularised_optimum(eta, lambda_)
             found |= {"regularised_optimum": optimum, "regularised_nonzeros": int(np.count_nonzero(optimum))}

@@ -1,6 +1,7 @@
 """What a sweep measures of its weights, and which way is better."""
 
 import math
+import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
@@ -44,6 +45,14 @@ class Metric:
         if self.better not in ("less", "more"):
             raise InputError(f"`better` of the metric {self} must be 'less' or 'more', not {self.better!r}.")
         object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle  # so that a lambda or a closure reaches the workers too
+
+        return vars(self) | {"function": cloudpickle.dumps(self.function)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, function=pickle.loads(state["function"]))
 
     def __str__(self) -> str:
         return self.name

@@ -1,9 +1,11 @@
 """`gtdsweep.load` from MLflow alone."""
 
+import json
 import shutil
 
 import pytest
 from pandas.testing import assert_frame_equal
+from support.new_metric import added_file
 from support.tracked import as_tracked, runs_of
 
 import gtdsweep
@@ -116,3 +118,18 @@ def test_tuned_options_are_parameters_of_the_runs(sweep, stored, track, tmp_path
     assert_frame_equal(loaded.cells(seed=1), as_tracked(results.cells(seed=1)))
     with pytest.raises(gtdsweep.InputError, match="cannot choose among the features"):
         loaded.best(metric="rmspbe")
+
+
+@pytest.mark.usefixtures("in_this_process")
+def test_runs_put_the_largest_first_where_more_is_better(sweep, stored, track, tmp_path):
+    with added_file(tmp_path):
+        results = stored(sweep | {"metrics": ["head_room", "rmsve"], "noise": {"features": 0}})
+    client = track(results, "configs")
+    view = client.get_experiment_by_name(sweep["name"]).tags["mlflow.sharedViewState.gtdsweep"]
+    assert json.loads(json.loads(view)["state"])["orderByAsc"] is False
+    (first, *_) = runs_of(client, sweep["name"], order_by=["metrics.score DESC"])
+    assert first.data.metrics["score"] == pytest.approx(5 - results.configs()["rmsve_final"].min())
+    assert "gtdsweep.winner" in first.data.tags
+    shutil.rmtree(tmp_path / "store" / "mlflow-artifacts")
+    loaded = gtdsweep.load(sweep["name"], tracking_uri=f"sqlite:///{tmp_path}/store/mlflow.db")
+    assert_frame_equal(loaded.best(top=3).loc[:, :"score"], results.best(top=3).loc[:, :"score"])
