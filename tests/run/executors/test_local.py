@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from ray._private.utils import psutil  # Ray bundles it
+from support.new_metric import added_file
 from support.on_ray import assert_own_tdrc_is_the_built_in, assert_same_results
 from support.processes import wait_for
 
@@ -75,6 +76,10 @@ def test_sweeps_can_share_one_ray_which_meets_an_edited_rule_and_ends_with_them(
             )
             assert ours["rmspbe_final"].tolist() == pytest.approx(built_in["rmspbe_final"].tolist())
             workers.append(set(alive(psutil.Process().children(recursive=True))) - before)
+        with added_file(tmp_path):  # which the workers do not have
+            keys = {"learners": "td", "grid": {"alpha": 0.1}, "metrics": ["head_room", "rmsve"]}
+            cells = gtdsweep.submit(sweep | keys, tmp_path, engine="numpy", track="none").cells()
+        assert cells["head_room_final"].tolist() == pytest.approx((5 - cells["rmsve_final"]).tolist())
     assert workers[0] & workers[1]
     wait_for(lambda: not alive(workers[1]))
 
