@@ -47,6 +47,5 @@ def _first_diverged(stored: StoredSweep, where: Mapping[str, Any]) -> tuple[Grou
             runs = stored.record.read("curves", group, held_out, sweep.required_columns, [])
             for column in np.flatnonzero(runs.diverged[0])[:1]:
                 return group, held_out[column], int(runs.diverged_at[0, column])
-    raise InputError(
-        f"No {'matching ' * bool(where)}cell of {sweep.name} diverged, so there is nothing to show."
-    )
+    cell = "matching cell" if where else "cell"
+    raise InputError(f"No {cell} of {sweep.name} diverged, so there is nothing to show.")

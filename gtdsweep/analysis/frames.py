@@ -14,6 +14,9 @@ from gtdsweep.core.values import Setting
 from gtdsweep.sweep.model import Group, Sweep, outdated_remark
 from gtdsweep.sweep.pools import Pool
 
+# Which configuration each row is (None for a row that is about no configuration), and the other columns.
+Part = tuple[np.ndarray | None, dict[str, Any]]
+
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 

@@ -1,6 +1,6 @@
 """A stored sweep's tables. `Results` says what each holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.analysis import measures
+from gtdsweep.analysis.best import best_rows, transfer_table
+from gtdsweep.analysis.comparisons import comparison_table, leaderboard_table
 from gtdsweep.analysis.filters import Filter
-from gtdsweep.analysis.frames import to_frame, with_roles
-from gtdsweep.analysis.leaderboard import leaderboard_table
-from gtdsweep.analysis.leaders import leaders
+from gtdsweep.analysis.frames import Part, to_frame, with_roles
 from gtdsweep.analysis.stored import Across, StoredSweep
-from gtdsweep.analysis.winners import comparison_table, transfer_table
 from gtdsweep.core.columns import METHOD
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
-from gtdsweep.core.scores import AREA, curve_column
+from gtdsweep.core.scores import AREA, curve_column, stderr_column
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.limits import MAX_WEIGHT_ROWS
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool, pools_of
+from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.sensitivity import sensitivities
+from gtdsweep.tuning.statistics import mean_and_stderr
 
 
 class Query:
@@ -55,7 +55,7 @@ class Query:
             outcomes = np.where(
                 cells.diverged, wanted.accepts("diverged", True), wanted.accepts("diverged", False)
             )
-            return self.frames.table(group, *measures.cell_columns(cells, cells.done & outcomes & seeds))
+            return self.frames.table(group, *cell_columns(cells, cells.done & outcomes & seeds))
 
         groups = self.stored.groups(self.where, also)
         if replays:
@@ -73,8 +73,9 @@ class Query:
             raise InputError(f"top must be at least 1, not {top}.")
 
         def table(pool: Pool) -> pa.Table:
-            ranking = self.stored.ranking(pool, self.score)
-            return self.frames.table(pool, *leaders(self.stored, ranking, self.score, top))
+            return self.frames.table(
+                pool, *best_rows(self.stored, self.stored.ranking(pool, self.score), top)
+            )
 
         return self.frames.frame(self._joined(self._pools_to_rank(), table))
 
@@ -102,17 +103,26 @@ class Query:
             for each in pool.parameters
         )
 
+        types = {"parameter": pa.string(), "low": pa.float64(), "high": pa.float64(), "choices": pa.string()}
+        types |= {"importance": pa.float64(), "near_best": pa.float64()}
+        if not has_names:
+            del types["choices"]
+
         def table(pool: Pool) -> pa.Table:
             start = self.stored.start_score(pool, self.score.metric)
             rows = sensitivities(self.stored.ranking(pool, self.score), start)
-            return self.frames.sensitivity_table(pool, measures.sensitivity_columns(rows, has_names))
+            columns = {
+                name: pa.array([getattr(row, name) for row in rows], kind, from_pandas=True)
+                for name, kind in types.items()
+            }
+            return self.frames.sensitivity_table(pool, columns)
 
         return with_roles(
             to_frame(self._joined(self._pools_to_rank(), table)), self.frames.problem_columns, ()
         )
 
     def curves(self, holdout: bool = False) -> pd.DataFrame:
-        rows = partial(measures.curve_rows, metrics=self.sweep.metrics)
+        rows = partial(_curve_rows, metrics=self.sweep.metrics)
         return self._runs_frame(rows, [*map(curve_column, self.sweep.metrics)], *self._shown_runs(holdout))
 
     def weights(self, holdout: bool = False) -> pd.DataFrame:
@@ -123,7 +133,7 @@ class Query:
                 f"These weights would fill {count:,} rows, and the limit is {MAX_WEIGHT_ROWS:,}. "
                 f"Ask for fewer at a time, with filters such as learner and seed={seeds[0]}."
             )
-        return self._runs_frame(measures.weight_rows, ["weights"], singles, seeds)
+        return self._runs_frame(_weight_rows, ["weights"], singles, seeds)
 
     def sql(self, query: str) -> pd.DataFrame:
         from gtdsweep.analysis.sql import may_read_areas, names_areas, run_query
@@ -141,7 +151,7 @@ class Query:
     def _config_table(self, pools: list[Pool]) -> pa.Table:
         def table(pool: Pool) -> pa.Table:
             cells = self.stored.pooled_cells(pool, columns := self.sweep.score_columns)
-            return self.frames.table(pool, *measures.config_columns(cells, columns, self.score.column))
+            return self.frames.table(pool, *config_columns(cells, columns, self.score.column))
 
         return self._joined(pools, table)
 
@@ -154,7 +164,7 @@ class Query:
 
     def _runs_frame(
         self,
-        rows: Callable[[Cells], measures.Part],
+        rows: Callable[[Cells], Part],
         columns: list[str],
         singles: list[Group],
         seeds: list[int],
@@ -167,3 +177,45 @@ class Query:
     def _joined(self, pools: list[Pool], table: Callable[[Pool], pa.Table]) -> pa.Table:
         """With no pools, the table is empty but has its columns."""
         return pa.concat_tables(map(table, pools or pools_of(self.sweep)[:1])).slice(0, None if pools else 0)
+
+
+def cell_columns(cells: Cells, wanted: np.ndarray) -> Part:
+    configs, seeds = np.nonzero(wanted)
+    step = cells.diverged_at[wanted].astype(np.int64)
+    columns = {"seed": cells.seeds[seeds], "diverged": step > 0, "diverged_at": np.ma.masked_equal(step, 0)}
+    return configs, columns | {name: cells[name][wanted] for name in cells.kept}
+
+
+def config_columns(cells: PooledCells, names: Sequence[str], selected: str) -> Part:
+    done = cells.done
+    configs = np.flatnonzero(done.any(axis=1))
+    summary = {name: _over_seeds(cells[name][configs], done[configs]) for name in names}
+    columns = {"score": summary[selected][0], "stderr": summary[selected][1]}
+    columns |= {"seeds": done.sum(axis=1)[configs], "diverged": cells.diverged.sum(axis=1)[configs]}
+    columns |= {name: mean for name, (mean, _) in summary.items()}
+    return configs, columns | {stderr_column(name): stderr for name, (_, stderr) in summary.items()}
+
+
+def _over_seeds(scores: np.ndarray, done: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A score that only some of a configuration's cells were stored with is null, not a mean of those."""
+    is_whole = ~(np.isnan(scores) & done).any(axis=1, keepdims=True)
+    return mean_and_stderr(np.where(done & is_whole, scores, np.nan))
+
+
+def _curve_rows(runs: Cells, metrics: tuple[Metric, ...]) -> Part:
+    steps = np.array(runs.group.problem.checkpoints)
+    columns = {"seed": np.repeat(runs.seeds, len(steps)), "step": np.tile(steps, len(runs.seeds))}
+    columns |= {metric.name: runs[curve_column(metric)].ravel() for metric in metrics}
+    return np.zeros(len(columns["seed"]), dtype=int), columns
+
+
+def _weight_rows(runs: Cells) -> Part:
+    problem = runs.group.problem
+    features = np.tile(np.arange(problem.width), len(runs.seeds))
+    columns = {
+        "seed": np.repeat(runs.seeds, problem.width),
+        "feature": features,
+        "is_noise": features >= problem.real_width,
+        "weight": runs["weights"].ravel(),
+    }
+    return np.zeros(len(features), dtype=int), columns

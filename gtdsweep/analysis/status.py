@@ -25,9 +25,9 @@ def status(record: Record) -> dict[str, Any]:
         cells = record.read("cells", group, sweep.seeds, sweep.required_columns, [])
         done, diverged = done + int(cells.done.sum()), diverged + int(cells.diverged.sum())
     pools = pools_of(sweep)
-    left = (
-        sum(_left_to_run(sweep, pool, record) for pool in pools) if sweep.halving else sweep.cell_count - done
-    )
+    left = sweep.cell_count - done
+    if sweep.halving:
+        left = sum(Tuner.of_stored(sweep, pool, record).left_in_grid() for pool in pools)
     finished = left == 0 and record.is_finished()
     state = "running" if running else "failed" if failures else "done" if finished else "incomplete"
     failed = sum(failure["cells"] for failure in failures)
@@ -72,16 +72,13 @@ def widening_notes(pools: list[Pool]) -> list[str]:
     telling = [name for name in columns[0] if any(each.get(name) != columns[0][name] for each in columns)]
     for pool, place in zip(pools, columns, strict=True):
         where = ", ".join(f"{name}={place[name]}" for name in telling if name in place)
+        owner = f"{pool.label} ({where})" if where else pool.label
         for name, added in pool.groups[0].added.items():
             notes.append(
-                f"Widening added {_listed(added)} to {name} for {pool.label}{f' ({where})' * bool(where)}, "
+                f"Widening added {_listed(added)} to {name} for {owner}, "
                 f"which makes it {name}: [{_listed(pool.axes[name])}]"
             )
     return notes
-
-
-def _left_to_run(sweep: Sweep, pool: Pool, record: Record) -> int:
-    return Tuner.of_stored(sweep, pool, record).left_in_grid()
 
 
 def _listed(values: tuple[float, ...]) -> str:

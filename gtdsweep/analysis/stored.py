@@ -6,10 +6,9 @@ from os import PathLike
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Self
 
-from gtdsweep.analysis.areas import ReplayedAreas
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import Frames
-from gtdsweep.analysis.replay import replay
+from gtdsweep.analysis.replay import ReplayedAreas, replay
 from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
@@ -195,7 +194,7 @@ class StoredSweep:
 
     def runs(self, single: Pool, seeds: Sequence[int], score: Score) -> PooledCells:
         """Return one configuration's pooled scores, and its mean curves if its problems share checkpoints."""
-        columns = [score.column, *[curve_column(score.metric)] * bool(single.checkpoints)]
+        columns = [score.column, curve_column(score.metric)] if single.checkpoints else [score.column]
         return PooledCells(single, (self.group_runs(group, seeds, columns) for group in single.groups))
 
     def group_runs(self, single: Group, seeds: Sequence[int], columns: Sequence[str]) -> Cells:

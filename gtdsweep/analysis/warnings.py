@@ -18,7 +18,11 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
     problems = winners[[name for name, role in winners.attrs[ROLES].items() if role == Role.PROBLEM]]
     envs = problems["env"].fillna("")
     telling = {
-        env: ["env"] * (len(peers) < len(problems)) + [name for name in peers if peers[name].nunique() > 1]
+        env: [
+            name
+            for name in peers
+            if peers[name].nunique() > 1 or (name == "env" and len(peers) < len(problems))
+        ]
         for env, peers in problems.groupby(envs)
     }
     messages = []

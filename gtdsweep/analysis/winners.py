@@ -1,84 +1,57 @@
-"""Tables that set winners beside one another, or on other problems."""
+"""Each pool's final winner, and which pools are rivals."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from gtdsweep.analysis.estimating import estimate
 from gtdsweep.analysis.filters import Filter
-from gtdsweep.analysis.measures import (
-    ALL_DIVERGED,
-    difference_columns,
-    holdout_columns,
-    one_row,
-    paired_verdict,
-    samples_columns,
-)
 from gtdsweep.analysis.stored import StoredSweep
-from gtdsweep.core.columns import tuned_column
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.scores import Score
+from gtdsweep.core.scores import Score, curve_column
+from gtdsweep.core.values import Setting
 from gtdsweep.sweep.model import Sweep
-from gtdsweep.sweep.pools import Pool, pools_of, transfer_targets
-from gtdsweep.tuning.estimates import Estimate, difference, p_values
-from gtdsweep.tuning.pooling import PooledCells
-from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.sweep.pools import Pool, differing
+from gtdsweep.tuning.estimates import Estimate, difference
 
-if TYPE_CHECKING:
-    from gtdsweep.analysis.query import Query
-
-_ONLY_CONFIG = np.array([0])
-_NOT_HELD_OUT = "scored on the tuning seeds, as none is held out"
+_MOST_ENVIRONMENTS = 3
 
 
-def comparison_table(query: "Query", baseline: str | None, holm: bool) -> pa.Table:
-    stored, sweep, score, where, across = query.stored, query.sweep, query.score, query.where, query.across
-    everything = stored.pools_to_rank({}, score, across)
-    check_held_out(sweep)
-    label = baseline_label(everything, baseline)
+class Winner:
+    """`single` is the pool with only its best configuration, or None if they all diverged."""
 
-    def held_out(pool: Pool) -> tuple[Estimate, PooledCells | None]:
-        winner = _final_winner(stored, pool, score)
-        runs = stored.runs(winner, sweep.holdout_seeds, score) if winner else None
-        return held_out_estimate(stored, winner, score), runs
+    def __init__(self, stored: StoredSweep, pool: Pool, score: Score) -> None:
+        self._stored, self.pool, self.ranking = stored, pool, stored.ranking(pool, score)
+        if not (self.ranking.has_every_seed.all() or (stored.sweep.halving and stored.is_tuned)):
+            raise InputError(
+                f"{pool.label} has no winner yet, as some of its cells are missing. Finish the sweep."
+            )
+        self.single = None if self.ranking.winner is None else pool.only(self.ranking.winner)
 
-    rivals = by_problem(pool for pool in stored.pools(where, across=across) if pool.label != label)
-    wanted, rows = Filter(where, stored.frames.columns), []
-    for other in (pool for pool in everything if pool.label == label):
-        if pools := rivals.get(repr(other.problem_columns)):
-            base = held_out(baseline_for(pools[0], other, wanted))
-            rows += [(pool, *held_out(pool), *base) for pool in pools]
-    if not rows:
-        raise InputError(f"There is no other learner to compare with the baseline, {label}.")
-    differences, tables = [difference(ours, theirs, score.metric.ideal) for _, ours, _, theirs, _ in rows], []
-    for row, gap, p_value in zip(rows, differences, p_values(differences, holm), strict=True):
-        pool, ours, runs, theirs, their_runs = row
-        lost = "the baseline diverged" if ours.is_finite else "diverged"
-        values = {"baseline": label, "holdout": ours.mean, "baseline_holdout": theirs.mean}
-        values |= difference_columns(gap) | {"p_value": p_value}
-        values["verdict"] = paired_verdict(score.metric, gap.mean, p_value) if gap.is_finite else lost
-        columns = one_row(values) | samples_columns(runs, their_runs, score.metric)
-        tables.append(
-            stored.frames.table(runs.pool if runs else pool, _ONLY_CONFIG if runs else None, columns)
-        )
-    return pa.concat_tables(tables)
+    @cached_property
+    def held_out(self) -> Estimate:
+        seeds, score = self._stored.sweep.holdout_seeds, self.ranking.score
+        if not self.single:
+            return Estimate(np.full(len(seeds), score.metric.worst))
+        return estimate(self._stored, self.single, seeds, score)
 
+    @cached_property
+    def losses(self) -> np.ndarray:
+        """The mean held-out curve, as losses. It is infinite where there is none."""
+        if not (self.single and self.single.checkpoints):
+            return np.array([np.inf])
+        runs = self._stored.runs(self.single, self._stored.sweep.holdout_seeds, score := self.ranking.score)
+        return score.metric.loss(runs[curve_column(score.metric)][0].mean(axis=0))
 
-def held_out_estimate(stored: StoredSweep, winner: Pool | None, score: Score) -> Estimate:
-    """It is infinite where there is no winner."""
-    seeds = stored.sweep.transfer_seeds
-    return (
-        estimate(stored, winner, seeds, score)
-        if winner
-        else Estimate(np.full(len(seeds), score.metric.worst))
-    )
+    def minus(self, other: "Winner") -> Estimate:
+        return difference(self.held_out, other.held_out, self.ranking.metric.ideal)
 
-
-def check_held_out(sweep: Sweep) -> None:
-    if sweep.holdout_count < 2:
-        raise InputError("A comparison needs held-out seeds. Submit with holdout_seeds of 2 or more.")
+    def samples_to_match(self, baseline: "Winner") -> int | None:
+        """Return the first checkpoint from which the mean curve stays as good as the baseline's ends."""
+        goal, steps = baseline.losses[-1], self.single.checkpoints if self.single else None
+        stays = np.flatnonzero(np.logical_and.accumulate(self.losses[::-1] <= goal)[::-1])
+        return steps[stays[0]] if steps and len(stays) and np.isfinite(goal) else None
 
 
 def by_problem(pools: Iterable[Pool]) -> dict[str, list[Pool]]:
@@ -95,20 +68,6 @@ def baseline_for(rival: Pool, baseline: Pool, wanted: Filter) -> Pool:
     return (wanted.narrow_axes(baseline) or baseline).keeping(lambda group: group.problem in problems)
 
 
-def final_ranking(stored: StoredSweep, pool: Pool, score: Score) -> Ranking:
-    ranking = stored.ranking(pool, score)
-    if not (ranking.has_every_seed.all() or (stored.sweep.halving and stored.is_tuned)):
-        raise InputError(
-            f"{pool.label} has no winner yet, as some of its cells are missing. Finish the sweep."
-        )
-    return ranking
-
-
-def _final_winner(stored: StoredSweep, pool: Pool, score: Score) -> Pool | None:
-    winner = final_ranking(stored, pool, score).winner
-    return None if winner is None else pool.only(winner)
-
-
 def baseline_label(pools: Sequence[Pool], baseline: str | None) -> str:
     labels = list(dict.fromkeys(pool.label for pool in pools))
     if baseline is None:
@@ -121,44 +80,32 @@ def baseline_label(pools: Sequence[Pool], baseline: str | None) -> str:
     return matches[0]
 
 
-def transfer_table(stored: StoredSweep, score: Score, where: Mapping[str, Any]) -> pa.Table:
-    """Winners are chosen by the sweep's `select`, and `score` says what is measured."""
-    sweep, frames = stored.sweep, stored.frames
-    if not sweep.transfers:
-        raise InputError(f"The sweep {sweep.name!r} has no `transfer` section.")
-    pairs = [(sweep.groups[each.group].columns, each.problem.columns) for each in sweep.transfers]
-    changed = [name for name in frames.problem_columns if any(a.get(name) != b.get(name) for a, b in pairs)]
-    wanted, pools, tables = Filter(where, frames.columns), pools_of(sweep), []
-    winners = [_final_winner(stored, pool, sweep.select) for pool in pools]
-    origins = [winner or _first_candidate(pool) for winner, pool in zip(winners, pools, strict=True)]
-    for winner, tuned, targets in zip(winners, origins, transfer_targets(sweep, origins), strict=True):
-        origin = {
-            tuned_column(name): pa.repeat(frames.scalar(name, tuned.columns.get(name)), 1) for name in changed
-        }
-        for problems in targets:
-            if moved := wanted.narrow(tuned.moved_to(problems)):
-                values = origin | _transferred(stored, moved, score, has_winner=bool(winner))
-                tables.append(frames.table(moved, _ONLY_CONFIG if winner else None, values))
-    if not tables:
-        raise InputError("No transfer matches the filter.")
-    return pa.concat_tables(tables)
+class ProblemNames:
+    """A name gives the environment, and the settings that the sweep varies for it. No filter changes it."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._problems = [group.problem for group in sweep.groups if group.label == sweep.groups[0].label]
+        self._tuned = sweep.tune
+        self._varied: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def of(self, pool: Pool) -> str:
+        envs = tuple(dict.fromkeys(problem.env for problem in pool.problems))
+        are_named = len(envs) <= _MOST_ENVIRONMENTS
+        if envs not in self._varied:
+            peers = [each for each in self._problems if each.env in envs or not are_named]
+            self._varied[envs] = differing(peers)
+        pooled = {"env", *self._tuned, *differing(pool.problems)}
+        words = [
+            f"{name}={_written(value)}"
+            for name, value in pool.problems[0].columns.items()
+            if name in self._varied[envs] and name not in pooled
+        ]
+        if len(pool.problems) > 1:
+            words.append(f"mean of {len(pool.problems)}")
+        return ", ".join([" + ".join(envs) if are_named else f"{len(envs)} environments", *words])
 
 
-def _first_candidate(pool: Pool) -> Pool:
-    return pool.keeping(lambda group: group.problem in pool.problems)
-
-
-def _transferred(stored: StoredSweep, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
-    sweep = stored.sweep
-    zero_score = moved.zero_score(score.metric, sweep.transfer_seeds)
-    values = holdout_columns(
-        score.metric, [held_out_estimate(stored, moved if has_winner else None, score)], zero_score
-    )
-    notes = values.pop("note")
-    if not sweep.holdout_count:
-        notes = [notes[0].replace("held-out ", ""), _NOT_HELD_OUT]
-    return values | {
-        "zero_score": [zero_score],
-        "note": ["; ".join(filter(None, notes)) if has_winner else ALL_DIVERGED],
-        **({"problems": [len(moved.problems)]} if sweep.across else {}),
-    }
+def _written(value: Setting) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_written, value))}]"
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

@@ -1,5 +1,6 @@
 """The report on stored sweeps."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,11 +18,10 @@ from gtdsweep.core.scores import Score, companions
 from gtdsweep.figures import make_chart
 from gtdsweep.figures.drawing import draw
 from gtdsweep.figures.view import View
+from gtdsweep.handover.passwords import masked_override
 from gtdsweep.handover.text import public_sweep, sweep_text
-from gtdsweep.report.answer import untested_verdicts, verdicts
-from gtdsweep.report.commands import command, submit_command
 from gtdsweep.report.document import SUFFIXES, Content, Listing, Picture, Section, Table, Warnings, write_page
-from gtdsweep.report.summary import all_warnings, progress, tuning_notes
+from gtdsweep.report.summary import all_warnings, progress, tuning_notes, untested_verdicts, verdicts
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import pools_of
 
@@ -61,15 +61,13 @@ def _section(stored: StoredSweep) -> Section:
         parts.append(Section(heading, _or_why_not(partial(_table, caption, getattr(Query(stored), verb)))))
     figures = _telling_figures(sweep)
     pictures = [each for figure in figures for each in _or_why_not(partial(_picture, stored, *figure))]
-    verbs = [*["leaderboard"] * (sweep.holdout_count > 1), "best", *(verb for verb, _, _ in tables)]
+    verbs = ["leaderboard", "best"] if sweep.holdout_count > 1 else ["best"]
+    verbs += [verb for verb, _, _ in tables]
     commands = [submit_command(sweep), *(command(verb, sweep.name) for verb in verbs)]
     commands += [_plot_command(sweep, *figure) for figure in figures]
     parts += [
         Section("Figures", pictures),
-        Section(
-            "Commands",
-            [MARK, Listing("\n".join(commands))],
-        ),
+        Section("Commands", [MARK, Listing("\n".join(commands))]),
         Section(
             "Sweep file",
             ["This is the sweep as it ran, with each --set applied.", Listing(sweep_text(sweep))],
@@ -82,10 +80,9 @@ def _section(stored: StoredSweep) -> Section:
 
 def versions_section(stored: StoredSweep) -> Section:
     sets = [", ".join(map(" ".join, each.items())) for each in stored.record.versions()]
-    several = ["The results come from more than one set of versions. The earliest is first."] * (
-        len(sets) > 1
-    )
-    return Section("Versions", [*several, *sets])
+    if len(sets) > 1:
+        sets.insert(0, "The results come from more than one set of versions. The earliest is first.")
+    return Section("Versions", sets)
 
 
 def _answer(stored: StoredSweep) -> list[Content]:
@@ -106,7 +103,8 @@ def _telling_tables(sweep: Sweep) -> list[tuple[str, str, str]]:
         tables.append(("transfer", "Transfer", "The winners, run unchanged on other problems."))
     if any(pool.size > 1 for pool in pools_of(sweep)):
         caption = "How much each parameter matters, and the range of it that scores near the winner."
-        caption += " Configurations that halving stopped count with the seeds that they have." * sweep.halving
+        if sweep.halving:
+            caption += " Configurations that halving stopped count with the seeds that they have."
         tables.append(("sensitivity", "Sensitivity", caption))
     return tables
 
@@ -147,6 +145,27 @@ def _plot_command(sweep: Sweep, score: Score, kind: str, axes: list[str]) -> str
     )
     stem = "-".join([kind, *axes, *[score.metric.name] * (score != sweep.select)])
     return command("plot", sweep.name, kind, **choices, output=f"{file_stem(stem)}.pdf")
+
+
+def command(verb: str, *arguments: str, **options: str | None) -> str:
+    flags = [word for name, value in options.items() if value for word in (f"--{name}", value)]
+    looks_like_a_flag = any(each.startswith("-") for each in arguments)
+    return shlex.join(
+        ["gtdsweep", verb, *([*flags, "--", *arguments] if looks_like_a_flag else [*arguments, *flags])]
+    )
+
+
+def submit_command(sweep: Sweep) -> str:
+    """A sweep with no file of its own is submitted as the text that the report shows."""
+    submission = sweep.submission
+    if submission.file is None:
+        return command("submit", "sweep.yaml")
+    words = [
+        "gtdsweep",
+        "submit",
+        f"./{submission.file}" if submission.file.startswith("-") else submission.file,
+    ]
+    return shlex.join(words + [word for each in submission.sets for word in ("--set", masked_override(each))])
 
 
 def _or_why_not(make: Callable[[], list[Content]]) -> list[Content]:

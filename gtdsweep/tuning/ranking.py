@@ -21,7 +21,7 @@ class Ranking:
     """`order` lists the configurations that have any cell, the best first."""
 
     def __init__(self, cells: PooledCells, score: Score) -> None:
-        self.pool, self.metric = cells.pool, score.metric
+        self.pool, self.score, self.metric = cells.pool, score, score.metric
         self.scores = np.where(cells.done, cells[score.column], np.nan)
         self.seeds, self.diverged = cells.done.sum(axis=1), cells.diverged.sum(axis=1)
         self.mean, self.stderr = mean_and_stderr(self.scores)

@@ -7,10 +7,11 @@ from support.commands import invoke, run
 from support.sweeps import submit
 
 from gtdsweep import InputError, load
+from gtdsweep.envs.metrics import find_metric
 from gtdsweep.handover.passwords import masked_override
-from gtdsweep.report.answer import verdicts
 from gtdsweep.report.document import Picture, Section, Table, write_page
 from gtdsweep.report.page import sweep_section
+from gtdsweep.report.summary import verdicts
 
 NAME = "<script>document.title='x'</script> & {{ 1 }}"
 LABEL = "<img src=x> $a$"
@@ -110,7 +111,7 @@ def test_the_answer_comes_first_and_the_page_fits_a_phone(report):
 def test_a_problems_sentence_follows_its_standings(standings, words):
     board = {"problem": "p", "label": list("abc"), "standing": standings, "leader": "a"}
     board |= {"holdout": 0.5, "holdout_low": 0.4, "holdout_high": 0.6}
-    assert verdicts(pd.DataFrame(board)) == [f"On p, {words}."]
+    assert verdicts(pd.DataFrame(board), find_metric("rmsve")) == [f"On p, {words}."]
 
 
 def test_the_reports_commands_and_sweep_run_again(tmp_path):

@@ -187,7 +187,7 @@ class TestWhereASubmitLeftItOut:
         assert sorted((tmp_path / "sweeps").rglob("*")) == files
 
     def test_a_long_replay_waits_to_be_asked_for(self, tmp_path, monkeypatch, capsys):
-        monkeypatch.setattr("gtdsweep.analysis.areas._MOST_UNASKED_SECONDS", 0.0)
+        monkeypatch.setattr("gtdsweep.analysis.replay._MOST_UNASKED_SECONDS", 0.0)
         results = submit(tmp_path)
         cells = results.cells()
         assert cells["rmspbe_area"].isna().tolist() == (~cells["diverged"]).tolist()

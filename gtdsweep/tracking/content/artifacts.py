@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gtdsweep import figures
-from gtdsweep.analysis.measures import cell_columns
+from gtdsweep.analysis.query import cell_columns
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError

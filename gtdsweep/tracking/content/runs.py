@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gtdsweep.analysis.leaders import leaders
-from gtdsweep.analysis.measures import config_columns
+from gtdsweep.analysis.best import best_rows
+from gtdsweep.analysis.query import config_columns
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.scores import curve_column
 from gtdsweep.core.values import Setting
@@ -110,7 +110,7 @@ class _PoolRuns:
 
     def _best(self) -> dict[str, Any]:
         """Return the pool's row of the best table, which is empty if none of its cells has run."""
-        part = leaders(self._stored, self._ranking, self._sweep.select, top=1)
+        part = best_rows(self._stored, self._ranking, top=1)
         rows = self._stored.frames.table(self._pool, *part).to_pylist()
         return rows[0] if rows else {}
 

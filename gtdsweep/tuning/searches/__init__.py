@@ -4,9 +4,8 @@ from functools import partial
 
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool
-from gtdsweep.tuning.searches.full_grid import full_grid
 from gtdsweep.tuning.searches.halving import halving
-from gtdsweep.tuning.searches.search import Rounds, Search, Wanted
+from gtdsweep.tuning.searches.search import Rounds, Search, Wanted, full_grid
 from gtdsweep.tuning.searches.widening import widening
 
 __all__ = ["Rounds", "Wanted", "start_search"]

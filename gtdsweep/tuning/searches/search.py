@@ -29,6 +29,13 @@ Rounds = Generator[Wanted, np.ndarray, np.ndarray]
 Search = Callable[[Configurations, int], Rounds]  # given the number of tuning seeds
 
 
+def full_grid(configurations: Configurations, seeds: int) -> Rounds:
+    """The simplest search: every configuration on every seed."""
+    everything = np.arange(configurations.size)
+    yield Wanted(configurations, everything, seeds)
+    return everything
+
+
 def united(configurations: Configurations, *numbers: np.ndarray) -> np.ndarray:
     """Return all the numbers once each, rising. On millions, `np.union1d` takes minutes and gigabytes."""
     is_among = np.zeros(configurations.size, dtype=bool)

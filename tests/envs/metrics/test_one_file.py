@@ -23,10 +23,10 @@ GRID = {
         "td",
         {"name": "tdc", "kappa": [0.1, 1]},
         {"name": "td", "label": "slow", "alpha": 1e-4},
-        {"name": "td", "label": "close", "alpha": [0.0105, 0.0205, 0.0295]},
+        {"name": "td", "label": "close", "alpha": [0.11, 0.15, 0.21]},
         {"name": "td", "label": "wild", "alpha": [50, 100]},
     ],
-    "grid": {"alpha": [0.003, 0.01, 0.02, 0.03, 50], "lambda": [0, 0.5]},
+    "grid": {"alpha": [0.01, 0.05, 0.1, 0.14, 0.2, 0.28, 50], "lambda": [0, 0.5]},
 }
 SEARCH = {
     "learners": "td",
