@@ -10,17 +10,17 @@ import numpy as np
 
 from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.learners.blame import blame_rule
+from gtdsweep.learners.blame import blame_rule, describe_in_rule
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import first_weights, left_to_the_problem, single_cell, with_constants
 from gtdsweep.learners.engines.batch import NamedArrays
-from gtdsweep.learners.engines.numpy_engine import NumpyBatch, NumpyEngine
-from gtdsweep.learners.engines.trial.watching import Watch
+from gtdsweep.learners.engines.numpy_engine import Inputs, NumpyBatch, NumpyEngine, is_divergence
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.optimizer import under_scheme
-from gtdsweep.learners.prepared import prepare
-from gtdsweep.learners.reach import LearnerReach
+from gtdsweep.learners.prepared import PreparedLearner, check_memory, prepare
+from gtdsweep.learners.probe import probe_step
 from gtdsweep.learners.rule import Step, Update
+from gtdsweep.learners.trial import quietly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,10 +30,14 @@ _LAST_STEPS = 10
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """`step` and `value` say what first went wrong, and are None for a run that did not diverge.
+    """Where a run first went wrong.
 
-    `norms` has a row for steps 1, 2, 4, 8, … and for the last ten. Its columns hold the largest absolute
-    entry of `e`, `delta`, `direction`, each of the rule's variables, and the reported weights `theta`.
+    Attributes:
+        step: The first step with a value that is not finite, or at which θ passed the limit.
+        value: That value's name. Both are None for a run that did not diverge.
+        norms: The largest absolute entry of `e`, `delta`, `direction`, each variable and the reported weights
+            `theta`, at steps 1, 2, 4, 8, … and at the last ten.
+        summary: One sentence. For a value that is not finite, it names the operation and its line.
     """
 
     step: int | None
@@ -46,10 +50,10 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
-class _Moment:
+class _Snapshot:
     step: int
     norms: dict[str, float]
-    inputs: tuple[Any, ...]  # what the learner took this step with
+    inputs: Inputs | None  # what the learner took this step with
 
 
 @interruptible
@@ -62,20 +66,29 @@ def diagnose(
 ) -> Diagnosis:
     """Run one configuration on NumPy until a reported weight is not finite or is larger than `limit`.
 
-    `data` is the samples, whole or in consecutive chunks. θ₀ is 0 by default. A batch learner is solved only
-    at steps 1, 2, 4, 8, … and at the end of each chunk.
+    A batch learner is solved only at steps 1, 2, 4, 8, … and at the end of each chunk.
+
+    Args:
+        learner: A built-in's name, a `Learner`, or a reference such as `./my_rule.py:MY_TDRC`.
+        data: The steps, whole or in consecutive chunks.
+        parameters: The learner's parameters, as in `{"alpha": 0.1}`.
+        theta0: The first weights, which are 0 by default.
+        limit: The size at which a weight counts as diverged.
+
+    Returns:
+        The first step and value that went wrong, and the norms that led there.
     """
     import pandas as pd
 
     learner = find_learner(learner)[0]
-    prepare(learner)
+    prepared = prepare(learner)
     chunks = [data] if isinstance(data, Transitions) else data
     if left_to_the_problem(learner, parameters):
         parameters = with_constants(learner, parameters, chunks := list(chunks))
     learner, cell = under_scheme(learner, single_cell(learner, parameters))
-    rows, latest = {}, deque[_Moment](maxlen=_LAST_STEPS)
-    not_finite_since: dict[str, _Moment] = {}
-    for now in _moments(learner, chunks, cell, theta0):
+    rows, latest = {}, deque[_Snapshot](maxlen=_LAST_STEPS)
+    not_finite_since: dict[str, _Snapshot] = {}
+    for now in _snapshots(prepared, learner, chunks, cell, theta0):
         latest.append(now)
         if now.step.bit_count() == 1:
             rows[now.step] = now.norms
@@ -83,14 +96,14 @@ def diagnose(
         not_finite_since = {name: not_finite_since.get(name, now) for name in broken}
         if "theta" in broken or now.norms["theta"] > limit:
             break
-    rows |= {moment.step: moment.norms for moment in (*not_finite_since.values(), *latest)}
+    rows |= {snapshot.step: snapshot.norms for snapshot in (*not_finite_since.values(), *latest)}
     norms = pd.DataFrame([{"step": step, **rows[step]} for step in sorted(rows)])
 
     if "theta" in not_finite_since:
         name = min(not_finite_since, key=lambda name: not_finite_since[name].step)
-        moment = not_finite_since[name]
-        summary = f"At step {moment.step:,}, {name} is the first value that is not finite"
-        return Diagnosis(moment.step, name, norms, f"{summary}{_cause(learner, name, moment)}.")
+        snapshot = not_finite_since[name]
+        summary = f"At step {snapshot.step:,}, {name} is the first value that is not finite"
+        return Diagnosis(snapshot.step, name, norms, f"{summary}{_cause(learner, name, snapshot)}.")
     if latest and (last := latest[-1]).norms["theta"] > limit:
         sizes = ", ".join(f"{name} {norm:.3g}" for name, norm in last.norms.items())
         summary = f"At step {last.step:,}, theta passes the limit of {limit:.3g}, with the norms {sizes}."
@@ -98,9 +111,13 @@ def diagnose(
     return Diagnosis(None, None, norms, f"The run does not diverge in {max(rows, default=0):,} steps.")
 
 
-def _moments(
-    learner: Learner, chunks: Iterable[Transitions], cell: NamedArrays, theta0: object
-) -> Iterator[_Moment]:
+def _snapshots(
+    prepared: PreparedLearner,
+    learner: Learner,
+    chunks: Iterable[Transitions],
+    cell: NamedArrays,
+    theta0: object,
+) -> Iterator[_Snapshot]:
     values: dict[str, Any] = {}  # in the order that a step works them out
 
     def noting_rule(s: Step) -> Update:
@@ -112,35 +129,33 @@ def _moments(
     for chunk in (stretch for each in chunks for stretch in each.dense_stretches()):
         if batch is None:
             start = first_weights(theta0, chunk.features.shape[1])
-            batch = (learner.own_engine or NumpyEngine()).start(
-                replace(learner, rule=noting_rule), cell, start
-            )
+            check_memory(learner, {name: each[0] for name, each in cell.items()}, len(start))
+            engine = learner.own_engine or NumpyEngine(is_batched=False)
+            batch = engine.start(replace(learner, rule=noting_rule), cell, start)
+        prepared.check_samples(chunk)
         batch.feed(chunk)
         for i in range(len(chunk)):
             steps += 1
             if batch.solves_to_report and steps.bit_count() > 1 and i < len(chunk) - 1:
                 batch.learn(i, i + 1)
                 continue
-            inputs = batch.inputs(i) if isinstance(batch, NumpyBatch) else ()
+            inputs = batch.inputs(i) if isinstance(batch, NumpyBatch) else None
             with blame_rule(learner):
                 weights = batch.advance(i, i + 1)
             if isinstance(batch, NumpyBatch):
-                state = batch.inputs(i)[-1]
+                state = batch.inputs(i).state
                 values |= {variable.name: state[variable.name] for variable in learner.variables}
             norms = {name: float(np.abs(x).max()) for name, x in (values | {"theta": weights}).items()}
-            yield _Moment(steps, norms, inputs)
+            yield _Snapshot(steps, norms, inputs)
 
 
-def _cause(learner: Learner, name: str, moment: _Moment) -> str:
+def _cause(learner: Learner, name: str, snapshot: _Snapshot) -> str:
     """Name the operation in the user's code that made the value stop being finite, if there is one."""
-    if not (learner.has_users_code and moment.inputs):
+    if not (learner.has_users_code and snapshot.inputs):
         return ""
-    watch = Watch(LearnerReach(learner).files)
-    with np.errstate(all="ignore"):
-        watch.try_step(learner, *moment.inputs)
-    operation = watch.origins.get(name) or watch.origins.get("_y")
-    while operation and (sources := [each for each in operation.sources if not each.is_finite]):
-        operation = sources[0]
-    if operation and operation.place and not operation.is_finite:
-        return f": {operation.name} makes it so at {operation.place}"
-    return ""
+    try:
+        with quietly():
+            causes = probe_step(learner, snapshot.inputs.as_written(learner, 0), [])
+    except Exception as error:
+        return f": {describe_in_rule(error, learner)}" if is_divergence(error) else ""
+    return f": {cause}" if (cause := causes.get(name) or causes["_y"]) else ""

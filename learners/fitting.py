@@ -21,17 +21,29 @@ def fit(
     engine: str = "auto",
     **parameters: float | str,
 ) -> np.ndarray:
-    """Return the weights that one configuration reports after all of `data`. θ₀ is 0 by default."""
+    """Run one configuration of a learner on the given steps.
+
+    Args:
+        learner: A built-in's name, a `Learner`, or a reference such as `./my_rule.py:MY_TDRC`.
+        data: The steps to learn from, in order.
+        theta0: The first weights, which are 0 by default.
+        engine: `auto` compiles the rule if it can, and `numpy` never does.
+        **parameters: The learner's parameters, as in `alpha=0.1, lambda_=0.5`.
+
+    Returns:
+        The weights that the learner reports after the last step. If it diverges, they may be NaN.
+    """
     learner = find_learner(learner)[0]
     if not isinstance(data, Transitions):
         raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
     cell, features = single_cell(learner, with_constants(learner, parameters, [data])), data.features.shape[1]
     start = first_weights(theta0, features)
     prepared = prepare(learner, engine)
-    prepared.notify_if_slow()
-    batch = prepared.start(cell, start, sparse=data.is_sparse)
-    for chunk in data.chunks():
-        batch.feed(chunk)
-        batch.learn(0, len(chunk))
-    with notice_scope():
+    prepared.check_samples(data)
+    with notice_scope(), prepared.guarded():
+        prepared.notify_if_slow()
+        batch = prepared.start(cell, start, sparse=data.is_sparse)
+        for chunk in data.chunks():
+            batch.feed(chunk)
+            batch.learn(0, len(chunk))
         return np.array(batch.advance(0, 0)[0])

@@ -12,11 +12,7 @@ from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.learners.rule import KAPPA
 
 
-def built_in_identity(learner: Learner) -> str:
-    return learner.name + (f"@{learner.version}" if learner.version > 1 else "")
-
-
-def own_identity(learner: Learner, is_traced: bool) -> str:
+def identify(learner: Learner, is_traced: bool) -> str:
     """Return a digest of what a user's learner computes.
 
     If that cannot be established, the digest is random, so that no stored cell matches it.

@@ -21,6 +21,7 @@ from gtdsweep.learners.rule import (
     NU,
     RESERVED_NAMES,
     THETA0,
+    Along,
     Matrix,
     Quantity,
     Rule,
@@ -57,7 +58,17 @@ class Learner:
     Every learner takes `alpha`, `lambda` and `decay`, unless they are listed in `without`. A `prox` adds
     `eta`, `accelerated` puts `nu` in place of `decay`, and `averaged` adds `average`.
 
-    A learner that does not advance by calling its rule at each step brings its `own_engine`.
+    Args:
+        name: What tables and figures call it.
+        rule: A function from a `Step` to an `Update`.
+        variables: Each `Scalar`, `Vector` and `Matrix` that the rule keeps between steps.
+        parameters: Each further `Parameter` that the rule reads.
+        prox: A function of θ + αΔ and αη that gives the next θ, such as `soft_threshold`.
+        accelerated: Whether to use the accelerated scheme.
+        averaged: Whether to report the α-weighted mean of the iterates.
+        double_sampling: Whether the rule reads a second, independent successor.
+        without: Those of `alpha`, `lambda` and `decay` that it lacks.
+        claims: `"on-policy only"`, `"off-policy"` or `"convergent off-policy"`, which `check` then tests.
     """
 
     name: str
@@ -73,7 +84,7 @@ class Learner:
     claims: str | None = None  # one of CLAIMS
     family: str = ""  # of a built-in: one of FAMILIES
     scheme: Scheme = SGD
-    own_engine: "Engine | None" = None
+    own_engine: "Engine | None" = None  # of a learner that does not advance by calling its rule
     version: int = 1  # of a built-in: raise it with any change that alters its results beyond rounding
 
     def __post_init__(self) -> None:
@@ -83,7 +94,7 @@ class Learner:
         return f"<Learner {self.name!r}: parameters {', '.join(each.name for each in self.all_parameters)}>"
 
     def variant(self, name: str, **changes: Any) -> "Learner":
-        """Return a copy with some fields changed. A new rule inherits no claim and no engine."""
+        """Return a copy under a new name, with some keywords changed. A new rule inherits no claim."""
         if "rule" in changes:
             changes = {"claims": None, "own_engine": None} | changes
         return replace(self, name=name, **changes)
@@ -105,13 +116,18 @@ class Learner:
 
     @property
     def summary(self) -> str:
-        extras = ["Accelerated."] * self.accelerated + ["Soft-thresholded."] * (self.prox is not None)
-        return " ".join([(self.rule.__doc__ or "").strip().partition("\n")[0], *extras])
+        summary = (self.rule.__doc__ or "").strip().partition("\n")[0]
+        if self.accelerated:
+            summary += " Accelerated."
+        return f"{summary} Soft-thresholded." if self.prox else summary
 
     @cached_property
     def all_parameters(self) -> tuple[Parameter, ...]:
         standard = [ALPHA, LAMBDA, NU if self.accelerated else DECAY]
-        standard += [ETA] * (self.prox is not None) + [AVERAGE] * self.averaged
+        if self.prox:
+            standard.append(ETA)
+        if self.averaged:
+            standard.append(AVERAGE)
         named = {p.name: p for p in (*standard, *self.parameters) if p.name not in self.without}
         return tuple(named[name] for name in dict.fromkeys([*_USUAL_ORDER, *named]) if name in named)
 
@@ -119,12 +135,20 @@ class Learner:
     def all_variables(self) -> tuple[Variable, ...]:
         """The rule's variables and the recipe's, whose names start with an underscore."""
         own: list[Variable] = [Vector("_y"), Vector("_e", episodic=True)]
-        own += [Vector("_nu_z")] * self.accelerated + [Vector("_sum"), Scalar("_mass")] * self.averaged
+        if self.accelerated:
+            own.append(Vector("_nu_z"))
+        if self.averaged:
+            own += [Vector("_sum"), Scalar("_mass")]
         weights = ["_y", *(variable.name for variable in self.variables if isinstance(variable, Vector))]
         memory = (
             replace(slot, name=_slot_name(slot, name)) for name in weights for slot in self.scheme.memory
         )
         return (*own, *dict.fromkeys(memory), *self.variables)
+
+    @cached_property
+    def ndims(self) -> dict[str, int]:
+        """The number of axes that each variable has."""
+        return {variable.name: variable.ndim for variable in self.all_variables}
 
     def initial(self, variable: Variable, parameters: Quantities, theta0: np.ndarray) -> np.ndarray:
         """Return a variable's first value, with a row for each cell."""
@@ -140,11 +164,18 @@ class Learner:
         """Return the state after one step."""
         s = self._step(sample, {**_NEUTRAL, **parameters}, state)
         update = self.rule(StepWithoutAlpha(**vars(s)) if self.scheme.is_adaptive else s)
-        self._check_update(update)
-        new = {**state, **update.next_values, "_e": s.e}
-        for name, along in update.directions.items():
-            size = replace(along, step=s).size  # the rule's own step may have no α
-            new[name] = state[name] + self._move(s, name, size, along.direction, new)[1]
+        if not isinstance(update, Update):
+            raise InputError(f"A rule must return Update(direction, ...), not {type(update).__name__}.")
+        new = {**state, "_e": s.e}
+        for name, value in update.variables.items():
+            if name not in state or name[0] == "_":
+                raise self._undeclared(name)
+            if isinstance(value, Along):
+                if self.ndims[name] != 1:
+                    raise InputError(f"Only a Vector can move along a direction. Give {name!r} a value.")
+                size = s.kappa * s.alpha if KAPPA.name in vars(s) else s.alpha
+                value = state[name] + self._move(s, name, size, value.direction, new)[1]
+            new[name] = value
         size, change = self._move(s, "_y", s.alpha, update.direction, new)
         y = new["_y"] = self.prox(s.theta + change, size * s.eta) if self.prox else s.theta + change
         if self.accelerated:
@@ -183,24 +214,14 @@ class Learner:
             delta=s.td_error(theta),
             c=s.gamma * (1 - s.lambda_ * (1 - sample["truncated"])),
         )
-        for value in (s.alpha, s.theta, s.e):  # the recipe uses these again after the rule
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+        for vector in (s.theta, s.e):  # the recipe uses these again after the rule
+            vector.setflags(write=False)
         return s
 
-    def _check_update(self, update: object) -> None:
-        if not isinstance(update, Update):
-            raise InputError(f"A rule must return Update(direction, ...), not {type(update).__name__}.")
+    def _undeclared(self, name: str) -> InputError:
         declared = [variable.name for variable in self.variables]
-        for name in (*update.next_values, *update.directions):
-            if name not in declared:
-                raise InputError(
-                    f"The rule updates {name!r}, which is not among its variables. "
-                    + (suggest(name, declared) if declared else f"Add variables=[Vector({name!r})].")
-                )
-        for variable in self.variables:
-            if variable.name in update.directions and not isinstance(variable, Vector):
-                raise InputError(f"Only a Vector can move along a direction. Give {variable.name!r} a value.")
+        advice = suggest(name, declared) if declared else f"Add variables=[Vector({name!r})]."
+        return InputError(f"The rule updates {name!r}, which is not among its variables. {advice}")
 
     def _check_declarations(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip() and callable(self.rule)):
@@ -227,7 +248,9 @@ class Learner:
         for name in names:
             if not name.isidentifier() or name.startswith("_"):
                 raise InputError(f"{name!r} must start with a letter and hold only letters, digits and _.")
-            if name in RESERVED_NAMES or names.count(name) > 1:
+            if name in RESERVED_NAMES:
+                raise InputError(f"{name!r} is taken by the step's own s.{name}. Rename it, as in my_{name}.")
+            if names.count(name) > 1:
                 raise InputError(f"{name!r} is taken. Choose another name.")
         for parameter in self.parameters:
             if parameter.name != canonical_name(parameter.name):

@@ -12,13 +12,12 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.user_code.blame import describe
-from gtdsweep.learners.catalogue import is_built_in
 from gtdsweep.learners.engines.batch import NamedArrays, count_cells
-from gtdsweep.learners.engines.trial.rehearsal import rehearse
-from gtdsweep.learners.engines.trial.scenes import ordinary_scene
 from gtdsweep.learners.learner import ADAPTIVE, MATRIX, Learner
+from gtdsweep.learners.reach import OutsideState, refusing_outside_state
 from gtdsweep.learners.rule import ReadsAlpha
 from gtdsweep.learners.schemes import BETA1, BETA2, OPTIMIZER, SCHEME_PARAMETERS, SCHEMES, SGD
+from gtdsweep.learners.trial import first_steps, quietly
 
 _OTHERS = "Leave it out, or use a learner that takes one, such as td, tdc or gtd2."
 _WRITE_DIRECTIONS = (
@@ -41,10 +40,11 @@ def why_no_scheme(learner: Learner) -> str | None:
         return f"It solves for its weights, and takes no steps along a direction. {_OTHERS}"
     if learner.family in (ADAPTIVE, MATRIX) or learner.own_engine or learner.scheme != SGD:
         return f"It scales its steps in its own way. {_OTHERS}"
-    if not is_built_in(learner):
-        rehearse(learner)
     try:
-        ordinary_scene(_copy(learner, "adagrad"))
+        with refusing_outside_state(learner), quietly():
+            first_steps(_copy(learner, "adagrad"))
+    except OutsideState:
+        raise
     except ReadsAlpha:
         return f"Its update has α inside it, so it gives no direction for a scheme to scale. {_OTHERS}"
     except InputError as error:

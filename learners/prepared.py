@@ -1,6 +1,7 @@
 """A learner that has been tried and is ready to run: its engine, its identity, its costs and its batches."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from statistics import fmean
@@ -11,20 +12,20 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.notices import notify
 from gtdsweep.core.processes.machine import spare_address_space, usable_memory
-from gtdsweep.core.user_code.blame import describe
+from gtdsweep.core.transitions import FIELDS, Transitions, lacking_field
 from gtdsweep.learners.catalogue import is_built_in
-from gtdsweep.learners.engines.batch import Batch, NamedArrays, sample_names
+from gtdsweep.learners.engines.batch import Batch, NamedArrays
 from gtdsweep.learners.engines.compiled.engine import CompiledEngine
-from gtdsweep.learners.engines.compiled.program import trace
 from gtdsweep.learners.engines.densified import DensifiedBatch
 from gtdsweep.learners.engines.engine import Cost, Engine
-from gtdsweep.learners.engines.numpy_engine import NumpyEngine
+from gtdsweep.learners.engines.numpy_engine import NumpyEngine, unbatched_notice
 from gtdsweep.learners.engines.sparse.engine import SparseEngine
-from gtdsweep.learners.engines.trial.rehearsal import rehearse
-from gtdsweep.learners.identity import built_in_identity, own_identity
+from gtdsweep.learners.identity import identify
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.optimizer import split_by_scheme, under_each_scheme, under_scheme
+from gtdsweep.learners.reach import refusing_outside_state
 from gtdsweep.learners.schemes import Scheme
+from gtdsweep.learners.trial import Trial, try_rule
 
 ENGINES = ("auto", "numba", "numpy")
 
@@ -39,9 +40,8 @@ class PreparedLearner:
     """It keeps the programs and loops that are made for it. A pickled copy makes its own."""
 
     learner: Learner
-    built_in_identity: str | None
-    fields: frozenset[str]  # of a step, which the rule is known to read
-    why_not_compiled: str | None
+    is_built_in: bool
+    trial: Trial
     requested_engine: str = "auto"
     sparse_engine: SparseEngine = field(default_factory=SparseEngine)
     _compiled_engine: CompiledEngine = field(default_factory=CompiledEngine)
@@ -52,13 +52,20 @@ class PreparedLearner:
         return self.learner.name
 
     @property
-    def is_built_in(self) -> bool:
-        return self.built_in_identity is not None
+    def fields(self) -> frozenset[str]:
+        """The values of a step that the rule is known to read, by their names on `s`."""
+        return self.trial.fields
+
+    @property
+    def why_not_compiled(self) -> str | None:
+        return self.trial.why_not_compiled
 
     @cached_property
     def identity(self) -> str:
         """A built-in's name and version, or a digest of what any other learner computes."""
-        return self.built_in_identity or own_identity(self.learner, is_traced=not self.why_not_compiled)
+        if self.is_built_in:
+            return self.name + (f"@{self.learner.version}" if self.learner.version > 1 else "")
+        return identify(self.learner, is_traced=not self.why_not_compiled)
 
     @property
     def engine(self) -> str:
@@ -83,10 +90,25 @@ class PreparedLearner:
 
     def notify_if_slow(self) -> None:
         """Say why the rule runs more slowly than its user would expect, if it does."""
-        is_expected = self.requested_engine == "numpy" or bool(self.learner.own_engine)
-        is_expected = is_expected or (self.requested_engine == "auto" and self.learner.has_matrices)
-        if self.why_not_compiled and not is_expected:
+        if self.engine == "numba" or self.learner.own_engine:
+            return
+        if self.trial.why_not_batched:
+            notify(unbatched_notice(self.learner, self.trial.why_not_batched))
+        elif self.requested_engine == "numba" or (
+            self.requested_engine == "auto" and not self.learner.has_matrices
+        ):
             notify(f"{self.name} runs on the slower NumPy engine. {self.why_not_compiled}")
+
+    def check_samples(self, steps: Transitions) -> None:
+        """Refuse steps that lack a value that the rule reads."""
+        needed = self.fields | ({"second_next_phi"} if self.learner.double_sampling else set())
+        for name, each in FIELDS.items():
+            if each.name in needed and getattr(steps, name) is None:
+                raise lacking_field(self.name, each.name)
+
+    def guarded(self) -> AbstractContextManager[object]:
+        """Return a context for its batches to run in. A trial cannot take every path that a long run may."""
+        return refusing_outside_state(self.learner) if self.engine == "numpy" else nullcontext()
 
     def why_dense(self, parameters: NamedArrays) -> str | None:
         """Return why sparse steps cost these cells of one scheme as much as dense ones, if they do."""
@@ -139,7 +161,9 @@ class PreparedLearner:
 
     @property
     def dense_engine(self) -> Engine:
-        return self.learner.own_engine or (self._compiled_engine if self.engine == "numba" else NumpyEngine())
+        if self.engine == "numba":
+            return self._compiled_engine
+        return self.learner.own_engine or NumpyEngine(is_batched=not self.trial.why_not_batched)
 
     def _under_scheme(self, parameters: NamedArrays) -> tuple[Learner, NamedArrays]:
         """Each scheme has one learner, by which the engines find its loops."""
@@ -147,8 +171,7 @@ class PreparedLearner:
         return self._by_scheme.setdefault(learner.scheme, learner), values
 
     def __reduce__(self) -> tuple[Any, ...]:
-        facts = self.learner, self.built_in_identity, self.fields, self.why_not_compiled
-        return PreparedLearner, (*facts, self.requested_engine)
+        return PreparedLearner, (self.learner, self.is_built_in, self.trial, self.requested_engine)
 
 
 def check_memory(learner: Learner, largest: Mapping[str, float], features: int, workers: int = 1) -> None:
@@ -168,21 +191,9 @@ def check_memory(learner: Learner, largest: Mapping[str, float], features: int, 
 
 
 def _prepare(learner: Learner) -> PreparedLearner:
-    identity = built_in_identity(learner) if is_built_in(learner) else None
-    if not (identity or learner.own_engine):
-        rehearse(learner)
-    return PreparedLearner(learner, identity, frozenset(sample_names(learner)), _why_not_compiled(learner))
+    with refusing_outside_state(learner) as has_effects:
+        trial = try_rule(learner, has_effects=has_effects)
+    return PreparedLearner(learner, is_built_in(learner), trial)
 
 
 _prepare_built_in = cache(_prepare)  # a built-in never changes
-
-
-def _why_not_compiled(learner: Learner) -> str | None:
-    if learner.own_engine:
-        return "It has an engine of its own."
-    try:
-        for traceless in (False, True):
-            trace(learner, traceless=traceless)
-    except (Exception, SystemExit) as error:  # it works on NumPy, so this is the compiler's limit
-        return describe(error, inside=learner.rule)
-    return None

@@ -1,21 +1,23 @@
 """The parts that an update rule is written with.
 
-A rule is a pure function from a `Step` to an `Update`, in plain NumPy arithmetic. The NumPy engine calls
-it on arrays with a row for each cell; the compiled engine calls it once, on symbols, and writes a loop.
+A rule is a pure function from a `Step` to an `Update`, in ordinary NumPy on one cell. The engines call it on
+stand-ins, which do its operations for many cells at once or record them for a compiled loop.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import singledispatch
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.parameters import Parameter
+from gtdsweep.core.transitions import SECOND_SAMPLE, STEP_NUMBERS, STEP_VECTORS, lacking_field
+from gtdsweep.learners.engines.per_cell import for_each_cell
 
-Quantity = Any  # a number or a vector: an array on NumPy, a symbol when compiling
+Quantity = Any  # a number, a vector or a matrix, or an engine's stand-in for one
 
 ALPHA = Parameter("alpha", low=0, open_low=True)
 KAPPA = Parameter("kappa", default=1.0, low=0, open_low=True)
@@ -25,26 +27,27 @@ LAMBDA = Parameter("lambda", default=0.0, low=0, high=1)
 DECAY = Parameter("decay", default=0.0, low=0)
 AVERAGE = Parameter("average", default=True)
 
-# No parameter or variable may have one of these names. Never add to them, since users' rules would break.
-RESERVED_NAMES = frozenset({
-    "phi", "next_phi", "difference", "reward", "gamma", "rho", "second_next_phi", "second_rho", "k",
-    "lambda_", "theta", "e", "delta", "c", "age", "continues", "truncated", "td_error",
-})  # fmt: skip
-PROBABILITIES = ("pi", "mu")
+# No parameter or variable may have one of these names.
+RESERVED_NAMES = frozenset(
+    {*STEP_NUMBERS, *STEP_VECTORS, "lambda_", "theta", "e", "delta", "c", "td_error", "along"}
+)
 THETA0 = "theta0"
-
-
-class ReadsProbability(AttributeError):
-    """A rule read π or μ, which a step has only for a rule that is known to need them."""
 
 
 @dataclass(frozen=True)
 class Variable:
-    """Something that a rule keeps between steps. An `episodic` one becomes 0 when an episode ends."""
+    """Something that a rule keeps between steps. The rule reads it as `s.NAME`, and sets it in its `Update`.
+
+    Args:
+        name: Its name on the step.
+        initial: Its first value.
+        episodic: Whether it starts every episode at 0, as a trace should.
+    """
 
     name: str
     initial: float | str = 0.0
     episodic: bool = False
+    ndim: ClassVar[int]
 
     @property
     def first(self) -> float | str:
@@ -53,54 +56,64 @@ class Variable:
 
 
 class Scalar(Variable):
-    """A variable that holds one number."""
+    """A variable that holds one number, as in `Scalar("f", initial=1)`."""
+
+    ndim = 0
 
 
 class Vector(Variable):
     """A variable that holds a number for each feature. With `initial="theta0"` it starts as θ does."""
 
+    ndim = 1
+
 
 class Matrix(Variable):
     """A square matrix that starts as `initial` times the identity. A rule with one runs on NumPy only."""
 
+    ndim = 2
+
 
 class Step(SimpleNamespace):
-    """What a rule can read: the names below, its parameters, and its variables as they were before.
+    """What a rule reads: one step of one run. Numbers are scalars, and vectors have the shape (features,).
 
-    A rule's own parameter or variable hides any attribute of the same name that is not in `RESERVED_NAMES`.
+    Each of the learner's parameters is an attribute too, and so is each variable, as it was before the step.
+
+    Attributes:
+        phi: The features φ.
+        next_phi: The next features φ′, which are 0 on a terminated step.
+        difference: φ − γφ′.
+        reward: The reward r.
+        gamma: The discount γ.
+        rho: The importance weight ρ.
+        pi: The target policy's probability of the action taken, where actions are discrete.
+        mu: The behaviour policy's probability of that action.
+        terminated: 1 if the step ends in a terminal state, and otherwise 0.
+        truncated: 1 if the episode is cut short after this step, and otherwise 0.
+        second_next_phi: An independent second successor's features, with `double_sampling=True`.
+        second_rho: That successor's importance weight.
+        k: The step's number 1, 2, …, across episodes.
+        alpha: This step's size, after any decay.
+        lambda_: The trace's decay λ.
+        theta: The weights θ before the step.
+        e: The trace ρ(γλe + φ), with this step in it.
+        delta: The TD error δ at `theta`.
+        c: γ(1 − λ), or γ on a truncated step.
     """
 
-    phi: Quantity
-    next_phi: Quantity  # 0 after a terminated step
-    difference: Quantity  # φ − γφ′, worked out once for all cells
-    reward: Quantity
-    gamma: Quantity
-    rho: Quantity
-    terminated: Quantity  # 1 if this step ends in a terminal state, and otherwise 0
-    pi: Quantity  # the target's probability of the action taken
-    mu: Quantity  # the behaviour's
-    second_next_phi: Quantity  # these two with `double_sampling` only
-    second_rho: Quantity
-    k: Quantity  # 1, 2, …, across episodes
-    alpha: Quantity  # this step's size, after any decay
-    lambda_: Quantity
-    theta: Quantity
-    e: Quantity  # the trace ρ(γλe + φ), this step included
-    delta: Quantity
-    c: Quantity  # γ(1 − λ), or γ on a truncated step
-
     def td_error(self, theta: Quantity) -> Quantity:
+        """Return the TD error of this step at other weights."""
         return self.reward - dot(theta, self.difference)
 
     def along(self, direction: Quantity) -> "Along":
-        """Mark a direction for auxiliary weights, as in `Update(direction, w=s.along(w_direction))`."""
-        return Along(self, direction)
+        """Mark a direction for a `Vector`, as in `Update(direction, w=s.along(w_direction))`.
+
+        The vector moves with the step size κα, or α if the learner has no `KAPPA`.
+        """
+        return Along(direction)
 
     def __getattr__(self, name: str) -> Quantity:
-        if name in PROBABILITIES:
-            raise ReadsProbability(
-                f"s.{name} is there only for a rule that reads it at every step, before any if."
-            )
+        if name in {*STEP_NUMBERS, *STEP_VECTORS} - SECOND_SAMPLE:  # no default may stand in for it unnoticed
+            raise lacking_field("It", name)
         raise AttributeError(f"a step has no {name!r}. {suggest(name, vars(self))}")
 
     def __setattr__(self, name: str, value: Quantity) -> None:
@@ -121,47 +134,40 @@ class StepWithoutAlpha(Step):
 
 @dataclass(frozen=True, eq=False)
 class Along:
-    """A direction for auxiliary weights. Their step is κ times θ's, or the same if the learner has no κ."""
+    """A direction for auxiliary weights, which the step scheme applies."""
 
-    step: Step
     direction: Quantity
-
-    @property
-    def size(self) -> Quantity:
-        return self.step.kappa * self.step.alpha if "kappa" in vars(self.step) else self.step.alpha
 
 
 class Update:
-    """What a rule returns: the direction Δ for θ, and a keyword for each variable that changes.
+    """What a rule returns.
 
-    A keyword gives either the variable's next value, or `s.along(direction)` for the step scheme to apply.
+    A rule that builds on another can pass its result on, as in `Update(2 * u.direction, **u.variables)`.
+
+    Args:
+        direction: The direction Δ for θ, which the plain step applies as θ += αΔ.
+        **variables: For each variable that changes, its next value or `s.along(direction)`.
     """
 
     def __init__(self, direction: Quantity, /, **variables: Quantity) -> None:
-        self.direction = direction
-        self.directions = {name: each for name, each in variables.items() if isinstance(each, Along)}
-        self.next_values = {name: each for name, each in variables.items() if not isinstance(each, Along)}
-
-    @property
-    def variables(self) -> dict[str, Quantity]:
-        """The next values, for a rule that builds on another's update. Directions become plain steps."""
-        while self.directions:
-            name, along = self.directions.popitem()
-            self.next_values[name] = getattr(along.step, name) + along.size * along.direction
-        return self.next_values
+        self.direction, self.variables = direction, variables
 
 
 Rule = Callable[[Step], Update]
 
 
 def dot(a: Quantity, b: Quantity) -> Quantity:
-    """Return the inner product of two vectors, separately for each cell."""
-    # Unlike BLAS, a sum along the last axis rounds alike for any number of cells.
-    return np.sum(a * b, axis=-1, keepdims=True)
+    """Return the inner product of two vectors, as `a @ b` does."""
+    # Unlike BLAS, a sum along the last axis rounds alike for one cell and for rows of them.
+    product = a * b
+    has_rows: Any = getattr(product, "ndim", 1) > 1
+    total = np.add.reduce(product, axis=-1, keepdims=has_rows)
+    # NumPy rounds a scalar's powers otherwise than an array's, and stored cells have the array's.
+    return for_each_cell(total) if type(total) is np.float64 else total
 
 
 def outer(a: Quantity, b: Quantity) -> Quantity:
-    """Return the matrix abᵀ, separately for each cell."""
+    """Return the matrix abᵀ, as `np.outer` does."""
     return a[..., :, None] * b[..., None, :]
 
 

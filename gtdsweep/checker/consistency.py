@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gtdsweep.checker.subject import Subject, Verdict, split
-from gtdsweep.core.transitions import Transitions
+from gtdsweep.core.transitions import FIELDS, Transitions
 from gtdsweep.learners import diagnose
-from gtdsweep.learners.engines.trial.mixing import MIXING_ADVICE
 
 _ROUNDING = 1e-8
 
@@ -37,7 +36,7 @@ def batching_changes_nothing(subject: Subject) -> Verdict:
             )
             if not np.array_equal(alone[-1, 0], together[row], equal_nan=True):
                 fault = f"On {engine}, a cell changes with the cells beside it."
-                return Verdict("fail", f"{fault} {MIXING_ADVICE}")
+                return Verdict("fail", f"{fault} Look for state outside the rule.")
     return Verdict("pass", "A cell is the same to the bit alone and among others.")
 
 
@@ -85,7 +84,7 @@ def _unpaid(data: Transitions) -> Transitions:
 
 
 def _using(data: Transitions, columns: np.ndarray) -> Transitions:
-    names = ("features", "next_features", "second_next_features")
+    names = (name for name in data.arrays() if FIELDS[name].is_vector)
     return replace(data, **{name: getattr(data, name) * columns for name in names})
 
 

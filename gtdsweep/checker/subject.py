@@ -10,8 +10,8 @@ import numpy as np
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners import Learner
 from gtdsweep.learners.engines.batch import NamedArrays
-from gtdsweep.learners.engines.trial.scenes import varied
 from gtdsweep.learners.prepared import PreparedLearner
+from gtdsweep.learners.trial import varied
 
 
 class Verdict(NamedTuple):

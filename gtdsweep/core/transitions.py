@@ -1,45 +1,74 @@
 """Samples, which are all that problems and learners have in common."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Annotated, Any
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, as_csr, concatenate, entry_rows, is_sparse, most_active
 
-_FEATURES = ("features", "next_features", "second_next_features")
 _CHUNK_VALUES = 2**18  # 2 MB in each array of features
+
+
+@dataclass(frozen=True)
+class Field:
+    """One of a step's values. The fields of `Transitions` are the table of them, which all engines follow."""
+
+    name: str | None  # on a rule's step `s`, if a rule can read it
+    check: tuple[str, Callable[[np.ndarray], np.ndarray]] | None = None  # what it must be, and the test
+    default: float | None = None
+    needs: str | None = None  # the field without which it is absent, which may be itself
+    is_vector: bool = False
+    zeroed_by: str | None = None  # the flag that makes it 0
+
+
+_FLAG = "true or false", lambda x: (x == 0) | (x == 1)
+_WEIGHT = "0 or more", lambda x: x >= 0
+_SHARE = "from 0 to 1", lambda x: (x >= 0) & (x <= 1 + 1e-6)  # rounding may take a sum past 1
+_CHANCE = "above 0 and at most 1", lambda x: (x > 0) & (x <= 1 + 1e-6)
+_SECOND = "second_next_features"
+_vector = partial(Field, is_vector=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Transitions:
-    """Consecutive steps, one to a row. Fields take any array-like and hold NumPy arrays.
+    """Consecutive steps, one to a row, which `fit` learns from.
 
-    If any of the features are a SciPy sparse matrix, all of them are held as a `csr_array`.
+    Each field takes any array-like, and holds a NumPy array. If any of the features are a SciPy sparse
+    matrix, all of them are held as a `csr_array`. `len` counts the steps, and a slice takes some of them.
 
-    `rho` is target(a|s) / behaviour(a|s). `pi` and `mu` are those two probabilities, which only some learners
-    need. If `rho` is left out it is their ratio, or 1 without them; `rho=None` is always 1.
-
-    After a `terminated` step the next features count as 0; after a `truncated` one they are kept. Both end
-    the episode. The `second_` fields are a second, independent successor of the same state, which only
-    `rg-double` needs.
+    Args:
+        features: The features φ, as steps × features.
+        rewards: Each step's reward.
+        next_features: The next features φ′, as steps × features.
+        gamma: The discount, which is one number from 0 to 1.
+        rho: The importance weights. By default they are `pi / mu`, or 1 without those.
+        terminated: Whether each step ends in a terminal state. φ′ then counts as 0, whatever is given.
+        truncated: Whether the episode was cut short there, so that φ′ is kept. Either end clears the trace.
+        second_next_features: A second, independent successor of each state, for `rg-double`.
+        second_rho: That successor's importance weights.
+        second_terminated: Whether that successor is terminal.
+        pi: The target's probability of each action taken, for `tb`, `abtd` and rules that read it.
+        mu: The behaviour's probability of that action. Give both `pi` and `mu`, or neither.
     """
 
-    features: Any
-    rewards: Any
-    next_features: Any
-    gamma: float
-    rho: Any = ...
-    terminated: Any = None
-    truncated: Any = None
-    second_next_features: Any = None
-    second_rho: Any = None
-    second_terminated: Any = None
-    pi: Any = None
-    mu: Any = None
+    features: Annotated[Any, _vector("phi")]
+    rewards: Annotated[Any, Field("reward")]
+    next_features: Annotated[Any, _vector("next_phi", zeroed_by="terminated")]
+    gamma: Annotated[float, Field("gamma")]
+    rho: Annotated[Any, Field("rho", _WEIGHT, default=1)] = None
+    terminated: Annotated[Any, Field("terminated", _FLAG, default=0)] = None
+    truncated: Annotated[Any, Field("truncated", _FLAG, default=0)] = None
+    second_next_features: Annotated[
+        Any, _vector("second_next_phi", needs=_SECOND, zeroed_by="second_terminated")
+    ] = None
+    second_rho: Annotated[Any, Field("second_rho", _WEIGHT, default=1, needs=_SECOND)] = None
+    second_terminated: Annotated[Any, Field(None, _FLAG, default=0, needs=_SECOND)] = None
+    pi: Annotated[Any, Field("pi", _SHARE, needs="pi")] = None
+    mu: Annotated[Any, Field("mu", _CHANCE, needs="pi")] = None
 
     def __post_init__(self) -> None:
         shape = (self.features if is_sparse(self.features) else as_numbers("features", self.features)).shape
@@ -47,41 +76,26 @@ class Transitions:
             raise InputError(f"features must have the shape (steps, features), not {shape}.")
         if (gamma := as_numbers("gamma", self.gamma)).ndim or not 0 <= gamma <= 1:
             raise InputError(f"gamma must be from 0 to 1, not {self.gamma}.")
-        object.__setattr__(self, "gamma", float(gamma))
-        if self.second_next_features is None:  # the rest of a second sample means nothing without it
-            object.__setattr__(self, "second_rho", None)
-            object.__setattr__(self, "second_terminated", None)
-        settle_features = self._settle_sparse if self.is_sparse else self._settle
-        settle_features("features", shape)
-        self._settle("rewards", shape[:1])
-        self._settle("truncated", shape[:1], default=False)
-        if self.pi is not None or self.mu is not None:
-            self._settle_probabilities(shape[:1])
-        if self.rho is ...:
-            object.__setattr__(self, "rho", None if self.pi is None else self.pi / self.mu)
-        for prefix in ("",) if self.second_next_features is None else ("", "second_"):
-            self._settle(f"{prefix}rho", shape[:1], default=1.0)
-            self._settle(f"{prefix}terminated", shape[:1], default=False)
-            settle_features(f"{prefix}next_features", shape, zeroed=getattr(self, f"{prefix}terminated"))
-
-    def _settle_probabilities(self, shape: tuple[int, ...]) -> None:
-        if self.pi is None or self.mu is None:
+        if (self.pi is None) != (self.mu is None):
             raise InputError("Give both pi and mu, or neither.")
-        for name, span in (("pi", "from 0 to 1"), ("mu", "above 0 and at most 1")):
-            self._settle(name, shape)
-            values = getattr(self, name)
-            too_small = values < 0 if name == "pi" else values <= 0
-            if (outside := too_small | (values > 1 + 1e-6)).any():  # rounding may take a sum past 1
-                step = np.argmax(outside)
-                raise InputError(
-                    f"{name} is the probability of the action taken, so it must be {span}, "
-                    f"but it is {values[step]:g} at step {step}."
-                )
+        values, is_ratio = vars(self), self.rho is None and self.pi is not None
+        values["gamma"] = float(gamma)
+        settle_vectors = self._settled_sparse if self.is_sparse else self._settled
+        for name, field in _ROWS.items():
+            if field.needs and values[field.needs] is None:
+                values[name] = None
+            elif field.is_vector:
+                values[name] = settle_vectors(name, shape, field.zeroed_by and values[field.zeroed_by])
+            else:
+                values[name] = self._settled(name, shape[:1])
+        if is_ratio:
+            values["rho"] = self.pi / self.mu
+            self._settled("rho", shape[:1])
 
-    def _settle(self, name: str, shape: tuple[int, ...], default: Any = None, zeroed: Any = None) -> None:
-        given = getattr(self, name)
-        if given is None and default is not None:
-            given = np.full(shape, default)
+    def _settled(self, name: str, shape: tuple[int, ...], zeroed: Any = None) -> np.ndarray:
+        field, given = FIELDS[name], getattr(self, name)
+        if given is None and field.default is not None:
+            given = np.full(shape, field.default)
         array = as_numbers(name, given)
         if array.shape != shape:
             raise InputError(f"{name} must have the shape {shape}, not {array.shape}.")
@@ -90,15 +104,12 @@ class Transitions:
             array[zeroed] = 0
         if not np.isfinite(array).all():
             raise InputError(f"{name} is not finite at step {np.argwhere(~np.isfinite(array))[0, 0]}.")
-        if name.endswith("rho") and (array < 0).any():
-            raise InputError(f"{name} is negative at step {np.argmax(array < 0)}.")
-        if default is False:
-            if (neither := (array != 0) & (array != 1)).any():
-                raise InputError(f"{name} is neither true nor false at step {np.argmax(neither)}.")
-            array = array.astype(bool)
-        object.__setattr__(self, name, array)
+        if field.check and not (is_allowed := field.check[1](array)).all():
+            step = np.argmin(is_allowed)
+            raise InputError(f"{name} must be {field.check[0]}, but it is {array[step]:g} at step {step}.")
+        return array.astype(bool) if field.check is _FLAG else array
 
-    def _settle_sparse(self, name: str, shape: tuple[int, ...], zeroed: Any = None) -> None:
+    def _settled_sparse(self, name: str, shape: tuple[int, ...], zeroed: Any = None) -> Features:
         given = getattr(self, name)
         given = given if is_sparse(given) else as_numbers(name, given)
         if given.shape != shape:
@@ -109,11 +120,11 @@ class Transitions:
             rows.eliminate_zeros()
         if not (finite := np.isfinite(rows.data)).all():
             raise InputError(f"{name} is not finite at step {entry_rows(rows)[np.argmin(finite)]}.")
-        object.__setattr__(self, name, rows)
+        return rows
 
     @property
     def is_sparse(self) -> bool:
-        return any(is_sparse(getattr(self, name)) for name in _FEATURES)
+        return any(is_sparse(getattr(self, name)) for name, field in FIELDS.items() if field.is_vector)
 
     @cached_property
     def difference(self) -> np.ndarray:
@@ -141,8 +152,13 @@ class Transitions:
 
     def arrays(self) -> dict[str, Features]:
         """Return the fields that hold a row for each step."""
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "gamma"}
-        return {name: value for name, value in values.items() if value is not None}
+        return {name: x for name in FIELDS if name in _ROWS and (x := getattr(self, name)) is not None}
+
+    def columns(self, names: Collection[str], k: np.ndarray) -> dict[str, Features]:
+        """Return those of the named values of a step that these steps have, given the steps' numbers `k`."""
+        columns = {FIELDS[name].name or name: array for name, array in self.arrays().items()}
+        columns = {name: x * 1.0 if x.dtype == bool else x for name, x in columns.items() if name in names}
+        return columns | {name: derive(self, k) for name, derive in _DERIVED.items() if name in names}
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -154,7 +170,7 @@ class Transitions:
     def join(chunks: Iterable["Transitions"]) -> "Transitions":
         """Return the chunks end to end. A chunk continues the episode that the one before left open.
 
-        The result has `pi` and `mu` only if every chunk does, and is sparse if any chunk is.
+        The result has `pi` and `mu` only if every chunk has them, and is sparse if any chunk is.
         """
         chunks = list(chunks)
         if not chunks or not all(isinstance(chunk, Transitions) for chunk in chunks):
@@ -167,16 +183,51 @@ class Transitions:
                         f"These Transitions cannot be joined: chunk 0 has {wanted}, "
                         f"but chunk {index} has {found}."
                     )
-        if any(chunk.pi is None for chunk in chunks):
-            first = replace(first, pi=None, mu=None)
-        joined: dict[str, Any] = {
-            name: concatenate([getattr(chunk, name) for chunk in chunks]) for name in first.arrays()
-        }
+        joined: dict[str, Any] = {}
+        for name in first.arrays():
+            parts = [getattr(chunk, name) for chunk in chunks]
+            joined[name] = None if any(part is None for part in parts) else concatenate(parts)
         return replace(first, **joined)
 
     def _form(self) -> tuple[str, ...]:
         second = "no" if self.second_next_features is None else "a"
         return f"gamma {self.gamma + 0.0}", f"{self.features.shape[1]} features", f"{second} second sample"
+
+
+FIELDS: dict[str, Field] = {name: each.__metadata__[0] for name, each in Transitions.__annotations__.items()}
+# Those with a row for each step. Vectors come last, since flags zero them.
+_ROWS = {name: FIELDS[name] for name in sorted(FIELDS, key=lambda x: FIELDS[x].is_vector) if name != "gamma"}
+# What the engines work out from the fields. They make their own `difference` of sparse features.
+_DERIVED: dict[str, Callable[[Transitions, np.ndarray], Any]] = {
+    "gamma": lambda steps, k: np.full(len(k), steps.gamma),
+    "continues": lambda steps, k: 1.0 - (steps.terminated | steps.truncated),
+    "k": lambda steps, k: k,
+    "age": lambda steps, k: np.sqrt(k - 1),
+    "difference": lambda steps, k: None if steps.is_sparse else steps.difference,
+}
+_READABLE = [*FIELDS.values(), Field("continues"), Field("k"), Field("age"), _vector("difference")]
+_READABLE.sort(key=lambda field: field.needs is not None)
+# What a rule can read of a step, with the values that every step has first.
+STEP_NUMBERS = tuple(field.name for field in _READABLE if field.name and not field.is_vector)
+STEP_VECTORS = tuple(field.name for field in _READABLE if field.name and field.is_vector)
+SECOND_SAMPLE = frozenset(field.name for field in _READABLE if field.needs == _SECOND)
+
+
+def lacking_field(reader: str, name: str) -> InputError:
+    """Return the error for a rule that reads `s.NAME` of steps that have none."""
+    if name in SECOND_SAMPLE:
+        return InputError(f"{reader} needs a second successor: give {_SECOND}.")
+    if name in ("pi", "mu"):
+        remedy = "If actions are discrete, give them as Transitions(..., pi=..., mu=...)"
+        return lacking_probabilities(reader, "these samples have none", remedy)
+    return InputError(f"{reader} reads s.{name}, which these samples lack.")
+
+
+def lacking_probabilities(reader: str, cause: str, remedy: str) -> InputError:
+    return InputError(
+        f"{reader} needs the probabilities π and μ of each action taken, but {cause}. "
+        f"{remedy}, or use a learner that needs only their ratio ρ, such as vtrace."
+    )
 
 
 def chunk_steps(row_values: int) -> int:

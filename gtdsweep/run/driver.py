@@ -10,7 +10,6 @@ from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notice_scope, notify
 from gtdsweep.results import Results
 from gtdsweep.run.dependencies import Dependencies, NewDependency
-from gtdsweep.run.last_guard import disagreement
 from gtdsweep.run.plan import Planner, blocks_in, missing_runs
 from gtdsweep.run.runner import Runner
 from gtdsweep.run.settings import Settings
@@ -63,10 +62,6 @@ def _ran_to_its_end(sweep: Sweep, record: Record, runner: Runner, tracker: Track
             runner.run("Winners' reruns", reruns, as_cells=False)
     except NewDependency:
         return False
-    for winner in winners:
-        for group in winner.groups:
-            if error := disagreement(record, sweep, group):
-                runner.collector.add_failure(group, len(sweep.seeds), error)
     return True
 
 

@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.metric import needed_errors
+from gtdsweep.core.transitions import lacking_probabilities
 from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.problem import check_metric
 from gtdsweep.learners.prepared import check_memory
-from gtdsweep.learners.probabilities import lacking_probabilities
 from gtdsweep.sweep.identity import make_key, options_in_key, problem_identity
 from gtdsweep.sweep.limits import MAX_RUN_VALUES
 from gtdsweep.sweep.model import (
@@ -154,7 +154,7 @@ def _check_needs(env: str, definition: Definition, request: SweepRequest) -> Non
         if entry.prepared.needs_probabilities and not definition.has_probabilities:
             cause = f"{env} has none, and the densities of continuous actions cannot stand in for them"
             remedy = "Run it on a finite problem, such as collision, or on a log with the columns pi and mu"
-            raise lacking_probabilities(entry.learner, cause, remedy)
+            raise lacking_probabilities(entry.learner.name, cause, remedy)
 
 
 def _check_run_size(spec: ProblemSpec, settings: SweepSettings) -> None:

@@ -33,7 +33,7 @@ def run_with_reads(job: Job) -> Rows:
     else:
         if learner not in _learners:
             followed.update(LearnerReach(learner.learner).packages - TRUSTED)
-        with watching(reads := _learners.setdefault(learner, {})):
+        with learner.guarded(), watching(reads := _learners.setdefault(learner, {})):
             rows = job.run()
         parts = {PROBLEM: reads_of(job.experiment.problem.problem), LEARNER: reads}
     listed = [(part, *read) for part, each in parts.items() for read in each.items()]

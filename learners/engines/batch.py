@@ -1,34 +1,15 @@
 """What the engines have in common: many configurations of one learner, fed the same samples."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.transitions import Transitions
+from gtdsweep.core.transitions import SECOND_SAMPLE, STEP_NUMBERS, STEP_VECTORS, Transitions
 from gtdsweep.learners.engines.weights import DenseWeights, Weights
 from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.probabilities import lacking_probabilities, needs_probabilities
-from gtdsweep.learners.rule import PROBABILITIES
 
 NamedArrays = Mapping[str, np.ndarray]  # parameters with an entry for each cell, or samples for each step
-
-SAMPLE_SCALARS = (
-    "reward",
-    "gamma",
-    "rho",
-    "terminated",
-    "truncated",
-    "continues",
-    "k",
-    "age",
-    "second_rho",
-    *PROBABILITIES,
-)
-SAMPLE_VECTORS = ("phi", "next_phi", "difference", "second_next_phi")
 
 
 def count_cells(parameters: NamedArrays) -> int:
@@ -49,11 +30,9 @@ def rows_alike(parameters: NamedArrays, names: Iterable[str]) -> list[np.ndarray
 
 
 def sample_names(learner: Learner) -> list[str]:
-    """Return what a step holds of its sample. A rule's own name, such as `mu`, hides the sample's."""
-    absent = learner.own_names
-    absent.update(() if learner.double_sampling else ("second_rho", "second_next_phi"))
-    absent.update(() if needs_probabilities(learner) else PROBABILITIES)
-    return [name for name in (*SAMPLE_SCALARS, *SAMPLE_VECTORS) if name not in absent]
+    """Return what a step of this learner may hold of its sample."""
+    names = (*STEP_NUMBERS, *STEP_VECTORS)
+    return [name for name in names if learner.double_sampling or name not in SECOND_SAMPLE]
 
 
 def scalar_rows(samples: NamedArrays, names: Sequence[str]) -> np.ndarray:
@@ -77,37 +56,12 @@ class Batch(ABC):
         self.learner = learner
         self.cells = np.arange(count_cells(parameters))
         self._steps_fed = 0
+        self._sample_names: Collection[str] = sample_names(learner)
 
     def feed(self, chunk: Transitions) -> None:
-        if self.learner.double_sampling and chunk.second_next_features is None:
-            raise InputError(f"{self.learner.name} needs a second successor: give second_next_features.")
-        if chunk.pi is None and needs_probabilities(self.learner):
-            remedy = "If actions are discrete, give them as Transitions(..., pi=..., mu=...)"
-            raise lacking_probabilities(self.learner, "these samples have none", remedy)
         k = self._steps_fed + np.arange(1.0, len(chunk) // self.streams + 1)
         self._steps_fed += len(k)
-        columns: dict[str, Callable[[], Any]] = {
-            "phi": lambda: chunk.features,
-            "next_phi": lambda: chunk.next_features,
-            "difference": lambda: None if chunk.is_sparse else chunk.difference,
-            "second_next_phi": lambda: chunk.second_next_features,
-            "reward": lambda: chunk.rewards,
-            "gamma": lambda: np.full(len(chunk), chunk.gamma),
-            "rho": lambda: chunk.rho,
-            "pi": lambda: chunk.pi,
-            "mu": lambda: chunk.mu,
-            "second_rho": lambda: chunk.second_rho,
-            "terminated": lambda: chunk.terminated.astype(float),
-            "truncated": lambda: chunk.truncated.astype(float),
-            "continues": lambda: 1.0 - (chunk.terminated | chunk.truncated),
-            "k": lambda: np.concatenate([k] * self.streams),
-            "age": lambda: np.concatenate([np.sqrt(k - 1)] * self.streams),
-        }
-        self._load({name: columns[name]() for name in self._sample_names})
-
-    @cached_property
-    def _sample_names(self) -> Collection[str]:
-        return sample_names(self.learner)
+        self._load(chunk.columns(self._sample_names, np.concatenate([k] * self.streams)))
 
     def drop(self, finished: np.ndarray) -> np.ndarray:
         """Stop the rows that a mask marks, and return where each remaining row was before.

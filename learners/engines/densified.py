@@ -3,8 +3,8 @@
 import numpy as np
 
 from gtdsweep.core.sparse import Features
-from gtdsweep.core.transitions import chunk_steps
-from gtdsweep.learners.engines.batch import SAMPLE_VECTORS, Batch, NamedArrays
+from gtdsweep.core.transitions import STEP_VECTORS, chunk_steps
+from gtdsweep.learners.engines.batch import Batch, NamedArrays
 
 
 class DensifiedBatch(Batch):
@@ -15,8 +15,7 @@ class DensifiedBatch(Batch):
         self._inner = inner
 
     def _load(self, samples: NamedArrays) -> None:
-        gamma = samples["gamma"].max(initial=0)
-        self._samples = {**samples, "difference": samples["phi"] - gamma * samples["next_phi"]}
+        self._samples = {name: column for name, column in samples.items() if name != "difference"}
 
     def learn(self, start: int, stop: int) -> None:
         steps = chunk_steps(self._samples["phi"].shape[1])
@@ -29,7 +28,9 @@ class DensifiedBatch(Batch):
 
     def _learn_stretch(self, start: int, stop: int) -> None:
         parts: dict[str, Features] = {name: column[start:stop] for name, column in self._samples.items()}
-        self._inner._load({name: x.toarray() if name in SAMPLE_VECTORS else x for name, x in parts.items()})
+        dense = {name: x.toarray() if name in STEP_VECTORS else x for name, x in parts.items()}
+        discounted = dense["gamma"][:, None] * dense["next_phi"]
+        self._inner._load(dense | {"difference": np.subtract(dense["phi"], discounted, out=discounted)})
         self._inner.learn(0, stop - start)
 
     def _reorder(self, order: np.ndarray) -> None:

@@ -1,28 +1,76 @@
-"""The reference engine: it calls the learner once a step, on arrays with a row for each cell."""
+"""The NumPy engine, which calls the learner at every step.
+
+A user's rule is written for one cell. It is called on `PerCell` values, so that many cells share each call,
+and on one cell's own arrays where that cannot be done. The built-in rules take rows of cells as they are.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.learners.blame import blame_rule
-from gtdsweep.learners.engines.batch import Batch, NamedArrays
+from gtdsweep.core.notices import notify_once
+from gtdsweep.learners.blame import blame_rule, describe_in_rule
+from gtdsweep.learners.engines.batch import Batch, NamedArrays, count_cells
 from gtdsweep.learners.engines.engine import Cost, Engine
+from gtdsweep.learners.engines.per_cell import (
+    NUMERICAL_ERRORS,
+    Disagreement,
+    PerCell,
+    aligned,
+    call_batched,
+    dimensions,
+)
 from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.rule import Matrix
+from gtdsweep.learners.rule import Along, Matrix, Step, Update, soft_threshold
+
+# The words of the ValueErrors with which Python, NumPy and SciPy refuse a number, and not a program.
+_BAD_NUMBER = re.compile(r"math domain|expected a .*input|NaN|[Ss]ingular|converge|positive definite")
 
 
+@dataclass(frozen=True)
 class NumpyEngine(Engine):
-    def start(self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray) -> Batch:
-        return NumpyBatch(learner, parameters, theta0)
+    is_batched: bool = True  # or else the rule is called for one cell at a time
+
+    def start(self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray) -> "NumpyBatch":
+        return NumpyBatch(learner, parameters, theta0, self.is_batched)
 
     def cost(self, learner: Learner, features: int, *, traceless: bool) -> Cost:
         matrices = sum(isinstance(variable, Matrix) for variable in learner.variables)
         vectors = len(learner.all_variables) - traceless
-        return Cost(per_cell=6e-9 * vectors * features + 4.5e-9 * matrices * features**2, per_batch=90e-6)
+        arithmetic = 6e-9 * vectors * features + 4.5e-9 * matrices * features**2
+        return Cost(per_cell=arithmetic + (0 if self.is_batched else 40e-6), per_batch=90e-6)
+
+
+class Inputs(NamedTuple):
+    """What a step starts from. Parameters and state have a row for each cell, so a number is a column."""
+
+    sample: NamedArrays
+    parameters: NamedArrays
+    state: NamedArrays
+
+    def of(self, cells: Any) -> "Inputs":
+        parameters, state = ({name: _frozen(x[cells]) for name, x in each.items()} for each in self[1:])
+        return Inputs(self.sample, parameters, state)
+
+    def as_written(self, learner: Learner, cell: int) -> tuple[Mapping[str, Any], ...]:
+        """Return one cell's values as a rule knows them."""
+        parameters = {name: x[cell, 0] for name, x in self.parameters.items()}
+        state = {name: x[cell] if learner.ndims[name] else x[cell, 0] for name, x in self.state.items()}
+        return self.sample, parameters, state
 
 
 class NumpyBatch(Batch):
-    def __init__(self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray) -> None:
+    def __init__(
+        self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray, is_batched: bool
+    ) -> None:
         super().__init__(learner, parameters)
+        self._is_batched = is_batched
+        self.why_not_batched: str | None = None  # at the first step that could not be
         self._parameters = {name: _frozen(values[:, None]) for name, values in parameters.items()}
         self._state = {
             variable.name: _frozen(np.array(learner.initial(variable, self._parameters, theta0), order="C"))
@@ -35,39 +83,131 @@ class NumpyBatch(Batch):
     def advance(self, start: int, stop: int) -> np.ndarray:
         with np.errstate(all="ignore"), blame_rule(self.learner):  # diverging is a result
             for step in range(start, stop):
-                self._state = next_state(self.learner, *self.inputs(step))
+                self._state = self.next_state(self.inputs(step))
             return self.learner.report(self._parameters, self._state)
 
-    def inputs(self, step: int) -> tuple[NamedArrays, NamedArrays, NamedArrays]:
-        """Return the sample, parameters and state that the learner would take a step with."""
-        return {name: column[step] for name, column in self._samples.items()}, self._parameters, self._state
+    def inputs(self, step: int) -> Inputs:
+        return Inputs({name: x[step] for name, x in self._samples.items()}, self._parameters, self._state)
+
+    def next_state(self, inputs: Inputs) -> dict[str, np.ndarray]:
+        """How a cell is run depends only on its own path through the rule, so no batch changes its bits."""
+        learner = self.learner
+        if not self._is_batched:
+            return one_at_a_time(learner, inputs)
+        if not learner.has_users_code:
+            return _shaped(learner.advance(*inputs), inputs.state)
+        cells = count_cells(inputs.parameters)
+        try:
+            return _shaped(call_batched(cells, self._on_rows.advance, *inputs), inputs.state)
+        except Disagreement as disagreement:
+            mask = disagreement.mask
+        except NUMERICAL_ERRORS:  # halving finds the cells that cause it
+            if cells == 1:
+                return one_at_a_time(learner, inputs)
+            mask = np.arange(cells) < cells // 2
+        except Exception as error:
+            # No cell's number has left NumPy, so a bad number is the sample's or a constant.
+            if is_divergence(error) or isinstance(error, MemoryError):
+                raise
+            new = one_at_a_time(learner, inputs)  # this raises the error, if the rule is at fault
+            if not self.why_not_batched:
+                self.why_not_batched = describe_in_rule(error, learner)
+                notify_once(unbatched_notice(learner, self.why_not_batched))
+            return new
+        new = {name: np.empty(x.shape) for name, x in inputs.state.items()}
+        for part in (mask, ~mask):
+            for name, rows in self.next_state(inputs.of(part)).items():
+                new[name][part] = rows
+        return _shaped(new, inputs.state)
+
+    @cached_property
+    def _on_rows(self) -> Learner:
+        return _taking_rows(self.learner)
 
     def _reorder(self, order: np.ndarray) -> None:
         self._parameters = {name: _frozen(values[order]) for name, values in self._parameters.items()}
         self._state = {name: _frozen(values[order]) for name, values in self._state.items()}
 
 
-def next_state(
-    learner: Learner, sample: NamedArrays, parameters: NamedArrays, state: NamedArrays
-) -> dict[str, np.ndarray]:
-    new = learner.advance(sample, parameters, state)
-    return {name: _shaped(name, new[name], old.shape) for name, old in state.items()}
+def _taking_rows(learner: Learner) -> Learner:
+    """Return a learner whose functions take rows of cells, and call the user's on `PerCell` values."""
+    numbers = ["delta", "c", "lambda_", *(each.name for each in learner.all_parameters), "alpha"]
+    ndims = dict.fromkeys(numbers, 0) | {"theta": 1, "e": 1} | {v.name: v.ndim for v in learner.variables}
+
+    def rule(s: Step) -> Update:
+        step = type(s)(**vars(s))
+        for name, ndim in ndims.items():
+            if type(x := vars(s).get(name)) is np.ndarray:  # α and λ are plain numbers if it lacks them
+                vars(step)[name] = PerCell(x if ndim else x[:, 0])
+        update = learner.rule(step)
+        variables = {name: _rows(name, x, ndims[name]) for name, x in update.variables.items()}
+        return Update(_rows("theta", update.direction, 1), **variables)
+
+    def prox(theta: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+        limit = PerCell(threshold if learner.scheme.is_adaptive else threshold[:, 0])
+        return _rows("theta", learner.prox(PerCell(theta), limit), 1)  # type: ignore[misc]
+
+    return replace(learner, rule=rule, prox=learner.prox if learner.prox in (None, soft_threshold) else prox)
+
+
+def one_at_a_time(learner: Learner, inputs: Inputs) -> dict[str, np.ndarray]:
+    """Take a step as the rule is written. This is the meaning that every other way to run it must have."""
+    new = {name: np.full(x.shape, np.nan) for name, x in inputs.state.items()}
+    for cell in range(count_cells(inputs.parameters)):
+        try:
+            values = learner.advance(*inputs.as_written(learner, cell))
+        except Exception as error:
+            if is_divergence(error):
+                continue
+            raise
+        for name, rows in new.items():
+            try:
+                rows[cell] = _rows(name, values[name], rows.ndim - 1)
+            except ValueError:
+                raise _wrong_shape(name, values[name]) from None
+    return _shaped(new, inputs.state)
+
+
+def is_divergence(error: BaseException) -> bool:
+    """Whether an exception stands where NumPy's arithmetic would have given NaN or infinity."""
+    is_refusal = type(error) in (ValueError, np.linalg.LinAlgError) and _BAD_NUMBER.search(str(error))
+    return isinstance(error, ArithmeticError) or bool(is_refusal)
+
+
+def unbatched_notice(learner: Learner, reason: str) -> str:
+    return f"{learner.name} runs one cell at a time, which is far slower. {reason}"
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
     """Return a view that a rule cannot change in place."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
-def _shaped(name: str, value: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if np.shape(value) == shape:
-        return _frozen(np.asarray(value, dtype=float))  # a comparison's truths would add as an "or"
-    try:
-        return _frozen(np.broadcast_to(value, shape).astype(float, order="C"))
-    except ValueError:
-        raise InputError(
-            f"The new value of {'theta' if name == '_y' else name!r} has the shape {np.shape(value)}, not "
-            f"{shape}. A Scalar holds one number for each cell, and a Vector one for each feature too."
-        ) from None
+def _rows(name: str, value: Any, ndim: int) -> Any:
+    """Return a new value so that it broadcasts to a variable's rows, in which a number has one column."""
+    if type(value) is Along:
+        return Along(_rows(name, value.direction, ndim))
+    if dimensions(value) > max(ndim, 1):
+        raise _wrong_shape(name, value)
+    return aligned(value, max(ndim, 1))
+
+
+def _shaped(new: Mapping[str, Any], state: NamedArrays) -> dict[str, np.ndarray]:
+    """Return the new state as read-only floats. A comparison's truths would add as an "or"."""
+    shaped = {}
+    for name, old in state.items():
+        value = new[name]
+        if type(value) is not np.ndarray or value.shape != old.shape or value.dtype != old.dtype:
+            value = np.broadcast_to(value, old.shape).astype(float, order="C")
+        value.setflags(write=False)
+        shaped[name] = value
+    return shaped
+
+
+def _wrong_shape(name: str, value: Any) -> InputError:
+    return InputError(
+        f"The new value of {'theta' if name == '_y' else name!r} has the shape {np.shape(value)}. "
+        "A Scalar holds one number, a Vector one for each feature, and a Matrix one for each pair."
+    )

@@ -21,7 +21,8 @@ def tdc_rda(s: Step) -> Update:
     alpha = s.alpha * (1 + s.decay * s.age)  # only w's step decays
     start, total = np.where(s.k == 1, s.theta, s.start), s.total + update.direction
     theta = soft_threshold(start + alpha / root * total, alpha * s.eta * root)
-    return Update(theta - s.theta, start=start, total=total, **update.variables)
+    w = s.w + s.kappa * s.alpha * update.variables["w"].direction
+    return Update(theta - s.theta, start=start, total=total, w=w)
 
 
 def whole_step(s: Step, size: Quantity, direction: Quantity) -> Move:

@@ -69,7 +69,7 @@ def gptd(s: Step) -> Update:
 def _drifted(s: Step) -> Quantity:
     """Return ε(P + drift·I)."""
     scaled, diagonal = s.scaled_covariance.copy(), np.arange(len(s.phi))
-    scaled[:, diagonal, diagonal] += s.epsilon * s.drift
+    scaled[..., diagonal, diagonal] += s.epsilon * s.drift
     return scaled
 
 

@@ -55,18 +55,8 @@ def test_it_reports_where_a_rule_settles(name, theta):
     assert rest == "TD's fixed point is 4.29; MSBE is least at 1.76, MSTDE at 1.2."
 
 
-def in_place(s):
-    direction = alias = s.delta * s.e
-    alias *= 0.5
-    return Update(direction)
-
-
-def test_engines_catches_a_change_in_place():
-    assert "in place" in failures(Learner("mine", in_place))["engines"]
-
-
-def test_batching_catches_a_sum_across_cells():
-    learner = Learner("mine", lambda s: Update(s.delta * s.e / (1 + np.linalg.norm(s.theta))))
+def test_batching_catches_outside_state():
+    learner = Learner("mine", lambda s: Update(s.delta * s.e * np.random.rand()))
     assert list(failures(learner)) == ["batching"]
 
 
@@ -74,11 +64,14 @@ def test_batching_catches_a_sum_across_cells():
     ("judge", "direction"),
     [
         (consistency.engines_agree, lambda s: s.e + 1e12 * (s.theta + s.phi - s.theta - s.phi)),
-        (consistency.batching_changes_nothing, lambda s: s.e * (1 + (len(s.theta) > 10))),
+        (
+            consistency.batching_changes_nothing,
+            lambda s, calls=[]: s.e * (int(s.k) != 33 or calls.append(1) or len(calls)),
+        ),
     ],
-    ids=["magnified rounding", "only in a large batch"],
+    ids=["magnified rounding", "late outside state"],
 )
-def test_longer_runs_catch_what_the_trial_of_one_step_cannot(judge, direction):
+def test_longer_runs_catch_what_the_trial_cannot(judge, direction):
     learner = Learner("mine", lambda s: Update(direction(s)), without=["lambda", "decay"])
     assert judge(Subject(prepare(learner), {"alpha": 0.1}, set())).result == "fail"
 

@@ -198,5 +198,5 @@ def test_data_that_an_object_read_when_it_was_made_is_established(tmp_path):
 
 
 def test_a_rule_with_no_single_meaning_has_no_identity():
-    with pytest.raises(InputError, match="across the cells"):
-        identify(learner_from("rule = lambda s: Update(s.e / (1 + s.theta.max()))"))
+    with pytest.raises(InputError, match="outside state"):
+        identify(learner_from("rule = lambda s: Update(s.e / (1 + np.random.rand()))"))

@@ -52,7 +52,7 @@ def test_other_spellings(spelling, name):
         ({"learner": "tdrc", "beta": 1}, "That is `ridge` here."),
         ({"lr": 1}, "That is `alpha` here."),
         ({"LAM": 1}, "That is `lambda` here."),
-        ({"learner": "td", "mu": 1}, "td has no parameter 'mu'. Choose from: alpha, lambda, decay."),
+        ({"learner": "td", "mu": 1}, "td has no parameter 'mu'. Choose from: alpha, lambda, decay"),
         ({"alpha": 0}, "alpha must be above 0"),
         ({"alpha": np.nan}, "alpha must be above 0"),
         ({"alpha": "0.1"}, "alpha must be above 0, not '0.1'"),
@@ -116,8 +116,8 @@ def test_learner_refuses(changes, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"rho": [1, -1]}, "rho is negative at step 1"),
-        ({"terminated": [0, 0.5]}, "terminated is neither true nor false at step 1"),
+        ({"rho": [1, -1]}, "rho must be 0 or more, but it is -1 at step 1"),
+        ({"terminated": [0, 0.5]}, "terminated must be true or false, but it is 0.5 at step 1"),
         ({"truncated": [np.nan, 0]}, "truncated is not finite at step 0"),
         ({"terminated": ["False", "False"]}, "terminated must be an array of numbers"),
         ({"gamma": [0.5, 0.5]}, "gamma must be from 0 to 1"),

@@ -150,12 +150,8 @@ def steps_w_itself(s):
     return Update(s.delta * s.e, w=s.w + s.kappa * s.alpha * s.phi)
 
 
-def builds_on_plain_steps(s):
-    return Update(s.delta * s.e, w=LEARNERS["tdc"].rule(s).variables["w"])
-
-
-@pytest.mark.parametrize("rule", [steps_w_itself, builds_on_plain_steps])
-def test_a_users_rule_with_alpha_in_it_refuses_a_scheme_at_that_line(rule):
+def test_a_users_rule_with_alpha_in_it_refuses_a_scheme_at_that_line():
+    rule = steps_w_itself
     line = rule.__code__.co_firstlineno + 1
     with pytest.raises(InputError, match=rf"takes no step-size scheme.*line {line}: .*s\.along"):
         fit(MY_TDC.variant("mine", rule=rule), DATA, alpha=0.1, optimizer="adam")

@@ -1,5 +1,6 @@
 """The action probabilities π and μ: who gives them, who gets them, and what happens without them."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -65,32 +66,29 @@ def test_without_them_the_error_says_what_would_work(learner, tmp_path):
     assert not list(tmp_path.rglob("*.parquet"))
 
 
-@pytest.mark.parametrize("data", [DATA, WITHOUT])
-@pytest.mark.parametrize("name", ["pi", "mu", "zeta"])
-def test_a_rules_own_name_keeps_its_meaning(name, data):
-    def rule(s):
-        return Update(getattr(s, name, 2) / 2 * s.delta * s.e)
-
-    for own in ({"parameters": [Parameter(name, 2.0)]}, {"variables": [Scalar(name, 2)]}, {}):
-        assert np.array_equal(on_numpy(Learner("mine", rule, **own), data), TD)
+@pytest.mark.parametrize("name", ["pi", "mu", "terminated"])
+def test_a_name_that_clashes_with_a_steps_is_refused(name):
+    for own in ({"parameters": [Parameter(name, 2.0)]}, {"variables": [Scalar(name, 2)]}):
+        with pytest.raises(InputError, match=f"'{name}' is taken.*my_{name}"):
+            RATIO.variant("mine", **own)
 
 
-@pytest.mark.parametrize("own", [{}, {"parameters": [Parameter("terminated", 2.0)]}])
-def test_a_rule_can_read_pi_beside_the_steps_terminated_or_its_own(own):
-    learner = Learner("mine", lambda s: Update(s.terminated * s.pi * s.phi), **own)
-    expected = 0.1 * ((2 if own else DATA.terminated) * DATA.pi) @ DATA.features
-    np.testing.assert_allclose(on_numpy(learner, DATA), expected)
+@pytest.mark.parametrize(
+    "is_late", [lambda s: s.k > 20, lambda s: int(s.k) > 20, lambda s: os.getpid() and s.k > 20]
+)
+def test_a_rule_that_reads_them_only_late_gets_them_or_is_refused(is_late, tmp_path):
+    late = Learner("late", lambda s: Update((s.pi / s.mu if is_late(s) else s.rho) * s.delta * s.phi))
+    np.testing.assert_allclose(on_numpy(late, DATA), TD, rtol=1e-12)
+    with pytest.raises(InputError, match="needs the probabilities"):
+        on_numpy(late, WITHOUT)
+    td, mine = submit(tmp_path, late, make_problem("random-walk", target_right=0.8, theta0="ones")).cells()[
+        "rmspbe_final"
+    ]
+    assert mine == pytest.approx(td, rel=1e-12)
 
 
-def test_a_rule_with_its_own_mu_can_still_read_pi():
-    learner = Learner("mine", lambda s: Update(s.pi * s.mu * s.phi), parameters=[Parameter("mu")])
-    np.testing.assert_allclose(on_numpy(learner, DATA, mu=3), 0.3 * DATA.pi @ DATA.features)
-
-
-def test_a_rule_that_reads_them_only_sometimes_is_told_what_to_change():
-    late = Learner("late", lambda s: Update(s.pi * s.phi if s.k > 20 else s.phi))
-    with pytest.raises(InputError, match="reads it at every step"):
-        on_numpy(late, DATA)
+def test_a_rule_that_cannot_be_traced_runs_without_them():
+    assert on_numpy(Learner("mine", lambda s: Update(np.tanh(np.pi * s.delta) * s.e)), WITHOUT).any()
 
 
 def test_a_rule_is_tried_again_when_what_it_calls_changes():
@@ -105,7 +103,7 @@ def test_rho_is_their_ratio_only_if_it_is_left_out():
     data = Transitions(**TWO_STEPS, pi=[0, 1], mu=[0.5, 0.25])
     assert data.rho.tolist() == [0, 4] and data[1:].mu.tolist() == [0.25]
     assert replace(data, rho=[1, 2]).rho.tolist() == [1, 2]
-    assert replace(data, rho=None).rho.tolist() == [1, 1]
+    assert replace(data, rho=None).rho.tolist() == [0, 4]
 
 
 def test_chunks_that_lack_them_can_still_be_joined():

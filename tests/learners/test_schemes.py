@@ -13,10 +13,10 @@ from gtdsweep.learners.schemes import Move, Scheme
 ONES = Transitions(np.ones((3, 1)), [1, 2, 6], np.zeros((3, 1)), 0.5)
 
 
-def test_a_rule_can_build_on_the_next_values_of_a_built_in():
+def test_a_rule_can_build_on_the_update_of_a_built_in():
     def rule(s):
         update = LEARNERS["tdc"].rule(s)
-        return Update(update.direction, w=update.variables["w"])
+        return Update(update.direction, **update.variables)
 
     data, values = Transitions(**awkward_samples(30, 3)), {"alpha": 0.1, "kappa": 3, "engine": "numpy"}
     assert np.array_equal(

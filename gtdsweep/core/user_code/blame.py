@@ -68,6 +68,12 @@ def describe(error: BaseException, inside: object = None) -> str:
     return place + (_missing_module(error) or f"{type(error).__name__}: {error}")
 
 
+def users_place() -> str:
+    """Return the line of the user's code that is running, to start a message with."""
+    places = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
+    return next((f"{file}, line {line}: " for file, line in places if is_users_file(file)), "")
+
+
 def _missing_module(error: BaseException | None) -> str | None:
     """Libraries wrap this error in others, whose words may hide which module is missing, and for whom."""
     outer = error

@@ -8,8 +8,8 @@ import numpy as np
 
 from gtdsweep.core.compiling.jit import read_only
 from gtdsweep.core.compiling.simd import PARTS, WIDTH, aligned_zeros
+from gtdsweep.core.transitions import STEP_VECTORS
 from gtdsweep.learners.engines.batch import (
-    SAMPLE_VECTORS,
     Batch,
     NamedArrays,
     is_traceless,
@@ -85,7 +85,7 @@ class CompiledBatch(Batch):
     def _load(self, samples: NamedArrays) -> None:
         """With few features the loop reads the vectors where they are."""
         self._scalars = scalar_rows(samples, self._scalar_names)
-        vectors = [samples[name if name in self._sample_names else "phi"] for name in SAMPLE_VECTORS]
+        vectors = [samples[name if name in self._sample_names else "phi"] for name in STEP_VECTORS]
         if self._wide or not len(samples["phi"]):
             vectors = [self._padded_copy(samples)] * len(vectors)
         self._vectors = tuple(read_only(np.ascontiguousarray(each).ravel()) for each in vectors)
@@ -93,12 +93,12 @@ class CompiledBatch(Batch):
     def _padded_copy(self, samples: NamedArrays) -> np.ndarray:
         """Later chunks reuse its memory, since fresh memory costs more to touch than to fill."""
         steps = len(samples["phi"])
-        used = [index for index, name in enumerate(SAMPLE_VECTORS) if name in self._sample_names]
+        used = [index for index, name in enumerate(STEP_VECTORS) if name in self._sample_names]
         if (room := max(steps, 1)) > len(self._places):
             self._copy = aligned_zeros(used[-1] + 1, room, self._padded)
-            self._places = (np.arange(room)[:, None] + room * np.arange(len(SAMPLE_VECTORS))) * self._padded
+            self._places = (np.arange(room)[:, None] + room * np.arange(len(STEP_VECTORS))) * self._padded
         for index in used:
-            self._copy[index, :steps, : self._features] = samples[SAMPLE_VECTORS[index]]
+            self._copy[index, :steps, : self._features] = samples[STEP_VECTORS[index]]
         # φ is usually the last φ′, which is still in the cache.
         repeats = np.flatnonzero((samples["phi"][1:] == samples["next_phi"][:-1]).all(axis=1))
         self._places[:, 0] = np.arange(len(self._places)) * self._padded

@@ -10,7 +10,7 @@ weights at each.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gtdsweep.learners.engines.batch import SAMPLE_SCALARS, SAMPLE_VECTORS
+from gtdsweep.core.transitions import STEP_NUMBERS, STEP_VECTORS
 from gtdsweep.learners.engines.compiled.program import Instruction, Operand, Program, needed
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import Vector
@@ -26,7 +26,7 @@ from gtdsweep.core.compiling.simd import *
 
 def advance(memory, blocks, rows, features, scalars, vectors, places, origins, stops, weights, strides):
     mode = flush_subnormals()
-    phi, next_phi, difference, second_next_phi = vectors
+    {step_vectors} = vectors
     for turn in range(blocks * (len(stops) - 1)):
         span, block = divmod(turn, blocks)
         start, stop = origins[block, 0] + stops[span], origins[block, 0] + stops[span + 1]
@@ -53,7 +53,7 @@ def layout_of(learner: Learner, program: Program, wide: bool, parts: int = 1) ->
     live = [variable for variable in learner.all_variables if variable.name in program.updates]
     numbers = [parameter.name for parameter in learner.all_parameters]
     numbers += [variable.name for variable in live if not isinstance(variable, Vector)]
-    scalars = tuple(name for name in SAMPLE_SCALARS if name in program.samples)
+    scalars = tuple(name for name in STEP_NUMBERS if name in program.samples)
     return Layout(
         scalars, tuple(numbers), tuple(each.name for each in live if isinstance(each, Vector)), wide, parts
     )
@@ -104,6 +104,7 @@ def write_source(program: Program, layout: Layout) -> str:
     leave += _loop("rows", report)
 
     return _TEMPLATE.format(
+        step_vectors=", ".join(STEP_VECTORS),
         numbers=len(layout.numbers),
         vectors=len(layout.vectors),
         enter="\n".join(indent(enter, 2)),
@@ -121,10 +122,10 @@ class Writer:
 
     def begin(self, step: str) -> list[str]:
         now, wide = self._prefix, self._layout.wide
-        places = (f"places[{now}, {i}]" if wide else f"{now} * rows" for i in range(len(SAMPLE_VECTORS)))
+        places = (f"places[{now}, {i}]" if wide else f"{now} * rows" for i in range(len(STEP_VECTORS)))
         return [
             f"{now} = {step}",
-            *(f"{now}_{name} = {place}" for name, place in zip(SAMPLE_VECTORS, places, strict=True)),
+            *(f"{now}_{name} = {place}" for name, place in zip(STEP_VECTORS, places, strict=True)),
         ]
 
     def dot_pass(self, dots: list[Instruction], before: list[str]) -> list[str]:

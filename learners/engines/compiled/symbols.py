@@ -1,6 +1,8 @@
 """Stand-ins for a rule's inputs, which record the NumPy operations done to them."""
 
-import traceback
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.user_code.blame import users_place
 from gtdsweep.learners.rule import soft_threshold
 from gtdsweep.learners.schemes import over_root
 
@@ -16,6 +19,7 @@ _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_
 _ROOTS_AND_LOGS = ("sqrt", "exp", "log")
 _KEEP_TRUTHS = ("multiply", "maximum", "minimum", "absolute")  # on booleans, NumPy returns booleans
 _ELEMENTWISE = {"add", "subtract", "divide", "power", *_KEEP_TRUTHS, *_ROOTS_AND_LOGS, *_COMPARISONS}
+_WRITE_DOT = "A sum, product or norm of the sample's vectors alone is compiled only as dot(a, b)."
 _REWRITTEN = {
     "negative": lambda x: -1.0 * x,
     "positive": lambda x: 1.0 * x,
@@ -28,11 +32,46 @@ class NotCompilable(InputError):
     """The rule is sound, but uses something that only the NumPy engine has."""
 
 
-class ChangedInPlace(Exception):
-    """A value was used after `+=` or the like changed it. NumPy sees the change, and a loop would not."""
+class _NoSuchAttribute(NotCompilable, AttributeError):
+    pass
 
-    def __init__(self, stack: traceback.StackSummary) -> None:
-        self.stack = stack
+
+@dataclass
+class Path:
+    """One call of a rule on symbols. Its first tests have the outcomes in `branches`, and later ones hold."""
+
+    branches: list[bool]
+    most_tests: int
+    tests: list["Symbol | float"] = field(default_factory=list)
+    # The forms are `@`, sums, norms and `if`. They may be of a cell's own values, or of the sample's alone.
+    has_own_forms: bool = False
+    shared_forms: list[NotCompilable] = field(default_factory=list)
+
+    def follow(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        token = _path.set(self)
+        try:
+            return function(*arguments)
+        finally:
+            _path.reset(token)
+
+    def branch(self, test: "Symbol") -> bool:
+        self.tests.append(operand(test))
+        if len(self.tests) > len(self.branches):
+            self.branches.append(True)
+        if test.is_vector or len(self.tests) > self.most_tests:
+            raise NotCompilable("This branch cannot be compiled; np.where can.")
+        self.note(test, "A branch on the sample alone is not compiled; np.where is.")
+        return self.branches[len(self.tests) - 1]
+
+    def note(self, result: "Symbol", limit: str) -> "Symbol":
+        if result.is_shared:
+            self.shared_forms.append(NotCompilable(f"{users_place()}{limit}"))
+        else:
+            self.has_own_forms = True
+        return result
+
+
+_path: ContextVar[Path] = ContextVar("path")
 
 
 class Symbol(NDArrayOperatorsMixin):
@@ -43,35 +82,66 @@ class Symbol(NDArrayOperatorsMixin):
         self.operands = operands
         self.is_vector = is_vector
         self.is_truth = False  # whether NumPy would hold it as booleans
-        # NumPy holds a sample's numbers as scalars, which `x += y` replaces, and all else as arrays.
-        self.is_array = is_vector or operation in ("parameter", "state", "sum", "where")
-        self.is_array |= any(isinstance(each, Symbol) and each.is_array for each in operands)
-        self.overwritten: ChangedInPlace | None = None
+        # Whether it depends on the sample alone, and so is the same for all cells.
+        self.is_shared: bool = all(each.is_shared for each in operands if isinstance(each, Symbol))
+        self.is_writable = True
+        self.replacement: Symbol | None = None  # what `+=` or the like has made of it, under any name
+
+    @classmethod
+    def input(cls, kind: str, name: str, is_vector: bool) -> "Symbol":
+        symbol = cls(kind, (name,), is_vector)
+        symbol.is_shared, symbol.is_writable = kind == "sample", False
+        return symbol
 
     __hash__ = object.__hash__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "Symbol":
         name, (target,) = ufunc.__name__, options.pop("out", (None,))[:1]
+        if (name, method, options) == ("add", "reduce", {"axis": -1, "keepdims": False}):  # as in `dot`
+            return self._total()
+        if name == "matmul" and not options and target is None:
+            return _inner_product(*operands)
         if method != "__call__" or options or name not in (*_ELEMENTWISE, *_REWRITTEN):
             raise NotCompilable(f"np.{name} cannot be compiled.")
-        if target is not None and not isinstance(target, Symbol):
-            raise NotCompilable("Writing into an array cannot be compiled.")
         result = _ufunc(name, operands)
-        if target is not None and target.is_array:
-            target.overwritten = ChangedInPlace(traceback.extract_stack())
+        if isinstance(target, np.ndarray) or (is_vector(target) and not target.is_writable):
+            raise NotCompilable("Writing into this array cannot be compiled.")
+        if is_vector(target):  # NumPy changes an array in place, and replaces a number
+            operand(target).replacement = result  # type: ignore[union-attr]
         return result
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> "Symbol":
         if function is np.sum and len(operands) == 1 and options == {"axis": -1, "keepdims": True}:
-            return Symbol("sum", (operand(self),), is_vector=False) if self.is_vector else 1.0 * self
+            return self._total()
         if function is np.where and len(operands) == 3:
-            return _apply("where", operands)
+            return apply("where", *operands)
         if function is np.clip and len(operands) == 3 and not options:
-            return _apply("minimum", (_apply("maximum", operands[:2]), operands[2]))
+            return apply("minimum", apply("maximum", *operands[:2]), operands[2])
+        if function is np.dot and not options:
+            return _inner_product(*operands)
+        if function in (np.sum, np.linalg.norm) and len(operands) == 1 and not options:
+            return self.sum() if function is np.sum else np.sqrt((self * self).sum())
         raise NotCompilable(f"np.{function.__name__} cannot be compiled.")
 
+    def _total(self) -> "Symbol":
+        return Symbol("sum", (operand(self),), is_vector=False) if self.is_vector else 1.0 * self
+
+    def sum(self, *arguments: Any, **options: Any) -> "Symbol":
+        if arguments or options:
+            raise NotCompilable(".sum with an axis cannot be compiled.")
+        return _path.get().note(self._total(), _WRITE_DOT)
+
+    def dot(self, other: Any) -> "Symbol":
+        return _inner_product(self, other)
+
+    def setflags(self, write: bool) -> None:
+        self.is_writable = write
+
+    def __getattr__(self, name: str) -> Any:
+        raise _NoSuchAttribute(f".{name} cannot be compiled.")
+
     def __bool__(self) -> bool:
-        raise NotCompilable("A branch on a value cannot be compiled; np.where can.")
+        return _path.get().branch(self)
 
     def __float__(self) -> float:
         raise NotCompilable("math's functions and float() cannot be compiled; np.sqrt and the like can.")
@@ -79,51 +149,58 @@ class Symbol(NDArrayOperatorsMixin):
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
         raise NotCompilable("Making an array of a value cannot be compiled.")
 
+    def __len__(self) -> int:
+        raise NotCompilable("len cannot be compiled.")
+
     def __getitem__(self, _: Any) -> "Symbol":
         raise NotCompilable("Indexing cannot be compiled.")
 
 
 @soft_threshold.register
 def _soft_threshold(x: Symbol, threshold: Any) -> Symbol:
-    return _apply("soft_threshold", (x, threshold))
+    return apply("soft_threshold", x, threshold)
 
 
 @over_root.register
 def _over_root(size: Symbol, square: Any, floor: Any) -> Symbol:
-    return _apply("over_root", (size, square, floor))
+    return apply("over_root", size, square, floor)
 
 
 def operand(value: Any) -> Symbol | float:
     if isinstance(value, Symbol):
-        if value.overwritten:
-            raise value.overwritten
-        return value
+        return operand(value.replacement) if value.replacement is not None else value
     if not isinstance(value := value[()] if isinstance(value, np.ndarray) else value, Real):
         raise NotCompilable(f"A constant of type {type(value).__name__} cannot be compiled; numbers can.")
     return float(value)
 
 
-def is_vector(value: Symbol | float) -> bool:
+def is_vector(value: object) -> bool:
     return isinstance(value, Symbol) and value.is_vector
+
+
+def _inner_product(a: Any, b: Any) -> Symbol:
+    if not (is_vector(a) and is_vector(b)) or (a.is_truth and b.is_truth):
+        raise NotCompilable("Only the product of two vectors of numbers can be compiled.")
+    return (a * b).sum()
 
 
 def _ufunc(name: str, operands: tuple[Any, ...]) -> Symbol:
     if name in _REWRITTEN:
         return _REWRITTEN[name](*operands)
     if name == "power" and isinstance(operands[1], Real) and operands[1] in (2, 0.5):
-        return _apply("sqrt", operands[:1]) if operands[1] == 0.5 else _REWRITTEN["square"](operands[0])
+        return apply("sqrt", operands[0]) if operands[1] == 0.5 else _REWRITTEN["square"](operands[0])
     if all(map(_is_truth, operands)):
         if name in _ROOTS_AND_LOGS:
             raise NotCompilable(f"np.{name} of a comparison has half precision, and cannot be compiled.")
         name = "maximum" if name == "add" else name  # to NumPy, the sum of two truths is their "or"
-    return _apply(name, operands)
+    return apply(name, *operands)
 
 
 def _is_truth(value: Any) -> bool:
     return isinstance(value, bool) or (isinstance(value, Symbol) and value.is_truth)
 
 
-def _apply(operation: str, values: tuple[Any, ...]) -> Symbol:
+def apply(operation: str, *values: Any) -> Symbol:
     operands = tuple(map(operand, values))
     symbol = Symbol(operation, operands, any(map(is_vector, operands)))
     truths = [_is_truth(value) for value in values[operation == "where" :]]

@@ -6,13 +6,14 @@ import numpy as np
 
 from gtdsweep.core.compiling.jit import compiled
 from gtdsweep.core.sparse import Features
-from gtdsweep.learners.engines.batch import SAMPLE_VECTORS, NamedArrays
+from gtdsweep.core.transitions import STEP_VECTORS
+from gtdsweep.learners.engines.batch import NamedArrays
 
 
 class Entries(NamedTuple):
     starts: np.ndarray  # each step's first entry
     slots: np.ndarray
-    vectors: np.ndarray  # a row for each of SAMPLE_VECTORS
+    vectors: np.ndarray  # a row for each of STEP_VECTORS
 
 
 class Slots:
@@ -30,7 +31,7 @@ class Slots:
         return self._features[: self._count]
 
     def entries(self, samples: NamedArrays) -> Entries:
-        names = [name for name in SAMPLE_VECTORS if name in samples and name != "difference"]
+        names = [name for name in STEP_VECTORS if name in samples and name != "difference"]
         matrices: list[Features] = [samples[name] for name in names]
         firsts, steps = np.cumsum([0, *(each.nnz for each in matrices)]), len(samples["reward"])
         bounds = np.array([each.indptr + first for each, first in zip(matrices, firsts, strict=False)])
@@ -41,11 +42,12 @@ class Slots:
         self._count = _merge(bounds, columns, self.table, self._features, *sizes, starts, slots, places)
         self._entries += int(starts[-1])
 
-        vectors = np.zeros((len(names) + 1, starts[-1]))
-        rows = dict(zip(SAMPLE_VECTORS, vectors, strict=False))
+        vectors = np.zeros((1 + max(map(STEP_VECTORS.index, [*names, "difference"])), starts[-1]))
+        rows = dict(zip(STEP_VECTORS, vectors, strict=False))
         for name, matrix, part in zip(names, matrices, np.split(places, firsts[1:-1]), strict=True):
             rows[name][part] = matrix.data
-        np.subtract(rows["phi"], samples["gamma"].max(initial=0) * rows["next_phi"], out=rows["difference"])
+        gamma = np.repeat(samples["gamma"], np.diff(starts))
+        np.subtract(rows["phi"], gamma * rows["next_phi"], out=rows["difference"])
         return Entries(starts, slots[: starts[-1]], vectors)
 
 

@@ -36,7 +36,8 @@ def why_not_local(learner: Learner, program: Program) -> str | None:
     if changed := [name for name in live if not stays(name)]:
         titles = (_TITLES.get(x, "the scheme's moments" if x.startswith("_") else x) for x in changed)
         *others, last = dict.fromkeys(titles)
-        return f"a step changes {', '.join(others)}{' and ' * bool(others)}{last} at inactive features"
+        listed = f"{', '.join(others)} and {last}" if others else last
+        return f"a step changes {listed} at inactive features"
     dots = (each for each in known if isinstance(each, Instruction) and each.operation == "dot")
     if any(0.0 not in [known.get(x, x) for x in dot.operands] for dot in dots):
         return "a step takes a sum or a norm that includes inactive features"

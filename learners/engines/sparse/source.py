@@ -4,7 +4,7 @@ A block holds `WIDTH` cells, or one if the layout is `wide`. Its memory has a ro
 One cell is spread over a whole pack, so it has the same arithmetic as it would among others.
 """
 
-from gtdsweep.learners.engines.batch import SAMPLE_VECTORS
+from gtdsweep.core.transitions import STEP_VECTORS
 from gtdsweep.learners.engines.compiled.program import Instruction, Program, needed
 from gtdsweep.learners.engines.compiled.source import Layout, Writer, indent
 
@@ -70,7 +70,7 @@ class _EntryWriter(Writer):
         if not (instruction.name and instruction.is_vector):
             return super()._expression(instruction)
         if instruction.operation == "sample":
-            return f"spread(vectors, {SAMPLE_VECTORS.index(instruction.name)} * entries + entry)"
+            return f"spread(vectors, {STEP_VECTORS.index(instruction.name)} * entries + entry)"
         return f"{self.read}(memory, {self.address(instruction.name)})"
 
     def address(self, vector: str) -> str:

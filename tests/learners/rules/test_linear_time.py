@@ -69,7 +69,7 @@ def online_lambda_return(data, theta, alpha, lambda_):
 @ENGINES
 @pytest.mark.parametrize("lambda_", [0.6, 1])
 def test_on_policy_true_online_td_is_the_online_lambda_return_algorithm(lambda_, engine):
-    data = Transitions(**ARRAYS | {"rho": None})
+    data = Transitions(**ARRAYS | dict.fromkeys(["rho", "pi", "mu"]))
     weights = fit("true-online-td", data, theta0=START, engine=engine, alpha=0.4, lambda_=lambda_)
     assert_allclose(weights, online_lambda_return(data, START, 0.4, lambda_), rtol=1e-11)
     assert np.abs(weights - fit("td", data, theta0=START, alpha=0.4, lambda_=lambda_)).max() > 0.01

@@ -31,7 +31,7 @@ def test_a_neutral_value_gives_the_simpler_learner(name, neutral, simpler, share
 @pytest.mark.parametrize("lambda_", [0, 0.7])
 @pytest.mark.parametrize("name", ["htd", "vtrace"])
 def test_on_policy_it_is_td(name, lambda_, engine):
-    data = Transitions(**awkward_samples(60, 5) | {"rho": None})
+    data = Transitions(**awkward_samples(60, 5) | dict.fromkeys(["rho", "pi", "mu"]))
     weights, td = (fit(each, data, alpha=0.1, lambda_=lambda_, engine=engine) for each in (name, "td"))
     np.testing.assert_allclose(weights, td, rtol=1e-12)
 
@@ -73,7 +73,7 @@ def test_the_expected_direction_is_the_gradient_of_half_the_objective(name, obje
         )
         update, chance = LEARNERS[name].rule(step), d[s] * behaviour[s, action] * moves[s, action, successor]
         direction += chance * update.direction
-        w_change += chance * (update.variables["w"] - w)
+        w_change += chance * update.variables["w"].direction
     slopes = [(half_objective(theta + h) - half_objective(theta - h)) / 2e-3 for h in 1e-3 * np.eye(3)]
     np.testing.assert_allclose(direction, -np.array(slopes), rtol=1e-8)
     np.testing.assert_allclose(w_change, 0, atol=1e-12)

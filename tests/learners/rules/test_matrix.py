@@ -75,5 +75,5 @@ def test_gptd_regresses_on_the_returns_of_whole_episodes():
 
 
 def test_gptd_on_policy_is_lstd_with_lambda_1():
-    data = replace(EPISODES, rho=None)
+    data = replace(EPISODES, rho=np.ones(len(EPISODES)))
     np.testing.assert_allclose(fit("gptd", data), fit("lstd", data, lambda_=1))

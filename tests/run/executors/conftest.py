@@ -10,30 +10,31 @@ import gtdsweep
 SPY = """\
 import os, signal, sys, time, uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 import ray
 from threadpoolctl import threadpool_info
 from gtdsweep.learners import Learner, Update
 
 HERE = Path(__file__).parent
-COPY, TURNS = [], {{}}
 
+@cache
+def copy():
+    return uuid.uuid4().hex
+
+@cache
 def turn(task):
     # Counts tasks from 1. It lists no folder, since what a rule reads is part of its cells' identity.
     for number in range(1, 1000):
-        if task not in TURNS:
-            with suppress(FileExistsError):
-                os.mkdir(HERE / f"turn-{{number}}")
-                TURNS[task] = number
-    return TURNS[task]
+        with suppress(FileExistsError):
+            os.mkdir(HERE / f"turn-{{number}}")
+            return number
 
 def rule(s):
     if "default_worker" in sys.argv[0]:
-        if not COPY:
-            COPY.append(uuid.uuid4().hex)
-        task, alpha = ray.get_runtime_context().get_task_id(), s.alpha.item()
+        task, alpha = ray.get_runtime_context().get_task_id(), s.alpha.rows.item()
         threads = max(pool["num_threads"] for pool in threadpool_info())
-        (HERE / "seen" / task).write_text(f"{{os.getpid()}} {{COPY[0]}} {{threads}}")
+        (HERE / "seen" / task).write_text(f"{{os.getpid()}} {{copy()}} {{threads}}")
         {hook}
     return Update(s.delta * s.e)
 

@@ -25,7 +25,7 @@ def hoard():
 
 def rule(s):
     if s.k == 100:
-        alphas = np.ravel(s.alpha).tolist()
+        alphas = s.alpha.rows.tolist()
         with open(Path(__file__).with_name("batches"), "a") as file:
             print(len(alphas), file=file)
         if {condition}:

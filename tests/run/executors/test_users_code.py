@@ -19,7 +19,8 @@ from gtdsweep import InputError, RunError
 from gtdsweep.cluster import detach, parcel
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.learners import LEARNERS, Learner, Update
-from gtdsweep.learners.prepared import prepare
+from gtdsweep.learners.prepared import PreparedLearner, prepare
+from gtdsweep.learners.trial import Trial
 from gtdsweep.run.executors import inline, packing
 
 FILES = {
@@ -72,9 +73,7 @@ def task(tmp_path, monkeypatch):
 
 def with_rule(task, rule):
     """The rule is not tried first, so that it fails only as it runs."""
-    learner = replace(
-        task.experiment.learner, learner=Learner("mine", rule), built_in_identity=None, _by_scheme={}
-    )
+    learner = PreparedLearner(Learner("mine", rule), False, Trial(frozenset(), "It is not tried."))
     return replace(task, experiment=replace(task.experiment, learner=learner))
 
 

@@ -96,10 +96,10 @@ def test_a_tangled_rule_is_the_same_on_both_engines(features):
     [
         (lambda s: Update(np.tanh(s.delta) * s.e), "np.tanh cannot be compiled"),
         (lambda s: Update(s.delta * np.roll(s.e, 1, axis=-1)), "np.roll cannot be compiled"),
-        (lambda s: Update(s.delta * s.e if s.reward > 0 else s.phi), "np.where can"),
+        (lambda s: Update(s.delta * s.e if s.reward > 0 else s.phi), "np.where is"),
         (lambda s: Update(s.delta * s.e / math.sqrt(s.k)), "np.sqrt and the like can"),
         (lambda s: Update(s.delta * s.e * s.phi[0]), "Indexing cannot be compiled"),
-        (lambda s: Update(s.delta * s.e / (s.phi @ s.phi)), "np.matmul cannot be compiled"),
+        (lambda s: Update(s.delta * s.e / (s.phi @ s.phi)), "only as dot(a, b)"),
         (lambda s: Update(s.delta * s.e * np.ones(1)), "ndarray cannot be compiled"),
     ],
 )
