@@ -23,7 +23,11 @@ class Ranking:
     def __init__(self, cells: PooledCells, score: Score) -> None:
         self.pool, self.score, self.metric = cells.pool, score, score.metric
         self.scores = np.where(cells.done, cells[score.column], np.nan)
-        self.seeds, self.diverged = cells.done.sum(axis=1), cells.diverged.sum(axis=1)
+        # A metric may have no value at weights that are sound, which is no better than diverging.
+        self.seeds, self.diverged = (
+            cells.done.sum(axis=1),
+            (cells.diverged | np.isinf(self.scores)).sum(axis=1),
+        )
         self.mean, self.stderr = mean_and_stderr(self.scores)
         self.loss = self.metric.loss(self.mean)
         order = best_first(self.loss, self.seeds, self.diverged)

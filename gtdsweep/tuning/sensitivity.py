@@ -34,7 +34,7 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
     best = math.inf if winner is None else ranking.loss[winner]
     lift = 2 * max(0, -best)
     scores, limit, drawn = _on_all_seeds(ranking, lift)[configs], -math.inf, dict[str, np.ndarray]()
-    if winner is not None and best < math.inf:
+    if winner is not None:
         limit = _NEAR * abs(best)
         drawn = _drawn_near(grid, grid.point(winner), values, scores, limit)
     if (cap := ranking.metric.loss(start_score) + lift) == math.inf:
@@ -56,7 +56,7 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
 def _on_all_seeds(ranking: Ranking, lift: float) -> np.ndarray:
     """Seeds differ in how hard they are, so a mean over only some is scaled as the leaders' would be."""
     means, winner = ranking.loss + lift, ranking.winner
-    if winner is None or not ranking.has_every_seed[winner] or not 0 < means[winner] < math.inf:
+    if winner is None or not ranking.has_every_seed[winner] or means[winner] <= 0:
         return means
     leaders = ranking.scores[ranking.has_every_seed & (means <= _NEAR * means[winner])]
     by_seed = ranking.metric.loss(leaders.mean(axis=0)) + lift

@@ -1,7 +1,7 @@
 """Running the cells of a prediction task."""
 
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import compress, count
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -90,11 +90,11 @@ class PredictionRun:
 
     def _follow(self, batch: Batch, chunks: Iterable[Transitions], scorer: Scorer, cells: np.ndarray) -> None:
         """Score a batch at each checkpoint after step 0, and drop its cells as they diverge."""
-        task, counted = self._task, self._weights[:, :, None, None] > 0
+        task, counts = self._task, self._weights.T.astype(bool).tolist()  # for each step and summary
         start = scorer.errors(self._first)
         self._shifts.add(0, cells, self._first)
-        sums = np.zeros((len(counted), len(start), len(cells)))  # like `cells`, in the batch's order
-        np.add(sums, start, out=sums, where=counted[:, 0])
+        sums = np.zeros((len(self._weights), len(start), len(cells)))  # like `cells`, in the batch's order
+        sums[counts[0]] = start
         areas = self._start_areas(batch, scorer, start, cells) if self._scores_area else None
         if task.keep_curves:
             self._curves[:, cells, 0] = start
@@ -102,7 +102,8 @@ class PredictionRun:
             sizes, errors = scorer(theta)
             self._shifts.add(index, cells, theta)
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
-                np.add(sums, errors, out=sums, where=counted[:, index])
+                for total in compress(sums, counts[index]):
+                    total += errors
             is_sound = sizes <= self._prepared.divergence_limit
             sound = slice(None) if (are_all_sound := is_sound.all()) else is_sound
             if task.keep_curves:

@@ -40,7 +40,7 @@ def test_own_parameters_and_options_are_axes(own, read):
 
 
 @pytest.mark.parametrize(
-    "name", ["seed", "score", "holdout_low", "noise_level", "rmsve_auc", "label", "steps"]
+    "name", ["seed", "score", "holdout_low", "noise_level", "problems", "label", "steps"]
 )
 def test_a_result_column_cannot_be_taken(own, refusal, name):
     own(parameter=f"{name!r}, 1.0", options=f"{name}=1")
@@ -72,8 +72,8 @@ def test_the_refusal_gives_a_name_that_works(own, read, refusal, name, free):
     assert read(learners="./own.py:RULE").groups[0].axes[free] == (1,)
 
 
-def test_a_name_that_a_later_version_uses_stays_the_users(own, read):
-    own(parameter="'configs', 1.0", options="problems=1, low=0")
+def test_everyday_words_stay_the_users(own, read):
+    own(parameter="'configs', 1.0", options="problem=1, low=0")
     assert read(learners="{name: './own.py:RULE', configs: [2, 3]}", envs="./own.py:loop").groups[0].size == 2
 
 

@@ -90,7 +90,7 @@ def mirrored(table, metric):
 def test_every_table_is_the_mirror_image(run, sweep, metric, tmp_path):
     ours, truth = run(sweep, metric), run(sweep, "rmsve")
     tables = {"best": {"top": 4}, "leaderboard": {}, "sensitivity": {}, "curves": {"holdout": True}}
-    for name, options in (tables | ({} if sweep == "search" else {"compare": {}})).items():
+    for name, options in (tables | ({} if sweep == "search" else {"compare": {"baseline": "slow"}})).items():
         expected = mirrored(getattr(truth, name)(**options), metric)
         assert_frame_equal(getattr(ours, name)(**options), expected, rtol=1e-7, atol=1e-10)
     with added_file(tmp_path):  # areas may be replayed
@@ -101,7 +101,7 @@ def test_every_table_is_the_mirror_image(run, sweep, metric, tmp_path):
 def test_those_sweeps_have_something_to_mirror(run):
     grid, search = run("grid", "rmsve"), run("search", "rmsve")
     assert set(grid.leaderboard()["standing"]) == {"leader", "within noise", "worse", "diverged"}
-    assert "better" in set(grid.compare("slow")["verdict"]) and grid.compare()["samples"].notna().any()
+    assert "better" in set(grid.compare("slow")["verdict"]) and grid.compare("slow")["samples"].notna().any()
     assert grid.best()["p_best"].between(0.05, 0.95).any()
     assert min(search.status()["skipped"], search.status()["added"]) > 0
     best = run("estimated", "rmsve").best(label="slow").iloc[0]
@@ -155,6 +155,17 @@ def test_a_metric_may_be_undefined_at_the_start_and_rounds_alike_in_any_batch(tm
     ranges, near = whole.sensitivity().iloc[0], configs[configs["score"] >= 0.9 * winner["score"]]
     assert (ranges["low"], ranges["high"]) == (near["alpha"].min(), near["alpha"].max())
     assert ranges["importance"] == pytest.approx(1)
+
+
+def test_a_metric_that_has_no_value_has_no_winner(tmp_path):
+    with added_file(
+        tmp_path, file_of("'mine', 'mine', lambda w, p: np.log(-1 - w[:, 0] ** 2), better='more'")
+    ):
+        results = submit(tmp_path / "store", learners="td", grid={"alpha": [0.01, 0.02]}, metrics="mine")
+    assert results.best()[["score", "note"]].to_numpy().tolist() == [
+        [-np.inf, "every configuration diverged"]
+    ]
+    assert results.sensitivity()["near_best"].tolist() == [0]
 
 
 @pytest.mark.parametrize(
