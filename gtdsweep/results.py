@@ -178,18 +178,22 @@ class Results:
         return Query(self._stored).sql(query)
 
     def plot(self, kind: str, **options: Any) -> "Figure":
-        """Draw a `curves`, `sensitivity`, `heatmap`, `noise`, `weights`, `bars` or `waterfall` figure.
+        """Draw a figure, and return it as a matplotlib `Figure` to change or save.
 
-        It takes the shared arguments, and `x`, `y`, `hue`, `baseline`, `size=(width, height)` in inches and
-        `font_size` in points. It returns a matplotlib figure.
+        Args:
+            kind: Such as "curves", "sensitivity" or "heatmap". `gtdsweep plot --help` lists them all.
+            **options: The shared arguments, and `size=(width, height)` in inches and `font_size` in points.
+                Some kinds take `x` and `y`, which name parameters, `hue`, the column that gets a line for
+                each value, or `baseline`, a label. Other keywords are filters. To filter by a column that has
+                an option's name, use `where={...}`.
         """
-        from gtdsweep.figures import plot
+        from gtdsweep.figures.plotting import plot
 
         return plot(self._stored, kind, **options)
 
     def plot_data(self, kind: str, **options: Any) -> pd.DataFrame:
         """Return the numbers that `plot` draws with these options."""
-        from gtdsweep.figures import plot_data
+        from gtdsweep.figures.plotting import plot_data
 
         return plot_data(self._stored, kind, **options)
 

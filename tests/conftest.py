@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(config, items):
 def quick_figures(monkeypatch):
     """Drawing takes most of a small update's time. The test of the UI sees a real figure."""
     figure = mock.Mock(savefig=lambda file, **_: file.write(b"a figure"))
-    monkeypatch.setattr("gtdsweep.figures.plot", lambda *_, **__: figure)
+    monkeypatch.setattr("gtdsweep.figures.plotting.plot", lambda *_, **__: figure)
 
 
 @pytest.fixture

@@ -6,22 +6,33 @@ import click
 
 from gtdsweep.cli import options
 from gtdsweep.core.notices import notify
+from gtdsweep.core.spelling import listed
+from gtdsweep.figures import KINDS, all_options, flag, kinds_taking
 
 
-@click.command()
+class _PlotCommand(click.Command):
+    """Its kinds, and their own options, are those of `KINDS`."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        own = [
+            click.Option(
+                [flag(name)],
+                metavar=metavar,
+                help=f"{text} For {listed(kinds_taking(name))}.",
+            )
+            for name, metavar, text in all_options().values()
+        ]
+        return [*own, *super().get_params(ctx)]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Kinds"):
+            formatter.write_dl([(name, kind.shows) for name, kind in KINDS.items()])
+
+
+@click.command(cls=_PlotCommand)
 @click.argument("name")
 @click.argument("kind")
 @click.option("--output", metavar="FILE", help="A .png, .pdf or .svg file.  [default: NAME-KIND.png]")
-@click.option(
-    "--x",
-    metavar="PARAMETER",
-    help="The horizontal axis of a sensitivity figure or heat map.  [default: alpha]",
-)
-@click.option("--y", metavar="PARAMETER", help="The vertical axis of a heat map.  [default: kappa]")
-@click.option(
-    "--hue", metavar="COLUMN", help="Draw a line for each value of it, and a panel for each learner."
-)
-@click.option("--baseline", metavar="LABEL", help="Draw bars relative to this learner's.")
 @click.option(
     "--size", metavar="WxH", help="The file's size in inches, such as 3.25x2.4.  [default: what it needs]"
 )
@@ -34,10 +45,7 @@ from gtdsweep.core.notices import notify
 @click.option(
     "--data", metavar="FILE", help="Also write the plotted numbers, to a .csv, .json or .parquet file."
 )
-@options.metric
-@options.by
-@options.across
-@options.where
+@options.winners
 @options.store
 def plot(
     name: str,
@@ -46,28 +54,26 @@ def plot(
     size: str | None,
     font_size: float | None,
     data: str | None,
-    where: dict[str, Any],
     store: str | None,
     **choices: Any,
 ) -> None:
-    """Draw a figure. KIND is curves, sensitivity, heatmap, noise, weights, bars or waterfall."""
+    """Draw a figure of one of the kinds below."""
     from gtdsweep.core.files.outputs import back_up_unless_marked, checked_output, file_stem
-    from gtdsweep.figures import chart_of
-    from gtdsweep.figures.data import plotted_numbers
     from gtdsweep.figures.drawing import MARK, draw, write_figure
+    from gtdsweep.figures.plotting import make_chart
     from gtdsweep.tables.formats import save_table
 
     usual = f"{file_stem(name)}-{file_stem(kind.lower())}.png"
     path = checked_output(output or usual, (".png", ".pdf", ".svg"))
     table = None if data is None else checked_output(data, (".csv", ".json", ".parquet"))
-    chart = chart_of(options.open_stored(name, store), kind, where, **choices)
+    chart = make_chart(options.open_stored(name, store), kind, **choices)
     figure = draw(chart, size, font_size)
     if not output:
         back_up_unless_marked(path, MARK)
     write_figure(figure, path)
     notify(f"Wrote {path}")
     if table:
-        save_table(plotted_numbers(chart), table)
+        save_table(chart.table(), table)
         notify(f"Wrote {table}")
 
 

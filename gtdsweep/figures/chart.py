@@ -1,31 +1,32 @@
-"""What a figure shows, as plain numbers. An infinite error is a diverged run, and NaN one not yet made."""
+"""What a figure shows, as plain numbers. An infinite score is a diverged run, and NaN one not yet made."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
+from gtdsweep.core.columns import setting_column
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.spelling import setting_text
+from gtdsweep.figures.looks import Look, Palette
 from gtdsweep.figures.titles import Columns
 
 
-@dataclass(frozen=True)
-class Series:
-    """A learner's means, with the ends of their 95% intervals."""
+class Rows(NamedTuple):
+    """Some of a figure's points: whose they are, where on the axes, and what they measure."""
 
-    label: str
-    x: np.ndarray
-    mean: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    lacks_seeds: np.ndarray | bool = False  # the points that rest on only some of the seeds
-    is_scattered: bool = False  # the other parameters jump between neighbouring points, as when sampled
-    errors: np.ndarray | None = None  # which say what point is best, where the means are not errors
+    columns: Columns
+    place: Mapping[str, Any]
+    measures: Mapping[str, Any]
 
 
 @dataclass
-class Panel:
-    """Its lines are learners, unless it is one `learner`'s."""
+class Panel(ABC):
+    """What one pair of axes shows. Its lines are learners, unless it is one `learner`'s."""
 
     title: str
     _: KW_ONLY
@@ -33,101 +34,62 @@ class Panel:
     columns: dict[str, Columns] = field(default_factory=dict)  # those that identify each line, by its name
     notes: dict[str, str] = field(default_factory=dict)  # what became of a line, such as "diverged"
 
-
-@dataclass
-class Lines(Panel):
-    series: list[Series] = field(default_factory=list)
-    levels: dict[str, float] = field(default_factory=dict)  # learners that lack the x axis's parameter
-    zero_score: float | Series | None = None
-    real_features: int | None = None  # in a weights panel, noise features come after this many
-    names: tuple[str, ...] = ()  # on an axis of names, those at x = 0, 1, 2 and so on, which no line joins
-
-
-@dataclass
-class Heatmap(Panel):
-    """It has a score for each pair of values that has run, and the first is the best configuration's."""
-
-    parameters: tuple[str, str]  # of x and y; "" where the learner has none left
-    x: np.ndarray
-    y: np.ndarray
-    scores: np.ndarray
-    lacks_seeds: np.ndarray
-    axes: tuple[tuple[float, ...], tuple[float, ...]]  # every value of x and of y
-    is_scattered: tuple[bool, bool]
-    limits: tuple[float, float] | None  # of the colour scale, which a problem's panels share
-    names: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # of those values, on an axis of names
-
     @property
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each score's column and row."""
-        return np.searchsorted(self.axes[0], self.x), np.searchsorted(self.axes[1], self.y)
+    @abstractmethod
+    def needs(self) -> tuple[float, float]:
+        """The width and height, in ems, at which it is read with ease."""
 
-    @property
-    def grid(self) -> np.ndarray:
-        """The scores, with a row for each y."""
-        grid = np.full([len(axis) or 1 for axis in self.axes], np.nan)
-        grid[self.cells] = self.scores
-        return grid.T
+    @abstractmethod
+    def draw(self, axes: Axes, chart: "Chart", palette: Palette) -> None:
+        """Draw at the sizes that suit 9-point text. What is drawn through `palette` enters the legend."""
 
-
-class Bar(NamedTuple):
-    label: str
-    columns: Columns
-    mean: float
-    low: float
-    high: float
-
-
-class Cluster(NamedTuple):
-    """The bars of one problem."""
-
-    name: str
-    bars: list[Bar]
-    zero_score: float | None
-    start_score: float = 0  # no bar under it has begun to diverge
-
-
-@dataclass
-class Bars(Panel):
-    clusters: list[Cluster]
-    baseline: str | None = None
-
-
-@dataclass(frozen=True)
-class Fall:
-    """A learner's configurations that have run, the best first."""
-
-    label: str
-    scores: np.ndarray
-    places: np.ndarray  # in the grid, from 0 to 1
-    lacks_seeds: np.ndarray
-    parameters: dict[str, list[Any]]
-
-    @property
-    def share_diverged(self) -> float:
-        return float(np.isinf(self.scores).mean()) if len(self.scores) else np.nan
-
-
-@dataclass
-class Waterfall(Panel):
-    falls: list[Fall]
-    zero_score: float | None
+    @abstractmethod
+    def rows(self, chart: "Chart") -> Iterator[Rows]:
+        """Yield the numbers that it draws."""
 
 
 @dataclass(frozen=True)
 class Chart:
-    kind: Literal["curves", "sensitivity", "heatmap", "noise", "weights", "bars", "waterfall"]
     panels: Sequence[Panel]
-    xlabel: str
-    quantity: str
+    metric: Metric
+    quantity: str  # the name of the axis, or of the colours, that shows the scores
     caption: str
-    labels: list[str]  # the whole sweep's, so that a filter changes no learner's look
+    looks: dict[str, Look]  # by the names of the lines, in the legend's order
     seeds: int = 0  # how many a point has, unless it lacks some
-    is_count: bool = False  # it shows no error, so less is not better, and its scale is linear from 0
-    has_hue: bool = False  # its labels are a column's values, in order
-    x_column: str = ""
+    has_hue: bool = False
     is_outdated: bool = False  # an earlier version made its numbers, which may be wrong
 
     @property
     def fewer_seeds(self) -> str:
         return f"fewer than {self.seeds} seeds"
+
+    def table(self) -> pd.DataFrame:
+        """Return a row for each point."""
+        parts = [rows for panel in self.panels for rows in panel.rows(self)]
+        taken = {name for rows in parts for name in rows.measures}
+
+        def apart(settings: Columns) -> dict[str, Any]:
+            return {setting_column(name) if name in taken else name: each for name, each in settings.items()}
+
+        keys = [name for rows in parts for name in apart(rows.columns)]
+        keys += [name for rows in parts for name in apart(rows.place)]
+        frames = []
+        for columns, place, measures in parts:
+            fixed = {
+                name: str(list(each)) if isinstance(each, tuple) else each for name, each in columns.items()
+            }
+            values = {**apart({**fixed, **place}), **measures}
+            frames.append(pd.DataFrame(values, index=range(np.size(measures["mean"])), dtype=object))
+        frame = pd.concat(frames, ignore_index=True)
+        frame = frame[list(dict.fromkeys([*keys, *frame]))]
+        if self.is_outdated:
+            frame["outdated"] = "some of the sweep's results may be wrong; submit again"
+        return frame.apply(_typed)
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Whole numbers stay whole where some are missing. Values of several kinds become text, as in tables."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("mixed", "mixed-integer"):
+        return column.map(setting_text, na_action="ignore")
+    return column.astype("Int64") if kind == "integer" and column.isna().any() else column.infer_objects()

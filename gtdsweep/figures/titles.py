@@ -38,13 +38,15 @@ class Titles:
                 words.append(f"{symbol(name)} per seed")
             elif any(other.get(name) != value for other in alike) or (name == "noise_features" and value):
                 words.append(self.setting(name, value))
-        return ", ".join(words + [f"mean of {pooled} problems"] * (pooled > 1))
+        if pooled > 1:
+            words.append(f"mean of {pooled} problems")
+        return ", ".join(words)
 
     def setting(self, name: str, value: Any) -> str:
         if value is None:
             return f"no {symbol(name)}"
         if name == "noise_features":
-            return f"{value} noise feature{'s' * (value != 1)}"
+            return "1 noise feature" if value == 1 else f"{value} noise features"
         if name not in self._needs_every_digit:
             values = {problem.columns.get(name) for problem in self._sweep.problems}
             values.update(*(group.axes.get(name, ()) for group in self._sweep.groups))

@@ -1,87 +1,106 @@
-"""The part of a sweep that a figure is asked to show."""
+"""The part of a sweep that a figure shows. Without a hue, problems are its panels and learners its lines."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.stored import Across, StoredSweep
-from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.metric import Metric
+from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.scores import Score
-from gtdsweep.figures.arrangement import Item, Rivals, Subject, arrange, hue_column, split
-from gtdsweep.figures.titles import Columns, Titles, shown_columns
+from gtdsweep.core.spelling import canonical_name
+from gtdsweep.figures.chart import Chart, Panel
+from gtdsweep.figures.looks import looks, ordered_looks
+from gtdsweep.figures.titles import Columns, Titles, shown_columns, without
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED
 from gtdsweep.sweep.pools import Pool, pools_of
 
-MAX_PANELS = 24
+MAX_PANELS, MAX_LINES = 24, 32
+
+Item = TypeVar("Item")
+SomePanel = TypeVar("SomePanel", bound=Panel)
+
+
+class Subject(NamedTuple):
+    """What a line shows."""
+
+    label: str
+    problem: Columns
+    peers: Sequence[Columns]  # the problems that its title must tell it from
+    pooled: int = 1  # the number of problems that it is the mean of
+    value: Any = None  # of the hue, if that is one of its parameters
+
+
+@dataclass
+class Rivals(Generic[Item]):
+    """What shares a panel, by the name of its line."""
+
+    title: str
+    learner: str
+    lines: dict[str, Item] = field(default_factory=dict)
+    columns: dict[str, Columns] = field(default_factory=dict)
+
+    def panel(self, kind: type[SomePanel], **fields: Any) -> SomePanel:
+        return kind(self.title, learner=self.learner, columns=self.columns, **fields)
 
 
 @dataclass
 class View:
-    results: StoredSweep
-    metric: Metric
-    by: str
+    stored: StoredSweep
+    score: Score
     where: Mapping[str, Any] = field(default_factory=dict)
-    x: str | None = None
-    y: str | None = None
     across: Across = None  # the pooled columns, which default to the sweep's
     hue: str | None = None  # the column that has a line for each value, in place of the learner
-    baseline: str | None = None
     keep_first: bool = False  # past the limit, draw the first panels in place of refusing
     left_out: int = 0
 
     def __post_init__(self) -> None:
-        self.hue = hue_column(self.hue, self.results.frames.columns)
-        self.titles = Titles(self.results.sweep, self.results.frames.problem_columns)
-        self.labels = list(dict.fromkeys(group.label for group in self.results.sweep.groups))
+        self.sweep, self.metric = self.stored.sweep, self.score.metric
+        self.hue = _hue_column(self.hue, self.stored.frames.columns)
+        self.all_pools = pools_of(self.sweep, self.stored.across(self.across))
+        self._titles = Titles(self.sweep, self.stored.frames.problem_columns)
+        self._hues: dict[str, Any] = {}  # the value of each line that has been arranged, by its name
 
-    @property
-    def score(self) -> Score:
-        return Score(self.metric, self.by)
+    def chart(self, panels: Sequence[Panel], caption: str, quantity: str = "") -> Chart:
+        """Looks are dealt to the whole sweep's labels, so that a filter changes none."""
+        if self.hue:
+            numbers = {name: value for name, value in self._hues.items() if isinstance(value, int | float)}
+            found = ordered_looks([*dict.fromkeys([*sorted(numbers, key=numbers.__getitem__), *self._hues])])
+        else:
+            found = looks([*dict.fromkeys(group.label for group in self.sweep.groups)])
+        quantity = quantity or self.score_name
+        return Chart(panels, self.metric, quantity, caption, found, len(self.sweep.seeds), bool(self.hue))
 
     @property
     def score_name(self) -> str:
         return self.score.title + self.unit
 
     @property
-    def metric_name(self) -> str:
-        title = self.metric.title
-        return title[0].upper() + title[1:] + self.unit
-
-    @property
     def unit(self) -> str:
-        return ", relative to that of θ₀" if self.results.sweep.is_scaled and not self.is_count else ""
-
-    @property
-    def is_count(self) -> bool:
-        return not self.metric.is_error
-
-    @property
-    def quantity(self) -> str:
-        return self.metric.title if self.is_count else "error"
-
-    @property
-    def is_repooled(self) -> bool:
-        return self.results.across(self.across) != self.results.sweep.across
-
-    @cached_property
-    def all_pools(self) -> list[Pool]:
-        return pools_of(self.results.sweep, self.results.across(self.across))
+        return ", relative to that of θ₀" if self.metric.name in self.sweep.scaled else ""
 
     def filter(self, also: Sequence[str] = ()) -> Filter:
-        return Filter(self.where, [*self.results.frames.columns, *also])
+        return Filter(self.where, [*self.stored.frames.columns, *also])
 
     def pools(self, also: Sequence[str] = ()) -> list[Pool]:
-        """Return the matching pools, split by the hue."""
+        """Return the matching pools, with a part for each value of the hue."""
         wanted = self.filter(also)
         pools = [narrowed for pool in self.all_pools if (narrowed := wanted.narrow(pool))]
         if not pools:
             wishes = ", ".join(f"{name}={value}" for name, value in self.where.items())
             raise InputError(f"There is nothing to draw: no group has {wishes}.")
-        return [part for pool in pools for part in split(pool, self.hue)]
+        return [part for pool in pools for part in _split(pool, self.hue)]
+
+    def seeds(self) -> Sequence[int]:
+        """Return the seeds of the winners' runs: those that a filter names, or else the held-out ones."""
+        if not any(key.lower() == "seed" for key in self.where):
+            return self.sweep.transfer_seeds
+        wanted, offered = self.filter(["seed"]), self.sweep.seeds + self.sweep.holdout_seeds
+        if not (seeds := [seed for seed in offered if wanted.accepts("seed", seed)]):
+            raise InputError("The sweep has no such seed.")
+        return seeds
 
     def subject(self, pool: Pool) -> Subject:
         peers = self._problems if len(pool.problems) == 1 else self._pooled_problems
@@ -92,10 +111,26 @@ class View:
         return self.bounded(self.arranged((self.subject(pool), pool) for pool in pools))
 
     def arranged(self, items: Iterable[tuple[Subject, Item]]) -> list[Rivals[Item]]:
-        """With a hue, its values take the place of the sweep's labels."""
-        panels, names = arrange(items, self.hue, self.titles)
-        self.labels = names if self.hue else self.labels
-        return panels
+        """Give each item a panel and a line."""
+        panels: dict[str, Rivals[Item]] = {}
+        hue, titles = self.hue, self._titles
+        for subject, item in items:
+            columns = {**subject.problem, "label": subject.label}
+            if hue and subject.value is not None:
+                columns[hue] = subject.value
+            problem = without(hue, subject.problem)
+            if hue == "env":  # other columns go with it, so each problem is a line
+                name, problem, title = titles.problem(subject.problem, subject.peers, subject.pooled), {}, ""
+            else:
+                name = titles.setting(hue, columns.get(hue)) if hue else subject.label
+                title = titles.problem(problem, subject.peers, subject.pooled)
+            learner = subject.label if hue else ""
+            rivals = panels.setdefault(repr((problem, learner)), Rivals(title, learner))
+            rivals.lines[name], rivals.columns[name] = item, columns
+            if hue:
+                self._hues[name] = columns.get(hue)
+        _check_count(len({name for rivals in panels.values() for name in rivals.lines}), hue)
+        return list(panels.values())
 
     def bounded(self, panels: list[Item]) -> list[Item]:
         if len(panels) > MAX_PANELS and not self.keep_first:
@@ -110,13 +145,22 @@ class View:
         """Return the score of θ = 0, unless the panel's problems differ in it."""
         return agreed(pool.zero_score(self.metric, seeds) for pool in rivals.lines.values())
 
-    def fate(self, pool: Pool) -> str:
-        """Say why a pool has no winner."""
-        return "diverged" if self.results.pooled_cells(pool, []).done.any() else "not run"
+    def missing_score(self, pool: Pool) -> float:
+        """Return what stands for the score of a pool with no winner."""
+        return self.metric.worst if self.stored.pooled_cells(pool, []).done.any() else math.nan
+
+    def shown_winner(self, name: str, pool: Pool, panel: Panel) -> Pool | None:
+        """Return the configuration whose runs to draw, with a note in the panel if the pool has no winner."""
+        if winner := self.stored.winner(pool, self.score):
+            return winner
+        panel.notes[name] = "diverged" if math.isinf(self.missing_score(pool)) else "not run"
+        # A lone configuration is replayed to show how it diverges, unless that needs files that may be gone.
+        is_built_in = pool.learner.built_in and all(problem.built_in for problem in pool.problems)
+        return pool if panel.notes[name] == "diverged" and pool.size == 1 and is_built_in else None
 
     @cached_property
     def _problems(self) -> list[Columns]:
-        return [group.problem.columns for group in self.results.sweep.groups]
+        return [group.problem.columns for group in self.sweep.groups]
 
     @cached_property
     def _pooled_problems(self) -> list[Columns]:
@@ -138,4 +182,34 @@ def averaging(seeds: Sequence[int]) -> str:
 
 def whose_winners(pools: list[Pool]) -> str:
     is_part = any(len(pool.groups) < len(pool.with_every_problem().groups) for pool in pools)
-    return " The winners are those of the whole pool." * is_part
+    return " The winners are those of the whole pool." if is_part else ""
+
+
+def _hue_column(hue: str | None, columns: Sequence[str]) -> str | None:
+    """Return the column as the tables spell it, or None if it is the learner."""
+    if hue is None or (name := canonical_name(str(hue))) in ("label", "learner"):
+        return None
+    if name not in (known := {each.lower(): each for each in columns}):
+        raise InputError(f"There is no column {hue!r} to draw a line for. {suggest(str(hue), columns)}")
+    return known[name]
+
+
+def _split(pool: Pool, hue: str | None) -> list[Pool]:
+    """A parameter's part has a winner of its own."""
+    if hue not in pool.axes:
+        return pool.split_by(hue) if hue in pool.across else [pool]
+    _check_count(len(pool.axes[hue]), hue)
+
+    def having(value: float) -> Pool:
+        return pool.having(pool.configurations.where(lambda name, each: name != hue or each == value))
+
+    return [*map(having, pool.axes[hue])]
+
+
+def _check_count(count: int, hue: str | None) -> None:
+    if count > MAX_LINES:
+        lines = f"values of {hue}" if hue else "learners"
+        raise InputError(
+            f"The figure would have {count:,} {lines}, and the limit is {MAX_LINES}. "
+            f"Narrow it with --where {hue or 'label'}=[A,B]."
+        )

@@ -1,11 +1,10 @@
 """The report on stored sweeps."""
 
 import shlex
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,9 +13,8 @@ from gtdsweep.analysis.status import status as status_of
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import checked_output, file_stem
-from gtdsweep.core.scores import Score, companions
-from gtdsweep.figures import make_chart
 from gtdsweep.figures.drawing import draw
+from gtdsweep.figures.plotting import make_chart, reported_figures
 from gtdsweep.figures.view import View
 from gtdsweep.handover.passwords import masked_override
 from gtdsweep.handover.text import public_sweep, sweep_text
@@ -51,7 +49,7 @@ def _section(stored: StoredSweep) -> Section:
         stored = stored.described_as(public)
     sweep, status, best = stored.sweep, status_of(stored.record), Query(stored).best()
     score, winner = (
-        View(stored, *sweep.select).score_name,
+        View(stored, sweep.select).score_name,
         f"each {'pool' if sweep.across or sweep.tune else 'group'}'s winner",
     )
     parts = [Section("Tuning", [progress(status), *tuning_notes(stored)])]
@@ -59,7 +57,7 @@ def _section(stored: StoredSweep) -> Section:
     tables = _telling_tables(sweep)
     for verb, heading, caption in tables:
         parts.append(Section(heading, _or_why_not(partial(_table, caption, getattr(Query(stored), verb)))))
-    figures = _telling_figures(sweep)
+    figures = reported_figures(sweep)
     pictures = [each for figure in figures for each in _or_why_not(partial(_picture, stored, *figure))]
     verbs = ["leaderboard", "best"] if sweep.holdout_count > 1 else ["best"]
     verbs += [verb for verb, _, _ in tables]
@@ -113,38 +111,15 @@ def _table(caption: str, make: Callable[[], pd.DataFrame]) -> list[Content]:
     return [Table(caption, make(), with_legend=True)]
 
 
-def _telling_figures(sweep: Sweep) -> list[tuple[Score, str, list[str]]]:
-    """Return the scores and kinds that have something to show, with the parameters for their axes."""
-    varied = [[name for name, axis in pool.axes.items() if len(axis) > 1] for pool in pools_of(sweep)]
-    figures: list[tuple[str, list[str]]] = [("curves", [])]
-    if len({group.label for group in sweep.groups}) > 1:
-        figures.insert(0, ("bars", []))
-    figures += [("waterfall", [])] * any(varied)
-    figures += [("sensitivity", [name]) for name in dict.fromkeys(name for names in varied for name in names)]
-    pairs = Counter(tuple(names[:2]) for names in varied if len(names) > 1)
-    figures += [("heatmap", list(pair)) for pair, _ in pairs.most_common(1)]
-    if len({each.problem.noise.features for each in sweep.transfers or sweep.groups}) > 1:
-        figures.append(("noise", []))
-    scored = [(sweep.select, *figure) for figure in (*figures, ("weights", []))]
-    for score in companions(sweep.metrics):
-        scored += [(score, *each) for each in figures if each in (("curves", []), ("sensitivity", ["eta"]))]
-    return scored
+def _picture(stored: StoredSweep, kind: str, options: dict[str, Any]) -> list[Content]:
+    chart = make_chart(stored, kind, keep_first=True, **options)
+    return [Picture(chart.caption, draw(chart))]
 
 
-def _picture(stored: StoredSweep, score: Score, kind: str, axes: list[str]) -> list[Content]:
-    view = View(stored, *score, keep_first=True)
-    view.x, view.y = [*axes, None, None][:2]
-    chart = make_chart(kind, view)
-    rest = f" Another {view.left_out:,} panels are left out; gtdsweep plot --where draws any of them."
-    return [Picture(chart.caption + rest * bool(view.left_out), draw(chart))]
-
-
-def _plot_command(sweep: Sweep, score: Score, kind: str, axes: list[str]) -> str:
-    choices = dict(zip("xy", axes, strict=False)) | (
-        {} if score == sweep.select else {"metric": score.metric.name, "by": score.by}
-    )
-    stem = "-".join([kind, *axes, *[score.metric.name] * (score != sweep.select)])
-    return command("plot", sweep.name, kind, **choices, output=f"{file_stem(stem)}.pdf")
+def _plot_command(sweep: Sweep, kind: str, options: dict[str, Any]) -> str:
+    stem = "-".join([kind, *(str(value) for name, value in options.items() if name != "by")])
+    flags = {name.replace("_", "-"): str(value) for name, value in options.items()}
+    return command("plot", sweep.name, kind, **flags, output=f"{file_stem(stem)}.pdf")
 
 
 def command(verb: str, *arguments: str, **options: str | None) -> str:

@@ -116,7 +116,7 @@ def _verdict(rows: Sequence[Mapping[Any, Any]], metric: Metric) -> str:
             f"{listed(better)} did not"
         )
     (leader,) = (row for row in rows if row["standing"] == Standing.LEADER)
-    error = " ".join(held_out_text(leader))
+    error = " ".join(held_out_text(leader, metric.is_error))
     if better:
         words = f"{leader['label']} was best on the tuning seeds, but its held-out {metric.noun} of {error}"
         words += f" is beaten by {listed(better)}"

@@ -1,18 +1,15 @@
 """CSV and JSON, which hold every column at full precision."""
 
-import json
-import math
 import re
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 import pandas as pd
+import pydantic_core
 
 from gtdsweep.tables.values import texts
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
@@ -21,22 +18,21 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def csv_lines(frame: pd.DataFrame, header: bool) -> str:
-    rows = zip(*(texts(column, _csv_field) for _, column in frame.items()), strict=True)
-    lines = map(",".join, chain([map(_csv_field, frame.columns)] * header, rows))
-    return "".join((line or '""') + "\n" for line in lines)  # readers skip an empty line
-
-
-def _csv_field(value: Any) -> str:
-    """`csv.writer` would leave a carriage return unquoted, and what follows it would start a new row."""
-    text = csv_text(value)
-    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+    cells = pd.DataFrame(dict(enumerate(texts(each, csv_text) for _, each in frame.items())), dtype=object)
+    names = [*map(csv_text, frame.columns)] if header else False
+    # A carriage return in a cell gets quotes only if the lines end with one. Those outside quotes then go.
+    parts = cells.to_csv(header=names, index=False, lineterminator="\r\n").split('"')
+    return '"'.join(part if number % 2 else part.replace("\r", "") for number, part in enumerate(parts))
 
 
 def csv_text(value: Any) -> str:
-    if isinstance(value, str):  # an apostrophe keeps a spreadsheet from running the text
-        return f"'{value}" if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value) else value
-    if isinstance(value, bool | list | dict):
-        return _json(value)
+    match value:
+        case float():
+            return str(value)
+        case str() if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+            return f"'{value}"  # which keeps a spreadsheet from running it
+        case bool() | list() | dict():
+            return _json(value)
     return "" if value is None else str(value)
 
 
@@ -49,7 +45,7 @@ def to_json(frame: pd.DataFrame) -> str:
 
 
 def _members(key: str, column: pd.Series) -> list[str]:
-    prefix = f"{json.dumps(key)}: "
+    prefix = f"{_json(key)}: "
     return texts(column, lambda value: prefix + _json(value))
 
 
@@ -67,12 +63,12 @@ def _distinct_keys(frame: pd.DataFrame) -> list[str]:
 
 
 def _json(value: Any) -> str:
-    """`json.dumps` alone would write Infinity, and refuse a decimal."""
+    """Pydantic would write a decimal as text, wherever it stood."""
     match value:
-        case float() | Decimal():
-            return str(value) if math.isfinite(value) else "null"
+        case Decimal():
+            return str(value) if value.is_finite() else "null"
         case list():
             return f"[{', '.join(map(_json, value))}]"
         case dict():
-            return "{" + ", ".join(f"{json.dumps(key)}: {_json(each)}" for key, each in value.items()) + "}"
-    return json.dumps(value, default=str)
+            return "{" + ", ".join(f"{_json(key)}: {_json(each)}" for key, each in value.items()) + "}"
+    return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="hex", fallback=str).decode()

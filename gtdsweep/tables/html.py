@@ -40,7 +40,7 @@ def _sheet(sheet: Sheet, with_legend: bool) -> str:
     rows = sheet.rows
     for heading, numbers in sheet.sections:
         spanning = f'<tr><th scope="rowgroup" colspan="{len(sheet.columns)}" style="{_TEXT}">'
-        lines += ["<tbody>", *[f"{spanning}{escape(', '.join(heading))}</th></tr>"] * bool(heading)]
+        lines.append(f"<tbody>{spanning}{escape(', '.join(heading))}</th></tr>" if heading else "<tbody>")
         lines += [*(_row(sheet, rows[number], "td") for number in numbers if rows), "</tbody>"]
     lines.append("</table></div>")
     if with_legend and sheet.legend:

@@ -7,8 +7,7 @@ import pandas as pd
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.learners.schemes import BETA1, BETA2, OPTIMIZER
-from gtdsweep.tables.sheet_columns import SheetColumn, with_intervals, written_column
-from gtdsweep.tables.values import flattened
+from gtdsweep.tables.values import SheetColumn, flattened, with_intervals, written_column
 
 WIDTH = 100
 GAP = 2

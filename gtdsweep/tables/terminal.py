@@ -8,10 +8,9 @@ import pandas as pd
 from rich.cells import cell_len
 
 from gtdsweep.core.columns import Role
-from gtdsweep.tables.matrix import Cell, Matrix, as_matrix
-from gtdsweep.tables.matrix_layout import Room, laid_out
+from gtdsweep.tables.matrix import Cell, Matrix, Room, as_matrix, laid_out
 from gtdsweep.tables.sheet import GAP, WIDTH, Sheet, make_sheet
-from gtdsweep.tables.sheet_columns import SheetColumn
+from gtdsweep.tables.values import SheetColumn
 
 _LONGEST_WORD = 40
 _NARROWEST_TEXT = 12
@@ -60,8 +59,9 @@ def _sheet(sheet: Sheet) -> str:
             if len(added) == 1 < len(block) and added[0].schema.is_remark:
                 rows = [row for row in rows if added[0].cells[row]]
             if rows:
-                lines += [""] * (len(lines) > 2 and bool(heading)) + _listed(heading)
-                lines += [body[row] for row in rows]
+                if heading and len(lines) > 2:
+                    lines.append("")
+                lines += [*_listed(heading), *(body[row] for row in rows)]
         parts.append("\n".join(lines))
     return "\n\n".join(parts)
 

@@ -1,10 +1,20 @@
-"""From a frame's cells to plain Python values, and on to text."""
+"""From a frame's cells to plain Python values, and on to text that is written as the schema says."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from gtdsweep.core.columns import COLUMNS, SPREAD_FORMAT, Column, Role, metric_columns
+from gtdsweep.envs.metrics import all_metrics
+
+_SCHEMA = COLUMNS | metric_columns(all_metrics().values())
+_UNKNOWN = Column("", "")
+_PLAIN_DIGITS = 6
+_NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def flattened(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
@@ -23,10 +33,10 @@ def flattened(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
 def _header(levels: Sequence[Hashable], name: Hashable) -> str:
     """A pivot's header says what its values are, as in `alpha=0.1`, unless they are names themselves."""
     parts = zip(levels, name if len(levels) > 1 and isinstance(name, tuple) else [name], strict=True)
-    words = (
-        part if isinstance(part, str) else f"{level}=" * bool(level) + readable(plain(part))
-        for level, part in parts
-    )
+    words = []
+    for level, part in parts:
+        text = part if isinstance(part, str) else readable(plain(part))
+        words.append(f"{level}={text}" if level and not isinstance(part, str) else text)
     return ", ".join(filter(None, words))
 
 
@@ -63,3 +73,77 @@ def readable(value: Any, digits: int = 12) -> str:
         case dict():
             return ", ".join(f"{readable(key)}={readable(each, digits)}" for key, each in value.items())
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in str(value))
+
+
+@dataclass(frozen=True)
+class SheetColumn:
+    name: str
+    cells: list[str]
+    is_number: bool
+    role: Role = Role.MEASURE
+    schema: Column = _UNKNOWN
+
+    @property
+    def width(self) -> int:
+        return max(len(text) for text in {self.name, *self.cells})
+
+
+def written_column(values: pd.Series, role: Role | None, is_compact: bool) -> SheetColumn:
+    """A column with no role is the user's own, unless the schema has its name."""
+    name = str(values.name)
+    schema = _SCHEMA.get(name, _UNKNOWN)
+    if role and schema.role != role:
+        schema = _UNKNOWN
+
+    def write(value: Any) -> str:
+        if role not in (None, Role.MEASURE):
+            return readable(value)
+        if schema.is_score and isinstance(value, float) and math.isinf(value):
+            return "diverged"
+        return formatted(value, schema.number_format) if is_compact else readable(value, _PLAIN_DIGITS)
+
+    is_number = pd.api.types.infer_dtype(values) in _NUMBER_TYPES
+    shown_role = role if role and is_compact else Role.MEASURE
+    return SheetColumn(readable(name), texts(values, write), is_number, shown_role, schema)
+
+
+def with_intervals(columns: dict[str, SheetColumn], frame: pd.DataFrame) -> list[SheetColumn]:
+    """Join each mean and the ends of its interval into one column, as `mean ± half the width`."""
+    joined = dict(columns)
+    for name, column in columns.items():
+        ends = column.schema.interval
+        if ends and all(each in columns and columns[each].is_number for each in (name, *ends)):
+            mean, low, high = (frame[each].astype(float) for each in (name, *ends))
+            if not is_lopsided(mean, low, high).any():
+                joined[name] = _with_margin(column, (high - low) / 2)
+                del joined[ends[0]], joined[ends[1]]
+    return list(joined.values())
+
+
+def is_lopsided(mean: Any, low: Any, high: Any) -> Any:
+    """An estimated error's interval is, and so is one whose mean a user has rescaled without its ends."""
+    return abs(low + high - 2 * mean) > 1e-9 * (abs(low) + abs(high))
+
+
+def _with_margin(column: SheetColumn, margins: pd.Series) -> SheetColumn:
+    written = texts(margins, written_margin)
+    if not any(written):
+        return column
+    cells = [
+        f"{mean} ± {margin}" if margin else mean for mean, margin in zip(column.cells, written, strict=True)
+    ]
+    schema = replace(
+        column.schema, meaning=f"{column.schema.meaning} The margin is that of its 95% interval."
+    )
+    return replace(column, name=f"{column.name} (95%)", cells=cells, schema=schema)
+
+
+def written_margin(margin: float | None) -> str:
+    return formatted(margin, SPREAD_FORMAT)
+
+
+def formatted(value: Any, number_format: str) -> str:
+    """Zero has no significant digits, so it is padded only to a fixed number of decimals."""
+    if isinstance(value, float) and (value or number_format.endswith("f")):
+        return format(value, number_format).removesuffix(".")
+    return readable(value)

@@ -31,7 +31,7 @@ def prepare(destination: Destination) -> None:
     if destination.kind == "sqlite":
         with database.writing(destination):
             pass
-    import_module("gtdsweep.figures.drawing")
+    import_module("gtdsweep.figures.plotting")
 
 
 def update(

@@ -7,10 +7,8 @@ from support.sweeps import assert_identical, resolved, submit
 
 from gtdsweep import InputError, make_problem
 from gtdsweep.envs import Problem
-from gtdsweep.figures import make_chart
-from gtdsweep.figures.view import View
+from gtdsweep.figures.plotting import make_chart, reported_figures
 from gtdsweep.learners import Learner, Parameter, Update
-from gtdsweep.report.page import _telling_figures
 from gtdsweep.tables.formats import render
 
 SWEEP = {
@@ -34,10 +32,7 @@ def results(tmp_path_factory):
 
 
 def chart(results, kind, x=None, y=None):
-    return make_chart(
-        kind,
-        View(results._stored, *results._stored.criterion("nonzeros", "final"), {"label": "td-ist"}, x, y),
-    )
+    return make_chart(results._stored, kind, "nonzeros", "final", label="td-ist", x=x, y=y)
 
 
 def test_it_needs_no_model():
@@ -87,8 +82,8 @@ def test_figures_count_for_the_configurations_of_least_error(results):
     assert series.mean == pytest.approx(configs.groupby("eta")["nonzeros_final"].first().to_numpy())
     assert series.mean.tolist() != configs.groupby("eta")["nonzeros_final"].min().tolist()
     (heatmap,) = chart(results, "heatmap", "alpha", "eta").panels
-    assert (heatmap.x[0], heatmap.y[0]) == tuple(configs.iloc[0][["alpha", "eta"]])
-    assert heatmap.limits == (0, WIDTH)
+    assert (heatmap.x.points[0], heatmap.y.points[0]) == tuple(configs.iloc[0][["alpha", "eta"]])
+    assert heatmap.limits == pytest.approx([0, configs.query("diverged == 0")["nonzeros_final"].max()])
     curves, runs = chart(results, "curves"), results.curves(holdout=True, label="td-ist")
     assert curves.panels[0].series[0].mean == pytest.approx(
         runs.groupby("step")["nonzeros"].mean().to_numpy()
@@ -109,12 +104,9 @@ def test_the_help_of_the_table_that_can_show_it_calls_nothing_an_error():
 
 
 def test_the_report_draws_it(results):
-    drawn = [
-        figure
-        for score, *figure in _telling_figures(results._stored.sweep)
-        if score.metric.name == "nonzeros"
-    ]
-    assert drawn == [["curves", []], ["sensitivity", ["eta"]]]
+    figures = reported_figures(results._stored.sweep)
+    drawn = [(kind, options.get("x")) for kind, options in figures if options.get("metric") == "nonzeros"]
+    assert drawn == [("curves", None), ("sensitivity", "eta")]
 
 
 def test_it_is_not_scaled_by_its_value_at_the_start(tmp_path):

@@ -8,10 +8,10 @@ from support.commands import invoke, run
 from support.sweeps import submit
 
 from gtdsweep import InputError
-from gtdsweep.figures import KINDS, make_chart
+from gtdsweep.figures import KINDS
 from gtdsweep.figures.drawing import save
-from gtdsweep.figures.drawing.looks import looks
-from gtdsweep.figures.view import View
+from gtdsweep.figures.looks import looks
+from gtdsweep.figures.plotting import make_chart
 from gtdsweep.learners.catalogue import LEARNERS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -32,7 +32,7 @@ ONE = {"noise_features": 3, "noise_sigma": 2}
 
 
 def chart(results, kind, x=None, y=None, **where):
-    return make_chart(kind, View(results._stored, *results._stored.criterion("rmspbe", "final"), where, x, y))
+    return make_chart(results._stored, kind, x=x, y=y, **where)
 
 
 def line(figure, label):
@@ -96,7 +96,7 @@ def test_weights_are_sorted_within_real_and_noise(results):
     expected = np.mean([rows["size"] for _, rows in sizes.groupby("seed")], axis=0)
     (panel,) = chart(results, "weights", label="lstd", **ONE).panels
     np.testing.assert_allclose(panel.series[0].mean, expected)
-    assert panel.real_features == 10
+    assert panel.real == 10
 
 
 def test_noise_shows_each_counts_own_winner_without_transfers(results):

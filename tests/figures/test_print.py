@@ -215,7 +215,7 @@ def test_the_data_file_holds_the_plotted_numbers_and_labels_stay_text(crowd, tmp
     np.testing.assert_allclose(heat["mean"][configs.index], configs["score"])
 
 
-def test_a_users_column_called_size_still_filters(tmp_path):
+def test_a_users_column_called_size_filters_only_through_where(tmp_path):
     (tmp_path / "chain.py").write_text(
         "import numpy as np\nfrom gtdsweep import FiniteMDP\n"
         "def chain(size=2):\n"
@@ -225,8 +225,12 @@ def test_a_users_column_called_size_still_filters(tmp_path):
     )
     envs = {"name": f"{tmp_path}/chain.py:chain", "size": [2, 3]}
     results = submit(tmp_path, **QUICK, envs=envs, learners="td", grid={"alpha": 0.1}, noise=None)
-    assert [len(results.plot("curves", size=each).axes) for each in (3, [2, 3])] == [1, 2]
-    assert tuple(results.plot("curves", size=COLUMN).get_size_inches()) == COLUMN
+    assert [len(results.plot("curves", where={"size": each}).axes) for each in (3, [2, 3])] == [1, 2]
+    assert tuple(results.plot("curves", size=(3, 2), where={"size": 2}).get_size_inches()) == (3, 2)
+    assert tuple(results.plot("curves", size=[3, 2]).get_size_inches()) == (3, 2)
+    for method in (results.plot, results.plot_data):
+        with pytest.raises(InputError, match="where="):
+            method("curves", size=3)
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,15 @@ import pytest
 from support.sweeps import submit
 
 from gtdsweep import InputError, make_problem
-from gtdsweep.figures import KINDS, make_chart
-from gtdsweep.figures.chart import Chart, Lines, Series
+from gtdsweep.envs.metrics import find_metric
+from gtdsweep.figures import KINDS
+from gtdsweep.figures.chart import Chart
 from gtdsweep.figures.drawing import draw, save
-from gtdsweep.figures.drawing.scales import is_spaced_by_ratio
-from gtdsweep.figures.view import View
+from gtdsweep.figures.kinds.sensitivity import envelope
+from gtdsweep.figures.lines import Lines, Series
+from gtdsweep.figures.looks import looks
+from gtdsweep.figures.plotting import make_chart
+from gtdsweep.figures.scales import is_spaced_by_ratio
 from gtdsweep.report.page import sweep_section
 from gtdsweep.report.summary import tuning_notes
 
@@ -47,8 +51,8 @@ def sampled(tmp_path_factory):
     return submit(tmp_path_factory.mktemp("sampled"), **QUICK | sweep)
 
 
-def chart(results, kind, across=None, **where):
-    return make_chart(kind, View(results._stored, *results._stored.criterion(), where, across=across))
+def chart(results, kind, **options):
+    return make_chart(results._stored, kind, **options)
 
 
 def legend(figure):
@@ -137,7 +141,7 @@ def test_the_report_says_how_the_sweep_was_tuned(pooled, sampled):
     assert "divided by its error at θ₀" in parts["Tuning"][2]
     assert parts["Sensitivity"][0].frame["parameter"].tolist() == ["alpha", "kappa"]
     assert "rmspbe_auc, which is the mean error over the checkpoints." in pooled._repr_html_()
-    notes = " ".join(tuning_notes(sampled))
+    notes = " ".join(tuning_notes(sampled._stored))
     for words in [
         "own instance",
         "For tdc, the values of alpha, kappa were sampled",
@@ -192,10 +196,9 @@ def test_another_score_than_halvings_gets_a_warning(sampled, capsys, method):
 def test_the_line_of_a_sampled_axis_passes_above_no_point(seed):
     x = np.linspace(0, 1, 40)
     errors = np.where(x < 0.7, 2 - x, 2 + 10 * x) + np.random.default_rng(seed).uniform(0, 0.3, 40)
-    panel = Lines("A slope, and then a cliff", [Series("td", x, errors, errors, errors, is_scattered=True)])
-    line = draw(Chart("sensitivity", [panel], "α", "Error", "", ["td"])).axes[0].lines[0]
-    assert len(line.get_xdata()) < 25
-    assert (np.interp(x, *line.get_data(), left=0, right=0) <= errors).all()
+    joined = envelope(errors, np.zeros(40, bool))  # of a slope, and then a cliff
+    assert len(joined) < 25
+    assert (np.interp(x, x[joined], errors[joined], left=0, right=0) <= errors).all()
 
 
 def test_panels_of_pooled_environments_can_be_told_apart(tmp_path):
@@ -213,5 +216,5 @@ def test_panels_of_pooled_environments_can_be_told_apart(tmp_path):
 def test_an_interval_that_is_not_drawn_takes_no_room():
     x, errors, margins = np.arange(3.0), np.array([1, 0.9, 1]), np.array([0.25, 0.01, 0.25])
     series = Series("td", x, errors, errors - margins, errors + margins, lacks_seeds=margins > 0.1)
-    axes = draw(Chart("sensitivity", [Lines("", [series])], "α", "Error", "", ["td"])).axes[0]
+    axes = draw(Chart([Lines("", [series])], find_metric("rmspbe"), "Error", "", looks(["td"]))).axes[0]
     assert 0.85 < axes.get_ylim()[0] < 0.89 < 1 < axes.get_ylim()[1] < 1.05

@@ -9,8 +9,7 @@ from support.sweeps import assert_identical, resolved, submit
 
 import gtdsweep
 from gtdsweep import InputError, Transitions, fit, make_problem
-from gtdsweep.figures import make_chart
-from gtdsweep.figures.view import View
+from gtdsweep.figures.plotting import make_chart
 from gtdsweep.learners import LEARNERS, Learner, Parameter, Scalar, Update
 from gtdsweep.tuning.searches.widening import next_values
 
@@ -80,10 +79,8 @@ def test_an_axis_can_hold_no_limit_beside_numbers(tmp_path):
     results = gtdsweep.load("small", tmp_path)
     for clip in (2, np.inf, ".inf"):
         assert results.cells(clip=clip)["rmspbe_final"].tolist() == plain
-    (panel,) = make_chart(
-        "sensitivity", View(results._stored, *results._stored.criterion("rmspbe", "final"), {}, "clip")
-    ).panels
-    assert panel.names == ("0.5", "2", "no limit") and panel.series[0].x.tolist() == [0, 1, 2]
+    (panel,) = make_chart(results._stored, "sensitivity", "rmspbe", "final", x="clip").panels
+    assert panel.names == ["0.5", "2", "no limit"] and panel.series[0].x.tolist() == [0, 1, 2]
     assert panel.series[0].mean[2] == pytest.approx(np.mean(plain))
 
 

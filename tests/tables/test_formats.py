@@ -160,6 +160,7 @@ def test_latex_compiles_with_no_package(tmp_path):
         named,
         best(0),
         best(120),
+        pd.DataFrame({"a": [f"a{chr(code)}b" for code in (*range(0x500), *range(0x2000, 0x2300))]}),
         pd.DataFrame({name: [greek] for name in NAMES}),
         pd.DataFrame({"a": NAMES}),
     ]
@@ -170,6 +171,8 @@ def test_latex_compiles_with_no_package(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
     assert "Overfull \\vbox" not in done.stdout
+    assert "Missing character" not in (tmp_path / "t.log").read_text(errors="replace")
+    assert all(each in body for each in (r"\theta", r"\'e", r"\ss", r"\pm", "U+5B66"))
 
 
 def test_files_hold_every_row_exactly(tmp_path):

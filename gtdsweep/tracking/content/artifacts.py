@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gtdsweep import figures
 from gtdsweep.analysis.query import cell_columns
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.columns import Rows
@@ -67,11 +66,13 @@ class Artifacts:
 
     def write_figure(self, pool: Pool, folder: Path) -> None:
         """The winners on one problem share a figure that shows them all."""
+        from gtdsweep.figures.plotting import plot
+
         problem = _problem_id(pool)
         with suppress(InputError):  # there is nothing to draw
             if problem not in self._figures:
                 image = BytesIO()
-                figure = figures.plot(self._stored, "curves", **pool.problem_columns)
+                figure = plot(self._stored, "curves", where=pool.problem_columns)
                 figure.savefig(image, format="png", dpi=130)
                 self._figures[problem] = image.getvalue()
             write_atomically(folder / names.FIGURE_FILE, self._figures[problem])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from matplotlib.figure import Figure
 
@@ -11,8 +11,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import exporting
 from gtdsweep.core.values import Number
 from gtdsweep.figures.chart import Chart
-from gtdsweep.figures.drawing.drafts import FONT_SIZE, draft
-from gtdsweep.figures.drawing.layout import Layout
+from gtdsweep.figures.layout import FONT_SIZE, Draft
 
 Size = str | Sequence[float]
 
@@ -26,22 +25,25 @@ _GROWTHS = (1, 1.3, 1.7, 2.2, 3, 5)
 def draw(chart: Chart, size: Size | None = None, font_size: float | None = None) -> Figure:
     """With no size, the figure is as large as its text needs. With one, the text is as large as fits."""
     fonts = [] if font_size is None else [_POINTS.checked("The font size", font_size)]
+    draft = Draft(chart)
     if size is None:
         for growth in _GROWTHS:
-            if (tried := draft(chart, Layout.natural(chart, (fonts or [FONT_SIZE])[0], growth))).is_legible:
-                break
-        return tried.figure
-    width, height = _inches(size)
-    *larger, smallest = (Layout.sized(chart, font, (width, height)) for font in fonts or _PRINT_FONT_SIZES)
-    for layout in larger:
-        if layout.may_be_roomy and (tried := draft(chart, layout)).is_legible and tried.is_roomy:
-            return tried.figure
-    if (tried := draft(chart, smallest)).is_legible:
-        return tried.figure
+            if draft.finish(draft.natural((fonts or [FONT_SIZE])[0], growth)) or growth == _GROWTHS[-1]:
+                return draft.figure
+            draft = Draft(chart)
+    width, height = inches(size)
+    *larger, smallest = fonts or _PRINT_FONT_SIZES
+    for font in larger:
+        if (layout := draft.sized(font, (width, height))).may_be_roomy:
+            if draft.finish(layout, must_be_roomy=True):
+                return draft.figure
+            draft = Draft(chart)
+    if draft.finish(draft.sized(smallest, (width, height))):
+        return draft.figure
+    remedies = "a smaller --font-size, a larger --size" if fonts else "a larger --size"
     raise InputError(
-        f"The figure's text does not fit in {width:g} × {height:g} inches at {smallest.font:g} points. "
-        f"Give it {'a smaller --font-size, ' * bool(fonts)}a larger --size, or fewer panels and learners "
-        "with --where."
+        f"The figure's text does not fit in {width:g} × {height:g} inches at {smallest:g} points. "
+        f"Give it {remedies}, or fewer panels and learners with --where."
     )
 
 
@@ -55,11 +57,12 @@ def write_figure(figure: Figure, path: Path, dpi: int = 200) -> None:
         save(figure, file, path.suffix[1:].lower(), dpi)
 
 
-def _inches(size: Size) -> tuple[float, float]:
+def inches(size: Any) -> tuple[float, float]:
     try:
         width, height = map(float, re.split("[xX×]", size) if isinstance(size, str) else size)
     except (TypeError, ValueError):
         raise InputError(
-            f"A size is a width and a height in inches, such as 3.25x2.4, not {size!r}."
+            f"A size is a width and a height in inches, such as 3.25x2.4, not {size!r}. "
+            'To filter by a column called size, give --where size=VALUE, or where={"size": VALUE}.'
         ) from None
     return _INCHES.checked("The width in inches", width), _INCHES.checked("The height in inches", height)

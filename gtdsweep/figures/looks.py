@@ -5,6 +5,8 @@ curves apart, so markers and dashes differ too.
 """
 
 import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import cycle, product
 from typing import Any
 
@@ -13,13 +15,17 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
-from gtdsweep.figures.chart import Chart
-
 Look = dict[str, Any]  # keywords of a matplotlib line
 
 GREY = "#555555"
-ZERO: Look = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (1, 2.5))}
-DIVERGED: Look = {"marker": "x", "markersize": 4.5, "markeredgewidth": 1.2, "linestyle": "none"}
+_ZERO: Look = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (1, 2.5))}
+DIVERGED: Look = {
+    "color": GREY,
+    "marker": "x",
+    "markersize": 4.5,
+    "markeredgewidth": 1.2,
+    "linestyle": "none",
+}
 DOT: Look = {"markeredgewidth": 0, "linestyle": "none"}
 
 _SOLID, _DASHED, _DASH_DOT, _DOTTED = "-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1.2, 1.2))
@@ -57,8 +63,25 @@ _STARS = [(3, 1, 0), (3, 1, 180), (4, 1, 0), (4, 1, 45), (6, 1, 0), (8, 1, 0)]  
 _SPARE = [*product([*_STARS, "H", "8"], (False, True)), *product("x|_", (False,))]
 
 
-def chart_looks(chart: Chart) -> dict[str, Look]:
-    return _ordered_looks(chart.labels) if chart.has_hue else looks(chart.labels)
+@dataclass
+class Palette:
+    """It gives the looks of a figure's lines, and notes what is drawn, so the legend names just that."""
+
+    looks: dict[str, Look]
+    lines: dict[str, Look] = field(default_factory=dict)  # by label
+    marks: dict[str, Look] = field(default_factory=dict)  # by meaning, such as "diverged"
+
+    def line(self, label: str, **changes: Any) -> Look:
+        return self.lines.setdefault(label, self.looks[label] | changes)
+
+    def mark(self, axes: Axes, meaning: str, x: Any, y: Any, look: Look, **changes: Any) -> None:
+        """Draw points or a line. The legend shows `look` without the `changes`."""
+        axes.plot(x, y, **look | changes)
+        if np.size(x):
+            self.marks.setdefault(meaning, look)
+
+    def zero_line(self, draw: Callable[..., Any], *place: Any) -> None:
+        draw(*place, **self.marks.setdefault("θ = 0", _ZERO))
 
 
 def looks(labels: list[str]) -> dict[str, Look]:
@@ -68,10 +91,10 @@ def looks(labels: list[str]) -> dict[str, Look]:
         name = label.casefold()
         own = _RIVALS.get(name) or _COLOURS[zlib.crc32(name.encode()) % len(_COLOURS)]
         colour, dashes, *usual = _USUAL.get(name, (own, _DASHES[number % len(_DASHES)]))
-        choices: list[Any] = [*[tuple(usual)] * bool(usual), *_MARKERS, *_SPARE]
+        choices: list[Any] = [tuple(usual) or _MARKERS[0], *_MARKERS, *_SPARE]
         taken.add(marker := next((each for each in choices if each not in taken), choices[0]))
         found[label] = _look(colour, dashes, *marker)
-    return found
+    return {label: found[label] for label in labels}
 
 
 def plain_axes(axes: Axes, grid: Any = "both") -> None:
@@ -80,7 +103,7 @@ def plain_axes(axes: Axes, grid: Any = "both") -> None:
     axes.set_axisbelow(True)
 
 
-def _ordered_looks(labels: list[str]) -> dict[str, Look]:
+def ordered_looks(labels: list[str]) -> dict[str, Look]:
     """A hue's values go from dark to light."""
     colours = map(to_hex, colormaps["viridis"](np.linspace(0, 0.85, len(labels))))
     styles = zip(labels, colours, cycle(_DASHES), cycle([*_MARKERS, *_SPARE]), strict=False)

@@ -1,0 +1,154 @@
+"""What constrained layout leaves undone: it makes room for text, but never wraps it or thins ticks.
+
+Lengths are in ems, which are multiples of the font's size.
+"""
+
+import re
+import warnings
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FixedLocator
+
+from gtdsweep.figures.scales import Names
+
+LINE = 1.2  # the height of a line
+
+_SLACK = 1.05  # letters are wider where they are snapped to pixels
+_BREAKS = (r".+?(?:[,:] |$)", r"\S+ *", r"[^-_/=,]+[-_/=,]* *|.", ".")  # phrases, words, their parts, letters
+_ROUNDS = 10
+_NARROWEST_NAME = 5  # ticks with less room than this turn upright
+
+
+def width(text: str) -> float:
+    font = FontProperties(size=100)
+    measures = (text_to_path.get_text_width_height_descent(line, font, False) for line in text.split("\n"))
+    return max(measures)[0] / 100 * _SLACK
+
+
+def height(text: str) -> float:
+    return LINE * (text.count("\n") + 1) if text else 0
+
+
+def wrap(text: str, room: float) -> str:
+    """Lines end where phrases do, unless that takes more of them."""
+    if width(text) <= room:
+        return text
+    ways = ("\n".join(_filled(each, room, level) for each in text.split("\n")) for level in (0, 1))
+    return min(ways, key=height)
+
+
+def _filled(paragraph: str, room: float, level: int) -> str:
+    lines = [""]
+    for piece in _pieces(paragraph, room, level):
+        if lines[-1] and width((lines[-1] + piece).rstrip()) > room:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _pieces(text: str, room: float, level: int) -> list[str]:
+    pieces: list[str] = []
+    for piece in re.findall(_BREAKS[level], text):
+        fits = len(piece) == 1 or width(piece.rstrip()) <= room
+        pieces += [piece] if fits else _pieces(piece, room, level + 1)
+    return pieces
+
+
+def fit(figure: Figure, font: float, largest_panel: np.ndarray) -> bool:
+    """Lay the figure out until its text fits its panels. Return whether all shows, and none overlaps."""
+    em, wholes = font * figure.dpi / 72, dict[Any, Any]()
+    for axes in figure.axes:  # this mostly saves a round
+        _wrap_texts(axes, largest_panel, wholes)
+    for number in range(_ROUNDS):
+        if not _lay_out(figure):
+            return False
+        changes = [_wrap_texts(axes, np.divide(axes.bbox.size, em), wholes) for axes in figure.axes]
+        changes += [_space_ticks(axes.xaxis, 0.6 * em) | _space_ticks(axes.yaxis, 0) for axes in figure.axes]
+        # Colour bars take a second round to settle.
+        if not any(changes) and ((fits := not _has_clash(figure, em)) or number):
+            return fits
+    return False
+
+
+def _wrap_texts(axes: Axes, panel: np.ndarray, wholes: dict[Any, Any]) -> bool:
+    """Return whether any changed. Text only ever gets narrower, so that fitting ends."""
+    across, down = panel
+    rooms = {axes.title: across + 0.6, axes.xaxis.label: across + 0.6, axes.yaxis.label: down + 1}
+    rooms |= dict.fromkeys(axes.texts, across)
+    too_wide = [text for text, room in rooms.items() if width(text.get_text()) > room]
+    for text in too_wide:
+        text.set_text(wrap(wholes.setdefault(text, text.get_text()), rooms[text]))
+    ticks = axes.xaxis.get_major_formatter()
+    if isinstance(ticks, Names) and ticks.names and not ticks.are_numbers:
+        room = max(across / len(ticks.names) - 0.5, _NARROWEST_NAME)
+        if max(map(width, ticks.names)) > room:
+            ticks.names = [wrap(name, room) for name in wholes.setdefault(ticks, ticks.names)]
+            return True
+    return bool(too_wide)
+
+
+def _lay_out(figure: Any) -> bool:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "constrained_layout not applied")
+        try:
+            figure.get_layout_engine().execute(figure)
+        except UserWarning as warning:
+            if "constrained_layout" not in str(warning):
+                raise
+            return False
+    return True
+
+
+def _space_ticks(axis: Any, gap: float) -> bool:
+    """Crowded ticks of cells turn upright, and those of numbers then thin out. Return whether any changed."""
+    labels, along, ticks = _tick_labels(axis), "xy".index(axis.axis_name), axis.get_major_formatter()
+    spans = sorted(tuple(each.get_window_extent().get_points()[:, along]) for each in labels)
+
+    def are_apart(stride: int) -> bool:
+        return all(after[0] - before[1] >= gap for before, after in pairwise(spans[::stride]))
+
+    if are_apart(1):
+        return False
+    if isinstance(ticks, Names) and axis.axis_name == "x" and not labels[0].get_rotation():
+        axis.set_tick_params(labelrotation=90)
+        return True
+    if isinstance(ticks, Names) and not ticks.are_numbers:
+        return False
+    stride = next(filter(are_apart, range(2, len(spans) + 1)))
+    axis.set_major_locator(FixedLocator(sorted(each.get_position()[along] for each in labels)[::stride]))
+    return True
+
+
+def _has_clash(figure: Figure, em: float) -> bool:
+    figure.get_tightbbox()  # which moves the labels to where the panels now are
+    boxes = [each.get_window_extent().padded(-0.03 * em) for each in (*_texts(figure), *figure.legends)]
+    if not all(figure.bbox.contains(*corner) for box in boxes for corner in box.get_points()):
+        return True
+    return any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def every_axes(figure: Figure) -> list[Any]:
+    return [axes for parent in figure.axes for axes in (parent, *parent.child_axes)]
+
+
+def _texts(figure: Figure) -> list[Text]:
+    """Return the texts that show, but for the legend's."""
+    texts = [*figure.texts]
+    for axes in every_axes(figure):
+        texts += [axes.title, *axes.texts]
+        for axis in (axes.xaxis, axes.yaxis):
+            texts += [axis.label, axis.get_offset_text(), *_tick_labels(axis)]
+    return [text for text in texts if text.get_visible() and text.get_text()]
+
+
+def _tick_labels(axis: Any) -> list[Text]:
+    (low, high), along = sorted(axis.get_view_interval()), "xy".index(axis.axis_name)
+    labels = (each for each in axis.get_majorticklabels() if each.get_text())
+    return [each for each in labels if low <= each.get_position()[along] <= high]

@@ -1,0 +1,199 @@
+"""The score over two parameters, in a panel for each learner on each problem."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+
+from gtdsweep.analysis.winners import by_problem
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.metric import Metric
+from gtdsweep.figures import landscape as grid
+from gtdsweep.figures.chart import Chart, Panel, Rows
+from gtdsweep.figures.looks import Look, Palette
+from gtdsweep.figures.scales import (
+    Distance,
+    finite,
+    is_spaced_by_ratio,
+    name_ticks,
+    needs_log_scale,
+    scale_axis,
+)
+from gtdsweep.figures.titles import symbol
+from gtdsweep.figures.view import View
+from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.pools import Pool
+from gtdsweep.tuning.statistics import interval
+
+_DIVERGED: Look = {"marker": "x", "color": "#777777", "markersize": 4, "linestyle": "none"}
+_ON_ANY_COLOUR: Look = {"markerfacecolor": "white", "markeredgecolor": "black", "linestyle": "none"}
+_BEST = _ON_ANY_COLOUR | {"marker": "*", "markersize": 10, "markeredgewidth": 0.7}
+_FEWER_SEEDS = _ON_ANY_COLOUR | {"marker": "o", "markersize": 2.4, "markeredgewidth": 0.3}
+_PAST_THE_SCALE = "#22002B"
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def in_report(sweep: Sweep) -> list[dict[str, str]]:
+    pairs = Counter(tuple(names[:2]) for names in grid.varied_parameters(sweep) if len(names) > 1)
+    return [{"x": x, "y": y} for (x, y), _ in pairs.most_common(1)]
+
+
+def chart(view: View, x: str | None = None, y: str | None = None) -> Chart:
+    pools = view.pools()
+    x, y = grid.parameter_named(x, pools), grid.parameter_named(y, pools)
+    if x and x == y:
+        raise InputError(f"A heat map needs two different parameters, not {x} twice.")
+    if not (pools := [pool for pool in pools if {x, y} - {None} <= pool.axes.keys()]):
+        raise InputError(f"No learner here has both {x} and {y}.")
+    panels: list[Heatmap] = []
+    for members in by_problem(view.bounded(pools)).values():
+        panels += (rivals := [_panel(view, pool, x, y) for pool in members])
+        if len(scores := finite(each.scores for each in rivals)):
+            limits = _colour_limits(view.metric, scores, members[0].zero_score(view.metric, view.sweep.seeds))
+            for each in rivals:
+                each.limits = limits
+    caption = grid.landscape_caption(view, "over two parameters", any(p.lacks_seeds.any() for p in panels))
+    if any(not each.is_scattered and np.isnan(each.grid).any() for each in panels):
+        caption += " A blank square has not been run."
+    return view.chart(panels, caption)
+
+
+def _panel(view: View, pool: Pool, x: str | None, y: str | None) -> "Heatmap":
+    x = x or grid.default_parameter([pool], "kappa" if y == "alpha" else "alpha", y)
+    y = y or grid.default_parameter([pool], "alpha" if x == "kappa" else "kappa", x)
+    values, scores, lacks_seeds, _ = grid.landscape(view, pool, [name for name in (x, y) if name])
+
+    def side(name: str) -> Side:
+        points, names = values.get(name, np.zeros(len(scores))), [*grid.value_names([pool], name).values()]
+        return Side(name, points, pool.axes.get(name, ()), names, grid.is_scattered(pool, name))
+
+    (alone,) = view.panels([pool])
+    parts = side(x or ""), side(y or ""), interval(scores)[0], lacks_seeds
+    return Heatmap(alone.title, *parts, learner=pool.label, columns=alone.columns)
+
+
+def _colour_limits(metric: Metric, scores: np.ndarray, zero_score: float) -> list[float]:
+    """The scale ends at the score of θ = 0, so that runs on their way to diverging do not swamp it."""
+    if not metric.chooses:
+        return [scores.min(initial=0), scores.max()]
+    distance = Distance.among(metric, [scores])
+    values, zero = distance(scores), distance(zero_score)
+    least = values.min()
+    if zero > 1.01 * least:
+        ceiling = zero
+    elif zero != 0:  # nothing beat θ = 0
+        ceiling = 3 * least
+    else:
+        ceiling = min(1000 * least, 2 * np.median(values))
+    return distance.scores(least, min(values.max(), ceiling or np.inf))
+
+
+class Side(NamedTuple):
+    """Listed values get equal room, however they are spaced. Sampled ones stand on a true scale."""
+
+    parameter: str  # "" where the learner has none left
+    points: np.ndarray  # its value at each score
+    values: tuple[float, ...]
+    names: list[str]  # of those values, on an axis of names
+    is_scattered: bool
+
+    @property
+    def cells(self) -> np.ndarray:
+        return np.searchsorted(self.values, self.points)
+
+    def scale(self, axes: Axes, name: str) -> None:
+        axis, values = getattr(axes, f"{name}axis"), np.array(self.values)
+        axis.set_label_text(symbol(self.parameter))
+        if self.is_scattered:
+            scale_axis(axes, name, values, is_spaced_by_ratio(values))
+            return
+        name_ticks(axis, self.names or _written(self.values), are_numbers=not self.names)
+        axes.set(**{f"{name}lim": (-0.5, (len(values) or 1) - 0.5)})
+
+
+def _written(values: tuple[float, ...]) -> list[str]:
+    if len(values) > 2 and all(math.frexp(value)[0] == 0.5 for value in values) and values[0] < 2**-4:
+        return ["2" + str(round(math.log2(value))).translate(_RAISED) for value in values]
+    numbers = [f"{value:.3g}" for value in values]
+    if len(set(numbers)) < len(numbers) or any(abs(value) >= 1000 for value in values):
+        return [f"{value:g}" for value in values]
+    return numbers
+
+
+@dataclass
+class Heatmap(Panel):
+    """It has a score for each pair of values that has run, and the first is the best configuration's."""
+
+    x: Side
+    y: Side
+    scores: np.ndarray
+    lacks_seeds: np.ndarray
+    limits: list[float] | None = None  # of the colour scale, which a problem's panels share
+
+    @property
+    def needs(self) -> tuple[float, float]:
+        return 7, 5.5
+
+    @property
+    def is_scattered(self) -> bool:
+        return self.x.is_scattered or self.y.is_scattered
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The scores, with a row for each y."""
+        scores = np.full([len(side.values) or 1 for side in (self.y, self.x)], np.nan)
+        scores[self.y.cells, self.x.cells] = self.scores
+        return scores
+
+    def rows(self, chart: Chart) -> Iterator[Rows]:
+        sides = (each for each in (self.x, self.y) if each.parameter)
+        place = {s.parameter: np.take(s.names, s.cells).tolist() if s.names else s.points for s in sides}
+        yield Rows(self.columns[self.learner], place, {"mean": self.scores, "lacks_seeds": self.lacks_seeds})
+
+    def draw(self, axes: Axes, chart: Chart, palette: Palette) -> None:
+        x, y = (side.points if side.is_scattered else side.cells for side in (self.x, self.y))
+        if self.limits:
+            self._add_bar(axes, chart, self._fill(axes, x, y, chart.metric, *self.limits))
+        for meaning, look, marked in (
+            (chart.fewer_seeds, _FEWER_SEEDS, self.lacks_seeds),
+            ("best", _BEST, np.flatnonzero(np.isfinite(self.scores[:1]))),
+            ("diverged", _DIVERGED, np.isinf(self.scores)),
+        ):
+            palette.mark(axes, meaning, x[marked], y[marked], look)
+        self.x.scale(axes, "x")
+        self.y.scale(axes, "y")
+
+    def _fill(
+        self, axes: Axes, x: np.ndarray, y: np.ndarray, metric: Metric, low: float, high: float
+    ) -> ScalarMappable:
+        """Better scores are brighter."""
+        colours = colormaps["viridis"].with_extremes(under=_PAST_THE_SCALE)
+        scale: Look = {
+            "norm": (LogNorm if needs_log_scale(metric, low, high) else Normalize)(low, high),
+            "cmap": colours.reversed() if metric.better == "less" else colours,
+        }
+        if self.is_scattered:
+            shown = np.flatnonzero(np.isfinite(self.scores))[::-1]  # the best lie on top
+            size = float(np.clip(9000 / max(len(shown), 1), 12, 110))
+            return axes.scatter(x[shown], y[shown], size, self.scores[shown], linewidths=0, **scale)
+        return axes.pcolormesh(*(np.arange(n + 1) - 0.5 for n in self.grid.shape[::-1]), self.grid, **scale)
+
+    def _add_bar(self, axes: Axes, chart: Chart, colours: ScalarMappable) -> None:
+        """Panels that all have the same colours share one, which the last of them adds."""
+        panels = [each for each in chart.panels if isinstance(each, Heatmap)]
+        is_shared = all(each.limits == self.limits for each in panels)
+        if is_shared and self is not panels[-1]:
+            return
+        beside = axes.figure.axes[: len(panels)] if is_shared else [axes]
+        scores = finite(each.scores for each in (panels if is_shared else [self]))
+        end = "max" if chart.metric.better == "less" else "min"
+        extend = "neither" if np.allclose(np.clip(scores, *colours.get_clim()), scores, atol=0) else end
+        aspect = 20 * len(beside) ** 0.25  # about as thick beside several rows as beside one
+        axes.figure.colorbar(colours, ax=beside, label=chart.quantity, extend=extend, pad=0.02, aspect=aspect)

@@ -1,0 +1,89 @@
+"""Each winner's final weights, sorted by size: the real features, then the noise features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gtdsweep.core.metric import Metric
+from gtdsweep.envs.limits import MAX_FEATURES
+from gtdsweep.figures.chart import Chart
+from gtdsweep.figures.lines import Lines, Series
+from gtdsweep.figures.looks import Look, Palette
+from gtdsweep.figures.view import View, averaging, whose_winners
+from gtdsweep.sweep.model import Sweep
+from gtdsweep.tuning.statistics import interval
+
+_SPARSE_RANKS = 500
+_SHADE: Look = {"color": "black", "alpha": 0.08, "linewidth": 0}
+_SHADE_IN_LEGEND = _SHADE | {"linewidth": 7, "solid_capstyle": "butt"}
+
+
+def in_report(sweep: Sweep) -> list[dict[str, str]]:
+    return [{}]
+
+
+def chart(view: View) -> Chart:
+    seeds, panels = view.seeds(), []
+    pools = [each for pool in view.pools(["seed"]) for each in pool.apart()]
+    for rivals in view.panels(pools):
+        panel = rivals.panel(Weights, xlabel="Weights, sorted by size", x_column="place")
+        shown = {name: view.shown_winner(name, pool, panel) for name, pool in rivals.lines.items()}
+        panel.real = max((shown[name] or pool).problems[0].real_width for name, pool in rivals.lines.items())
+        for name, single in shown.items():
+            if single:
+                runs = view.stored.group_runs(single.groups[0], seeds, ["weights"])
+                panel.note_divergence(name, runs.diverged)
+                if not runs.diverged.any():
+                    real, width = runs.group.problem.real_width, runs.group.problem.width
+                    ranks = np.concatenate([_drawn_ranks(real), np.arange(real, width) + 1])
+                    sizes = np.array([_sorted_sizes(each, real)[ranks - 1] for each in runs["weights"][0]])
+                    places = np.where(ranks > real, ranks + panel.real - real, ranks)
+                    panel.series.append(Series(name, places, *interval(sizes.T)))
+        panels.append(panel)
+    caption = f"Each winner's final weights, sorted by size in every run: {averaging(seeds)}."
+    return view.chart(panels, caption + whose_winners(pools), "Final |θ|")
+
+
+def _sorted_sizes(weights: np.ndarray, real: int) -> np.ndarray:
+    return np.concatenate([np.sort(part)[::-1] for part in np.split(np.abs(weights), [real])])
+
+
+def _drawn_ranks(count: int) -> np.ndarray:
+    """Sorted sizes only fall, so a few ranks show the curve of very many."""
+    if count <= MAX_FEATURES:
+        return np.arange(1, count + 1)
+    return np.unique(np.geomspace(1, count, _SPARSE_RANKS).round().astype(int))
+
+
+@dataclass
+class Weights(Lines):
+    real: int = 0  # the most real features that any line has, after which every line's noise weights start
+
+    def flags(self, series: Series) -> dict[str, Any]:
+        return {"is_noise": series.x > self.real}
+
+    def scale_y(self, axes: Axes, rivals: Sequence[Lines], metric: Metric, palette: Palette) -> None:
+        series = [each for panel in rivals for each in panel.series]
+        width = max(each.x[-1] for each in series)
+        largest = max(np.nanmax([each.mean, each.high]) for each in series) or 1
+        axes.set(xlim=(0.5, width + 0.5), ylim=(-0.02 * largest, 1.04 * largest))
+        if width > self.real:
+            axes.axvspan(self.real + 0.5, width + 0.5, zorder=0, **_SHADE)
+            palette.marks["noise features"] = _SHADE_IN_LEGEND
+
+    def scale_x(self, axes: Axes, values: np.ndarray) -> None:
+        if self.real > MAX_FEATURES:
+            axes.set_xscale("log")
+        else:
+            super().scale_x(axes, values)
+
+    def draw_series(self, axes: Axes, series: Series, share: float, chart: Chart, palette: Palette) -> None:
+        """A gap parts the real weights from the noise."""
+        if (gap := np.searchsorted(series.x, self.real, side="right")) < len(series.x):
+            parts = (series.x.astype(float), series.mean, series.low, series.high)
+            x, mean, low, high = (np.insert(each, gap, np.nan) for each in parts)
+            series = Series(series.label, x, mean, low, high)
+        super().draw_series(axes, series, share, chart, palette)

@@ -1,0 +1,85 @@
+"""A pool's scores over some of its parameters, with the others at their best for each point."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gtdsweep.core.columns import Rows
+from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.spelling import canonical_name
+from gtdsweep.figures.view import View
+from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.pools import Pool, pools_of
+
+_MOST_LISTED_VALUES = 12
+
+
+class Landscape(NamedTuple):
+    """The best configuration at each combination of some parameters' values that has run, the best first."""
+
+    values: Rows
+    scores: np.ndarray  # a row for each combination, and a column for each seed
+    lacks_seeds: np.ndarray
+    losses: np.ndarray  # the means that chose them
+
+
+def landscape(view: View, pool: Pool, names: list[str]) -> Landscape:
+    ranking = view.stored.ranking(pool, view.stored.chooser(view.score))
+    values = pool.configurations.values(ranking.order)
+    point = np.zeros(len(ranking.order), dtype=int)
+    for name in names:
+        point = point * len(pool.axes[name]) + np.searchsorted(pool.axes[name], values[name])
+    firsts = np.sort(np.unique(point, return_index=True)[1])
+    configs = ranking.order[firsts]
+    # More seeds could not undo a divergence.
+    lacks_seeds = ~ranking.has_every_seed[configs] & (ranking.diverged[configs] == 0)
+    shown = ranking if view.metric.chooses else view.stored.ranking(pool, view.score)
+    at_points = {name: values[name][firsts] for name in names}
+    return Landscape(at_points, shown.scores[configs], lacks_seeds, ranking.loss[configs])
+
+
+def landscape_caption(view: View, axes: str, lacks_seeds: bool) -> str:
+    caption = f"The mean {view.metric.noun} on the tuning seeds {axes}"
+    caption += ", with the other parameters at their best for each point."
+    if lacks_seeds:
+        caption += f" A small dot marks a point that rests on fewer than the {len(view.sweep.seeds)} seeds."
+    return caption
+
+
+def varied_parameters(sweep: Sweep) -> list[list[str]]:
+    """Return those of each pool."""
+    return [[name for name, axis in pool.axes.items() if len(axis) > 1] for pool in pools_of(sweep)]
+
+
+def value_names(pools: list[Pool], parameter: str) -> dict[float, str]:
+    """Name a parameter's rising values, if they are choices or one is infinite, so that no scale fits."""
+    owners = [pool for pool in pools if parameter in pool.axes]
+    values = sorted({value for pool in owners for value in pool.axes[parameter]})
+    if math.inf in values:
+        infinite = "none" if parameter in owners[0].tuned_names else "no limit"
+        return {value: infinite if value == math.inf else f"{value:g}" for value in values}
+    choices = owners[0].parameter(parameter).choices if owners else ()
+    return {value: choices[int(value)] for value in values if choices}
+
+
+def is_scattered(pool: Pool, name: str) -> bool:
+    """A long list of combinations is drawn as a sample is."""
+    grid = pool.configurations
+    axis, most = grid.axes.get(name, ()), 1 if name in grid.drawn else _MOST_LISTED_VALUES
+    return name not in (*grid.free_axes, *grid.tuned) and len(axis) > most and math.inf not in axis
+
+
+def parameter_named(name: str | None, pools: list[Pool]) -> str | None:
+    if name is None:
+        return None
+    known = {each.lower(): each for pool in pools for each in pool.axes}
+    if canonical_name(name) not in known:
+        raise InputError(f"No learner here has a parameter {name!r}. {suggest(name, known.values())}")
+    return known[canonical_name(name)]
+
+
+def default_parameter(pools: list[Pool], usual: str, taken: str | None = None) -> str | None:
+    """Return the usual parameter, or failing that the one with the most values."""
+    sizes = {name: len(axis) for pool in pools for name, axis in pool.axes.items() if name != taken}
+    return usual if usual in sizes else max(sizes, key=sizes.__getitem__, default=None)

@@ -1,0 +1,62 @@
+"""A new figure takes one file and one line."""
+
+import sys
+
+import numpy as np
+import pytest
+from support.commands import invoke
+from support.sweeps import submit
+
+from gtdsweep import InputError
+from gtdsweep.figures import KINDS, Kind, Option, kinds
+from gtdsweep.report.page import sweep_section
+
+PODIUM = """
+import numpy as np
+
+from gtdsweep.figures.lines import Lines, Series
+from gtdsweep.tuning.statistics import interval
+
+
+def in_report(sweep):
+    return [{"last_place": 2}]
+
+
+def chart(view, last_place=3):
+    panels = []
+    for rivals in view.panels(view.pools()):
+        panels.append(panel := rivals.panel(Lines, xlabel="Place", x_column="place"))
+        for name, pool in rivals.lines.items():
+            ranking = view.stored.ranking(pool, view.score)
+            scores = ranking.scores[ranking.order[: int(last_place)]]
+            panel.series.append(Series(name, np.arange(len(scores)) + 1, *interval(scores)))
+    return view.chart(panels, "The first few configurations.")
+"""
+
+
+def test_the_command_the_methods_and_the_report_all_follow_from_kinds(tmp_path, monkeypatch):
+    (tmp_path / "podium.py").write_text(PODIUM)
+    monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(tmp_path)])
+    monkeypatch.setitem(KINDS, "podium", Kind("The runners-up.", (Option("last_place", "N", "How many."),)))
+    sweep = {"learners": "td", "grid": {"alpha": [0.001, 0.003, 0.01, 0.03]}, "steps": 20, "noise": None}
+    results = submit(tmp_path / "store", {"engine": "numpy"}, **sweep)
+
+    np.testing.assert_allclose(results.plot_data("podium")["mean"], results.best(top=3)["score"])
+    assert results.plot("podium", last_place=2, size=(3, 2)).axes[0].lines[-1].get_xdata().tolist() == [1, 2]
+    with pytest.raises(InputError, match="--last-place is for podium"):
+        results.plot("curves", last_place=2)
+    with pytest.raises(InputError, match="takes no --hue"):
+        results.plot("podium", hue="alpha")
+
+    text = " ".join(invoke("plot", "--help").stdout.split())
+    assert "podium The runners-up." in text and "--last-place N How many. For podium." in text
+    flags = ["--last-place", "4", "--data", "a.csv", "--store", results.store]
+    invoke("plot", "small", "podium", *flags, cwd=tmp_path)
+    assert (tmp_path / "small-podium.png").exists() and (tmp_path / "a.csv").read_text().count("\n") == 5
+
+    parts = {
+        each.heading: each.contents for each in sweep_section(results).contents if hasattr(each, "heading")
+    }
+    assert parts["Figures"][-1].caption == "The first few configurations."
+    assert "plot small podium --last-place 2" in parts["Commands"][-1].text.replace("=", " ")
+    del sys.modules["gtdsweep.figures.kinds.podium"]
