@@ -12,6 +12,7 @@ from gtdsweep.cli import main, reference
 from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.learners import LEARNERS, batch, rules, schemes
 from gtdsweep.learners.learner import BATCH, FAMILIES
+from gtdsweep.tracking.loading import TrackedRuns
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
@@ -23,6 +24,7 @@ def api() -> Iterator[str]:
         f"`{module.__name__}`": [getattr(module, name) for name in module.__all__]
         for module in (gtdsweep, learners, envs)
     }
+    sections["What `load` may return from MLflow"] = [TrackedRuns]
     shown = set()
     for heading, values in sections.items():
         yield f"## {heading}"

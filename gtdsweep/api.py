@@ -1,6 +1,7 @@
 """`submit`, `load`, `track`, `rename` and `delete`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from gtdsweep.store.record import Record
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gtdsweep.tracking.reading.tracked_runs import TrackedRuns
+    from gtdsweep.tracking.loading import TrackedRuns
 
 Folder = str | PathLike[str] | None
 
@@ -94,10 +95,11 @@ def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) ->
             there, `store` says whose sweep to read.
 
     Returns:
-        The sweep's results, with their tables and figures.
+        The sweep's results, with their tables and figures. If they come from an MLflow whose artifacts are
+            out of reach, they are `TrackedRuns`, which has fewer tables.
     """
     if tracking_uri is not None:
-        from gtdsweep.tracking import load_tracked
+        from gtdsweep.tracking.loading import load_tracked
 
         return load_tracked(name, tracking_uri, store_folder(store))
     return Results(StoredSweep.open(store, name))
@@ -125,7 +127,7 @@ def track(
         RunError: If MLflow could not be brought up to date.
     """
     from gtdsweep.run.settings import TRACKED_LEVELS
-    from gtdsweep.tracking import Tracker
+    from gtdsweep.tracking.tracker import Tracker
 
     if level not in TRACKED_LEVELS:
         raise InputError(f"There is no level {level!r}. {suggest(level, TRACKED_LEVELS)}")
@@ -148,10 +150,11 @@ def rename(
         tracking_uri: A further MLflow that has the sweep, or a known one's address with its password.
         store_only: Leave MLflow alone.
     """
-    from gtdsweep.handover.renaming import rename_sweep
-    from gtdsweep.tracking.following import Follower
+    from gtdsweep.store.housekeeping import rename_sweep
+    from gtdsweep.tracking.tracker import rename_experiments
 
-    rename_sweep(store_folder(store), old, new, Follower(tracking_uri, store_only).rename)
+    in_mlflow = None if store_only else partial(rename_experiments, tracking_uri=tracking_uri)
+    rename_sweep(store_folder(store), old, new, in_mlflow)
 
 
 @interruptible
@@ -159,7 +162,8 @@ def delete(
     name: str, store: Folder = None, *, tracking_uri: str | None = None, store_only: bool = False
 ) -> None:
     """Delete a stored sweep and its runs in MLflow, without asking. The arguments are as in `rename`."""
-    from gtdsweep.handover.deleting import delete_sweep
-    from gtdsweep.tracking.following import Follower
+    from gtdsweep.store.housekeeping import delete_sweep
+    from gtdsweep.tracking.tracker import delete_experiments
 
-    delete_sweep(store_folder(store), name, Follower(tracking_uri, store_only).delete)
+    in_mlflow = None if store_only else partial(delete_experiments, tracking_uri=tracking_uri)
+    delete_sweep(store_folder(store), name, in_mlflow)

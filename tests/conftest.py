@@ -35,11 +35,10 @@ def quick_figures(monkeypatch):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """Spares `load`, `rename` and `Tracker` the seconds that a new process takes to import MLflow."""
-    from gtdsweep.tracking import following, jobs, tracker
-    from gtdsweep.tracking.reading import loading
+    from gtdsweep.tracking import jobs, loading, tracker
 
     def start(destination):
         return mock.Mock(call=lambda job, **arguments: getattr(jobs, job)(destination, **arguments))
 
-    for module in (following, loading, tracker):
+    for module in (loading, tracker):
         monkeypatch.setattr(module, "MlflowProcess", start)

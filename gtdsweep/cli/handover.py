@@ -51,21 +51,21 @@ def rename(old: str, new: str, **flags: Any) -> None:
 @_tracking_uri
 @_store_only
 @options.store
-def delete(name: str, yes: bool, store: str | None, **flags: Any) -> None:
+def delete(name: str, yes: bool, store: str | None, tracking_uri: str | None, store_only: bool) -> None:
     """Delete a sweep's results from the store, and its runs from MLflow."""
     from gtdsweep import api
-    from gtdsweep.handover.deleting import find_to_delete
     from gtdsweep.store.folders import store_folder
-    from gtdsweep.tracking.following import Follower
+    from gtdsweep.store.housekeeping import find_to_delete
+    from gtdsweep.tracking.ownership import Ownership
 
     if not yes:
         record = find_to_delete(store_folder(store), name)
-        trackers = ", ".join(place.destination.address for place in Follower(**flags).places(record))
-        also = f", and its runs in {trackers}" if trackers else ""
+        trackers = [] if store_only else Ownership(record).destinations(tracking_uri)
+        also = f", and its runs in {', '.join(each.address for each in trackers)}" if trackers else ""
         place = record.folder.resolve() if record.folder.is_symlink() else record.store
         question = f"Delete the results of {name!r} in {place}{also}? This cannot be undone."
         click.confirm(question, abort=True, err=True)
-    api.delete(name, store, **flags)
+    api.delete(name, store, tracking_uri=tracking_uri, store_only=store_only)
 
 
 @click.command()

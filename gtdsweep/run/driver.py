@@ -17,7 +17,7 @@ from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, transfer_targets, with_pools
 from gtdsweep.sweep.registry import Registry
-from gtdsweep.tracking import Tracker
+from gtdsweep.tracking.tracker import Tracker
 from gtdsweep.tuning.tuner import Tuner
 
 

@@ -69,8 +69,9 @@ class Destination:
         if self.kind == "http":
             return self.address
         options = urlencode([pair for pair in parse_qsl(self.options) if "password" not in pair[0]])
-        user = f"{quote(self.username, safe='')}@" * bool(self.username)
-        return self.address.replace("://", f"://{user}", 1) + f"?{options}" * bool(options)
+        user = f"{quote(self.username, safe='')}@" if self.username else ""
+        uri = self.address.replace("://", f"://{user}", 1)
+        return f"{uri}?{options}" if options else uri
 
     def artifact_folder(self, store: Path) -> Path:
         """Return where a database's runs keep their files. SQLite's lie beside it, and move with it."""

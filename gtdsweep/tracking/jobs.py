@@ -14,17 +14,16 @@ from sqlalchemy import Engine
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.handover.text import public_sweep
 from gtdsweep.store.record import Record
-from gtdsweep.tracking.backends import database, experiments, folders, housekeeping
+from gtdsweep.tracking.backends import database, experiments, folders
 from gtdsweep.tracking.backends.bulk import BulkWriter
 from gtdsweep.tracking.backends.rest import RestWriter
 from gtdsweep.tracking.backends.retries import connect
-from gtdsweep.tracking.causes import root_cause
 from gtdsweep.tracking.content import artifacts, names
-from gtdsweep.tracking.content.ownership import Proofs
 from gtdsweep.tracking.content.runs import summary, sweep_runs
 from gtdsweep.tracking.content.saved_view import view_tags
 from gtdsweep.tracking.destination import Destination
-from gtdsweep.tracking.places import Places
+from gtdsweep.tracking.ownership import Ownership, Proofs
+from gtdsweep.tracking.process import root_cause
 
 
 def prepare(destination: Destination) -> None:
@@ -71,10 +70,10 @@ def _claim(
     def run_keys() -> set[str]:
         return {run.key for run in sweep_runs(stored, level)}
 
-    places = Places(stored.record)
-    proofs, tags = places.proofs(destination), places.new_tags(destination)
+    ownership = Ownership(stored.record)
+    proofs, tags = ownership.proofs(destination), ownership.new_tags(destination)
     return experiments.claim_experiment(
-        client, stored.record.name, folder, proofs, places.signs(), tags, run_keys
+        client, stored.record.name, folder, proofs, ownership.signs(), tags, run_keys
     )
 
 
@@ -87,10 +86,10 @@ def _describe(
     client.set_experiment_tag(experiment, names.FINGERPRINT, fingerprint)
 
 
-def rename(destination: Destination, old: str, new: str, proofs: Proofs, only_check: bool) -> str:
+def rename(destination: Destination, name: str, new: str, proofs: Proofs, only_check: bool) -> str:
     """Return what became of the experiment."""
     with _opened(destination) as (client, _):
-        return housekeeping.rename(client, old, new, proofs, only_check)
+        return experiments.rename(client, name, new, proofs, only_check)
 
 
 def delete(destination: Destination, store: str, name: str, proofs: Proofs) -> str:
@@ -106,7 +105,7 @@ def delete(destination: Destination, store: str, name: str, proofs: Proofs) -> s
             elif with_runs:
                 RestWriter(client, experiment, Path()).write_runs([])
 
-        return housekeeping.delete(client, name, proofs, clear)
+        return experiments.delete(client, name, proofs, clear)
 
 
 def _opened(destination: Destination) -> AbstractContextManager[tuple[MlflowClient, Engine | None]]:

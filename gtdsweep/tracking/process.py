@@ -4,12 +4,13 @@ There it loads while cells run, it can be ended when a tracker hangs, and its lo
 state stay apart from the user's.
 """
 
+import gc
 import os
-from typing import Any
+from typing import Any, NoReturn
 
 from gtdsweep.core.exceptions import InputError, RunError
-from gtdsweep.core.notices import notify
-from gtdsweep.core.processes.child import Child, ChildFailed
+from gtdsweep.core.notices import notice_scope, notify
+from gtdsweep.core.processes.child import Child, ChildFailed, Parent
 from gtdsweep.tracking.destination import Destination
 
 NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
@@ -29,7 +30,7 @@ class MlflowProcess:
         self._destination = destination
         environment = os.environ | NO_TELEMETRY | _SETTINGS
         environment.pop("MLFLOW_TRACKING_URI", None)
-        self._child = Child("gtdsweep.tracking.service", environment)
+        self._child = Child(__name__, environment)
         self.stop = self._child.stop
 
     def send(self, job: str, wants_answer: bool = False, **arguments: Any) -> None:
@@ -51,3 +52,39 @@ class MlflowProcess:
         if answer.get("is_input_error"):
             raise InputError(cause)
         raise RunError(f"Cannot use MLflow at {self._destination.address}: {cause.rstrip('.')}.")
+
+
+def root_cause(error: BaseException) -> str:
+    """The innermost error says what happened, and those around it only add statements and URLs."""
+    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = inner
+    lines = str(error).strip().splitlines()
+    return " ".join(lines[0].split()) if lines else type(error).__name__
+
+
+def _serve() -> NoReturn:
+    parent = Parent()
+    parent.show_progress()
+    with notice_scope(quiet=True) as notices:  # they go with the answer, as nobody sees what this prints
+        while True:
+            job, destination, arguments, wants_answer = parent.receive()
+            try:
+                answer = {"value": _do(job, destination, arguments)}
+            except Exception as error:
+                answer = {"error": root_cause(error), "is_input_error": isinstance(error, InputError)}
+            if wants_answer:
+                parent.send(answer | {"notices": notices})
+
+
+def _do(job: str, destination: Destination, arguments: dict[str, Any]) -> Any:
+    gc.disable()  # imports make no garbage, and searching them for it is slow
+    from gtdsweep.tracking import jobs
+
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
+    return getattr(jobs, job)(destination, **arguments)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,16 +1,29 @@
-"""The driver's side of tracking."""
+"""Keeping MLflow in step with a stored sweep, as it is run, renamed or deleted."""
 
 import shlex
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
 
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.core.notices import notify, warn
+from gtdsweep.store.contents import STAMP
 from gtdsweep.store.record import Record
+from gtdsweep.store.versions import installed_version
+from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.levels import choose_level, run_count, run_limit
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
-from gtdsweep.tracking.places import Places
+from gtdsweep.tracking.ownership import Ownership, saved_fingerprint
 from gtdsweep.tracking.process import MlflowProcess
-from gtdsweep.tracking.stamp import Stamp
+from gtdsweep.version import VERSION
+
+_IN_DATABASE = """
+    SELECT 1 FROM experiments JOIN experiment_tags USING (experiment_id)
+    WHERE lifecycle_stage = 'active' AND key = ? AND value = ?
+"""
 
 
 class Tracker:
@@ -40,16 +53,13 @@ class Tracker:
 
     def synchronise(self, stored: StoredSweep, if_changed: bool = False) -> None:
         """Bring MLflow up to date, or raise `RunError`."""
-        level, address = (
-            choose_level(stored.sweep, self._level, self._destination),
-            self._destination.address,
-        )
-        stamp = Stamp(stored, level, self._destination)
-        if if_changed and stamp.is_current():
+        level = choose_level(stored.sweep, self._level, self._destination)
+        fingerprint, address = self._fingerprint(stored, level), self._destination.address
+        if if_changed and self._is_current(fingerprint):
             notify(f"MLflow is up to date, at level {level}, for {self._record.name} in {address}.")
             return
-        Places(self._record).save()  # the stamp may be all that shows which experiment is this sweep's
-        stamp.clear()
+        Ownership(self._record).save()  # the fingerprint may be all that shows which experiment is ours
+        (self._record.folder / STAMP).unlink(missing_ok=True)
         count = run_count(stored.sweep, level)
         if self._destination.kind == "http" or count > run_limit(self._destination):
             notify(f"MLflow: sending up to {count:,} runs. Ctrl-C loses no results.")
@@ -58,7 +68,7 @@ class Tracker:
             store=str(self._record.store),
             name=self._record.name,
             level=level,
-            fingerprint=stamp.fingerprint,
+            fingerprint=fingerprint,
         )
         notify(f"MLflow: {count:,} runs, at level {level}, for {self._record.name} in {address}.")
         if files_fault:
@@ -68,7 +78,7 @@ class Tracker:
                 f"{cause}. To add them later, run: {self._catch_up_command()}"
             )
         else:
-            stamp.save()
+            write_atomically(self._record.folder / STAMP, fingerprint.encode())
 
     def close(self) -> None:
         """End what `prepare` started. Dropping the tracker, or exiting, does so too."""
@@ -76,8 +86,60 @@ class Tracker:
             self._process.stop()
         self._process = None
 
+    def _fingerprint(self, stored: StoredSweep, level: str) -> str:
+        """It shows whether MLflow is up to date, without the seconds that importing MLflow takes."""
+        mlflow = installed_version("mlflow") if self._destination.is_own else ""  # an upgrade migrates it
+        place = self._destination.address, str(self._record.store)
+        files = sorted(path.name for path in self._record.folder.glob("*/*/*.parquet"))
+        return names.digest(VERSION, mlflow, level, *place, stored.sweep.model_dump_json(), files)
+
+    def _is_current(self, fingerprint: str) -> bool:
+        if saved_fingerprint(self._record) != fingerprint:
+            return False
+        if self._destination.kind != "sqlite":
+            return True
+        try:  # the file may have been deleted, and perhaps made again by another sweep
+            uri = f"{Path(self._destination.address).as_uri()}?mode=ro"
+            with closing(sqlite3.connect(uri, uri=True, timeout=1)) as database:
+                found = database.execute(_IN_DATABASE, (names.FINGERPRINT, fingerprint)).fetchone()
+        except sqlite3.Error:
+            return False
+        return bool(found) and self._destination.artifact_folder(self._record.store).is_dir()
+
     def _catch_up_command(self) -> str:
         words = ["gtdsweep", "track", self._record.name, "--store", str(self._record.store)]
-        words += ["--level", self._level] * (self._level != "auto")
-        words += ["--tracking-uri", "URI"] * (self._destination != Destination.of_store(self._record.store))
+        if self._level != "auto":
+            words += ["--level", self._level]
+        if self._destination != Destination.of_store(self._record.store):
+            words += ["--tracking-uri", "URI"]
         return shlex.join(words)
+
+
+def rename_experiments(record: Record, new: str, tracking_uri: str | None) -> None:
+    """Call it as the record's writer, and before the store changes, as only the store knows the trackers."""
+    ownership = Ownership(record)
+    destinations = ownership.destinations(tracking_uri)
+    # Checking comes first, so that a name which one tracker refuses is taken by none.
+    for only_check, some in ((True, destinations[1:]), (False, destinations)):
+        for each in some:
+            proofs = ownership.proofs(each) | ownership.signs()
+            _change(record, each, "rename", new=new, proofs=proofs, only_check=only_check)
+
+
+def delete_experiments(record: Record, tracking_uri: str | None) -> None:
+    """Call it as `rename_experiments` is called."""
+    ownership = Ownership(record)
+    for each in ownership.destinations(tracking_uri):
+        _change(record, each, "delete", store=str(record.store), proofs=ownership.proofs(each))
+
+
+def _change(record: Record, destination: Destination, job: str, **arguments: Any) -> None:
+    try:
+        outcome = MlflowProcess(destination).call(job, name=record.name, **arguments)
+    except RunError as error:
+        raise RunError(
+            f"{error} The store is unchanged. Try again, with --tracking-uri if the tracker needs a "
+            "password, or with --store-only to leave MLflow as it is."
+        ) from error
+    if outcome:
+        notify(f"MLflow: the experiment {record.name!r} in {destination.address} {outcome}.")

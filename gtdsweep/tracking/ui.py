@@ -1,21 +1,27 @@
 """MLflow's UI on a store, served by the calling process so that no child can outlive it."""
 
+import json
 import os
 import socket
 import sqlite3
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response, request
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify
+from gtdsweep.core.scores import BASIC_SUMMARIES, score_columns
 from gtdsweep.store.record import Record
-from gtdsweep.tracking.causes import root_cause
-from gtdsweep.tracking.content.ownership import is_proven
+from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.saved_view import view_path, view_tags
 from gtdsweep.tracking.destination import Destination
-from gtdsweep.tracking.places import Places
-from gtdsweep.tracking.process import NO_TELEMETRY
+from gtdsweep.tracking.ownership import Ownership, is_proven
+from gtdsweep.tracking.process import NO_TELEMETRY, root_cause
 
 _HOST = "127.0.0.1"
 _LINKS = 10
@@ -25,6 +31,12 @@ _SETTINGS = {
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_MODEL_CATALOG_URI": "",  # or it is downloaded
 }
+# A page whose address does not name the mode takes it from the browser's storage, which starts as GenAI.
+_STORED = {
+    "mlflow.workflowType_v1": "machine_learning",
+    "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": True,
+}
+_RUNS = ("/ajax-api/2.0/mlflow/runs/get", "/ajax-api/2.0/mlflow/runs/search")
 
 
 def serve(store: Path, port: int) -> None:
@@ -53,7 +65,6 @@ def _serve_database(destination: Destination, store: Path, listener: socket.sock
     from sqlalchemy.exc import DBAPIError
 
     from gtdsweep.tracking.backends import database, experiments, folders, private
-    from gtdsweep.tracking.ui_fixes import fix_ui
 
     artifacts = destination.artifact_folder(store)
     try:
@@ -66,14 +77,51 @@ def _serve_database(destination: Destination, store: Path, listener: socket.sock
         ) from None
     os.environ.update(private.server_variables(database.uri(destination), folders.folder_uri(artifacts)))
     app, pages = private.server_applications()
-    fix_ui(pages, client)
+    _fix_pages(pages, client.get_experiment)
     for experiment in (shown := experiments.sweeps(client))[:_LINKS]:
         with suppress(InputError, RunError, MlflowException):  # an earlier version saved other views
             record = Record.find(store, experiment.name)
-            if is_proven(experiment.tags, Places(record).proofs(destination)):
+            if is_proven(experiment.tags, Ownership(record).proofs(destination)):
                 for name, view in view_tags(record.sweep()).items() - experiment.tags.items():
                     client.set_experiment_tag(experiment.experiment_id, name, view)
     address = "http://{}:{}".format(*listener.getsockname())
     links = [f"  {each.name}: {address}{view_path(each.experiment_id)}" for each in shown]
     notify("\n".join([f"The MLflow UI is at {address} (Ctrl-C stops it).", *links[:_LINKS]]))
     uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
+
+
+def _fix_pages(app: Flask, get_experiment: Callable[[str], Any]) -> None:
+    """Make two changes to what the server sends a browser. Its API, and the runs, stay as they are."""
+    script = "".join(
+        f"localStorage.setItem('{key}', '{json.dumps(value)}');" for key, value in _STORED.items()
+    )
+
+    @app.before_request
+    def start_in_the_mode_for_runs() -> str | None:
+        if request.path != "/":
+            return None
+        page = Path(app.static_folder or "", "index.html").read_text(encoding="utf-8")
+        return page.replace("</head>", f"<script>{script}</script></head>")
+
+    @app.after_request
+    def keep_diverged_runs_off_charts(response: Response) -> Response:
+        """The page that compares runs draws a missing score just past the worst one, and leaves out NaN."""
+        if request.path in _RUNS and response.status_code == 200:
+            answer, experiment = json.loads(response.get_data()), cache(get_experiment)
+            for run in [answer["run"]] if "run" in answer else answer.get("runs", []):
+                lacking, metrics = _lacking_scores(run, experiment), run["data"].setdefault("metrics", [])
+                metrics += [{"key": name, "value": "NaN", "timestamp": 0, "step": 0} for name in lacking]
+                metrics.sort(key=lambda metric: metric["key"] != "score")  # it draws the first
+            response.set_data(json.dumps(answer))
+        return response
+
+
+def _lacking_scores(run: dict[str, Any], experiment: Callable[[str], Any]) -> list[str]:
+    tags, metrics = (
+        {each["key"]: each["value"] for each in run["data"].get(kind, [])} for kind in ("tags", "metrics")
+    )
+    if tags.get(names.LEVEL) not in ("config", "cell") or not metrics.get("diverged"):
+        return []
+    summary = json.loads(experiment(run["info"]["experiment_id"]).tags.get(names.SUMMARY, "{}"))
+    scores = score_columns(summary.get("metrics", ()), summary.get("summaries", BASIC_SUMMARIES))
+    return [name for name in ("score", "stderr", *scores) if name not in metrics]

@@ -15,7 +15,8 @@ from support.processes import has_ended, wait_for
 from support.tracked import runs_of
 
 import gtdsweep
-from gtdsweep.tracking import Tracker, process
+from gtdsweep.tracking import process
+from gtdsweep.tracking.tracker import Tracker
 
 
 @pytest.fixture
@@ -150,5 +151,7 @@ def test_python_tracks_a_stored_sweep_and_can_skip_one_that_has_not_changed(swee
 
 
 def test_importing_the_package_does_not_import_mlflow():
-    check = "import sys, gtdsweep.tracking; sys.exit('mlflow' in sys.modules)"
+    check = (
+        "import sys, gtdsweep.tracking.tracker, gtdsweep.tracking.loading; sys.exit('mlflow' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -16,9 +16,7 @@ from sqlalchemy import Connection, delete, select, update
 from gtdsweep.core.exceptions import RunError
 from gtdsweep.tracking.backends import folders, private
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.digest import digest
-from gtdsweep.tracking.content.ownership import added_metrics, name_to_show
-from gtdsweep.tracking.content.shown_run import ShownRun
+from gtdsweep.tracking.content.shown_run import ShownRun, added_metrics, name_to_show
 
 _RUNS_AT_ONCE = 5_000
 _ROWS_IN_A_STATEMENT = 200
@@ -47,7 +45,7 @@ class BulkWriter:
         self._artifact_root = f"{folders.folder_uri(folder)}/"
         # Ids are global, and a renamed experiment keeps its runs.
         first_name = experiment.tags.get(names.FIRST_NAME, experiment.name)
-        self._prefix = digest(first_name, int(experiment.experiment_id))[:8]
+        self._prefix = names.digest(first_name, int(experiment.experiment_id))[:8]
         self._is_sqlite = connection.dialect.name == "sqlite"
         self.files_error: Exception | None = None  # why some run lacks its files
         if self._is_sqlite:

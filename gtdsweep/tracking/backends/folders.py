@@ -12,8 +12,7 @@ from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.files.atomic import is_partial, replacing
 from gtdsweep.tracking.backends import private
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.ownership import our_files
-from gtdsweep.tracking.content.shown_run import ShownRun
+from gtdsweep.tracking.content.shown_run import ShownRun, our_files
 
 _SCHEME = "file://"
 _RUN_SUFFIX = f"/{'0' * 32}/artifacts"  # what MLflow adds for a user's own run

@@ -18,7 +18,7 @@ from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.files.atomic import replacing
 from gtdsweep.core.notices import notify_once
 from gtdsweep.tracking.backends import private
-from gtdsweep.tracking.causes import root_cause
+from gtdsweep.tracking.process import root_cause
 
 
 def migrate(path: Path, timeout: float) -> None:

@@ -1,19 +1,24 @@
 """Writing runs to an MLflow server, through its REST API. After a kill, the next update finishes the work."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Experiment, LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
 
-from gtdsweep.tracking.backends import carry_over, experiments
+from gtdsweep.tracking.backends import experiments
 from gtdsweep.tracking.backends.retries import persist, persist_together, together, unless
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.digest import digest
-from gtdsweep.tracking.content.ownership import is_our_tag, name_to_show
-from gtdsweep.tracking.content.shown_run import ShownRun
+from gtdsweep.tracking.content.shown_run import (
+    EVER_PRESENT_METRIC,
+    ShownRun,
+    added_metrics,
+    is_our_tag,
+    name_to_show,
+    our_files,
+)
 
 _RUNS_AT_ONCE = 100
 _BOOKKEEPING = {
@@ -24,6 +29,9 @@ _BOOKKEEPING = {
     names.FILES_PENDING,
     names.RUN_NAME,
 }
+_PARENT = "mlflow.parentRunId"
+
+Histories = dict[str, list[Metric]]
 
 
 class RestWriter:
@@ -91,7 +99,7 @@ class RestWriter:
 
     def _can_become(self, stored: Run, run: ShownRun) -> bool:
         """A server can neither change a parameter nor take back a metric or a point of a curve."""
-        ours, _ = carry_over.histories(self._client, stored, run)
+        ours, _ = _histories(self._client, stored, run)
         return all(stored.data.params.get(key, value) == value for key, value in run.params.items()) and all(
             {(point.step, point.value) for point in points} == set(run.curves.get(key, ()))
             for key, points in ours.items()
@@ -121,8 +129,8 @@ class RestWriter:
     def _fill(self, stored: Run, run: ShownRun) -> None:
         """A finished run with the right digest lacks nothing but files, so one of the two is written last."""
         run_id, now, earlier = stored.info.run_id, int(time.time() * 1000), stored.data.tags
-        for source in carry_over.predecessors(self._client, stored):
-            carry_over.copy_data(self._client, source, stored, run)
+        for source in _predecessors(self._client, stored):
+            _copy_data(self._client, source, stored, run)
         for key in set(filter(is_our_tag, stored.data.tags)) - run.tags.keys() - _BOOKKEEPING:
             self._delete_tag(run_id, key)
         metrics = [Metric(key, value, now, 0) for key, value in run.metrics.items()]
@@ -146,8 +154,8 @@ class RestWriter:
         if names.REPLACES in stored.data.tags:
             (added := self._outbox / f"{run_id}-added").mkdir()
             # The run's own files come last, because a user may have logged a newer one since.
-            for source in (*carry_over.predecessors(self._client, stored), stored):
-                carry_over.download_files(self._client, source, added)
+            for source in (*_predecessors(self._client, stored), stored):
+                _download_files(self._client, source, added)
             self._client.log_artifacts(run_id, str(added))
             self._delete_tag(run_id, names.REPLACES)
         self._client.log_artifacts(run_id, str(self._outbox / run_id))
@@ -159,7 +167,7 @@ class RestWriter:
 
 
 def _contents(run: ShownRun) -> str:
-    return digest(run.params, run.metrics, run.tags, run.curves, run.artifact_version)
+    return names.digest(run.params, run.metrics, run.tags, run.curves, run.artifact_version)
 
 
 def _needs_files(stored: Run, run: ShownRun) -> bool:
@@ -172,3 +180,45 @@ def _generation(stored: Run) -> int:
 
 def _is_active(stored: Run) -> bool:
     return stored.info.lifecycle_stage == "active"
+
+
+def _histories(client: MlflowClient, stored: Run, run: ShownRun) -> tuple[Histories, Histories]:
+    """Return our stored metrics that `run` does not simply overwrite, and then the user's."""
+    if not (keys := stored.data.metrics.keys() - run.metrics.keys()):
+        return {}, {}
+    found = {key: client.get_metric_history(stored.info.run_id, key) for key in (*keys, EVER_PRESENT_METRIC)}
+    added = added_metrics({key: [p.timestamp for p in points] for key, points in found.items()}, run)
+    return {key: found[key] for key in keys - added}, {key: found[key] for key in added}
+
+
+def _predecessors(client: MlflowClient, stored: Run) -> Iterator[Run]:
+    """Yield the runs that still hold additions for this one, the oldest first."""
+    for run_id in stored.data.tags.get(names.REPLACES, "").split():
+        with unless("RESOURCE_DOES_NOT_EXIST"):  # `mlflow gc` has removed it
+            yield client.get_run(run_id)
+
+
+def _copy_data(client: MlflowClient, source: Run, target: Run, run: ShownRun) -> None:
+    """Copy a user's additions to the run that replaces theirs, but for its tags and files. It can repeat."""
+    target_id, taken = target.info.run_id, run.params | target.data.params
+    metrics = [point for points in _histories(client, source, run)[1].values() for point in points]
+    params = [Param(key, value) for key, value in source.data.params.items() if key not in taken]
+    if metrics or params:
+        client.log_batch(target_id, metrics, params)
+    if (inputs := source.inputs) and (inputs.dataset_inputs or inputs.model_inputs):
+        persist(lambda: client.log_inputs(target_id, inputs.dataset_inputs, inputs.model_inputs))
+    if models := [model for model in _models(source) if model not in _models(target)]:
+        client.log_outputs(target_id, models)
+    is_child = f"tags.`{_PARENT}` = '{source.info.run_id}'"
+    for child in list(experiments.search(client, source.info.experiment_id, is_child)):
+        client.set_tag(child.info.run_id, _PARENT, target_id)
+
+
+def _models(run: Run) -> list[LoggedModelOutput]:
+    return run.outputs.model_outputs if run.outputs else []
+
+
+def _download_files(client: MlflowClient, source: Run, folder: Path) -> None:
+    for file in client.list_artifacts(source.info.run_id):
+        if file.path not in our_files(source.data.tags):
+            client.download_artifacts(source.info.run_id, file.path, str(folder))

@@ -28,7 +28,6 @@ from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.digest import digest
 
 _PROBLEMS_DRAWN = 6  # a figure takes as long as a few thousand runs
 _CELLS_AT_ONCE = 250_000
@@ -59,7 +58,7 @@ class Artifacts:
 
     def pool_version(self, pool: Pool) -> str:
         files = [path.name for group in pool.groups for path in self._record.files("cells", group)]
-        return digest(files, self._sweep_version)
+        return names.digest(files, self._sweep_version)
 
     def has_figure(self, pool: Pool) -> bool:
         return _problem_id(pool) in self._drawn
@@ -79,7 +78,9 @@ class Artifacts:
 
     def figure_version(self, pool: Pool) -> str:
         rivals = [group for each in self._rivals[_problem_id(pool)] for group in each.groups]
-        return digest([(g.label, g.axes, [p.name for p in self._record.files("curves", g)]) for g in rivals])
+        return names.digest(
+            [(g.label, g.axes, [p.name for p in self._record.files("curves", g)]) for g in rivals]
+        )
 
     @cached_property
     def _record_files(self) -> list[Path]:
@@ -94,7 +95,7 @@ class Artifacts:
     @cached_property
     def _sweep_version(self) -> str:
         files = [path.name for path in self._record_files]
-        return digest(self._sweep.model_dump_json(), self._record.versions(), files)
+        return names.digest(self._sweep.model_dump_json(), self._record.versions(), files)
 
     def _write_cells(self, pool: Pool, path: Path) -> None:
         """The groups' cells follow one another, and the file's metadata says how many each has."""
@@ -151,4 +152,4 @@ def _as_rows(table: pa.Table, parameters: Sequence[Parameter]) -> Rows:
 
 
 def _problem_id(pool: Pool) -> str:
-    return digest(pool.problem_columns)
+    return names.digest(pool.problem_columns)

@@ -1,5 +1,7 @@
 """The tags, metrics and files that gtdsweep writes and reads back, other than the columns of its tables."""
 
+import hashlib
+
 PREFIX = "gtdsweep."
 
 # The tags of a run
@@ -40,3 +42,8 @@ FIGURE_FILE = "curves.png"
 
 def holdout_curve(metric: str) -> str:
     return f"{metric}_holdout"
+
+
+def digest(*parts: object) -> str:
+    """Return a short name for plain data. Runs' ids are made of these, so the recipe must never change."""
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()

@@ -19,7 +19,6 @@ from gtdsweep.sweep.model import Group, outdated_remark
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.artifacts import Artifacts
-from gtdsweep.tracking.content.digest import digest
 from gtdsweep.tracking.content.levels import LEADERS
 from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun, name_part
 from gtdsweep.tuning.pooling import read_pool
@@ -68,7 +67,7 @@ class _PoolRuns:
         self._stored, self._pool, self._artifacts = stored, pool, artifacts
         self._sweep, self._varying = stored.sweep, varying
         # Groups that hold the same cells under different names share their `key`.
-        self._id = digest(
+        self._id = names.digest(
             *(part for g in pool.groups for part in (migration.tracked_key(g), g.label, g.problem.env))
         )[:16]
         self._cells = stored.pooled_cells(pool, self._sweep.required_columns)
@@ -211,7 +210,7 @@ class _PoolRuns:
         return curves
 
     def _key(self, *identity: object) -> str:
-        return self._id[:8] + digest(self._id, *identity)[:16]
+        return self._id[:8] + names.digest(self._id, *identity)[:16]
 
     def _tags(self, level: str, title: str) -> dict[str, str]:
         own = {names.LEVEL: level, names.GROUP: self._id, names.GIVEN_NAME: title[:LONGEST_NAME]}

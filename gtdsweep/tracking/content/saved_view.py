@@ -21,14 +21,12 @@ def view_tags(sweep: Sweep) -> dict[str, str]:
     """
     axes = [[name for name, axis in pool.axes.items() if len(axis) > 1] for pool in pools_of(sweep)]
     varied = list(dict.fromkeys(chain(*axes)))
-    held_out = ["holdout", "holdout_low", "holdout_high"] * bool(sweep.holdout_count)
-    chart: dict[str, Any] = {
+    held_out = ["holdout", "holdout_low", "holdout_high"] if sweep.holdout_count else []
+    chart = {
         "type": "PARALLEL",
         "uuid": "parallel",
         "metricSectionId": "scores",
         "deleted": False,
-    }
-    chart |= {
         "selectedParams": max(axes, key=len),
         "selectedMetrics": ["score"],
         "showAllRuns": True,

@@ -1,14 +1,17 @@
-"""A run as it should appear in MLflow, whichever back end writes it."""
+"""A run as it should appear in MLflow, and telling that from a user's additions, which an update keeps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gtdsweep.core.spelling import SYMBOLS
+from gtdsweep.store import migration
 from gtdsweep.tracking.content import names
 
 KEY_LENGTH = 24
 LONGEST_NAME = 250
+# Every write of a run logs this metric, and gives all of its points one timestamp.
+EVER_PRESENT_METRIC = "diverged"
 
 
 @dataclass(slots=True)
@@ -34,3 +37,30 @@ class ShownRun:
 def name_part(column: str, value: str) -> str:
     """Return the words by which a run's name shows one of its hyperparameters."""
     return f" {SYMBOLS.get(column, column)}={value.removesuffix('.0')}"
+
+
+def added_metrics(timestamps: Mapping[str, Collection[int]], run: ShownRun) -> set[str]:
+    """Return a user's metrics, given the timestamps of those that are stored. `run` is about to be written.
+
+    Names cannot tell, as a user may well log `holdout` on a runner-up, or a metric that the sweep left out.
+    """
+    ours = set(timestamps.get(EVER_PRESENT_METRIC, ()))
+    added = {name for name, times in timestamps.items() if ours.isdisjoint(times)}
+    return added - run.metrics.keys() - run.curves.keys()
+
+
+def is_our_tag(name: str) -> bool:
+    return name.startswith(names.PREFIX) or name == names.RUN_NAME
+
+
+def our_files(tags: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the names of the files that gtdsweep writes on a run with these tags."""
+    if tags.get(names.LEVEL) == "group":
+        return (names.CELLS_FILE, names.RECORD_FILE) if tags.get(names.INDEX) == "0" else (names.CELLS_FILE,)
+    return (names.FIGURE_FILE,) if names.WINNER in tags and names.NO_FIGURE not in tags else ()
+
+
+def name_to_show(run: ShownRun, tags: Mapping[str, str], params: Mapping[str, str]) -> str:
+    """Return the name that a user gave to the stored run with these tags and parameters, or else ours."""
+    name = tags.get(names.RUN_NAME)
+    return name if name and not migration.is_given_name(name, tags, params) else run.name

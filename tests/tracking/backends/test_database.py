@@ -10,7 +10,7 @@ from support.tracked import annotate, assert_annotated, config_run, files_of, ru
 
 import gtdsweep
 from gtdsweep.tracking import ui
-from gtdsweep.tracking.backends import database, schema
+from gtdsweep.tracking.backends import database
 from gtdsweep.tracking.destination import Destination
 
 OLDER = "dc11669786a5"  # the revision of MLflow 3.17
@@ -80,7 +80,7 @@ def test_tables_whose_creation_was_cut_short_are_finished(
         track(results, "best", new_postgresql)
     assert execute(new_postgresql, "SELECT count(*) FROM runs") == [(0,)]
     assert len(runs_of(track(results, "best", new_postgresql), lone_sweep["name"])) == 3
-    assert not schema.is_blank(sqlalchemy.create_engine(database.uri(Destination.parse(new_postgresql))))
+    assert not database._is_blank(sqlalchemy.create_engine(database.uri(Destination.parse(new_postgresql))))
 
 
 def test_a_move_changes_the_paths_of_our_experiments_alone(lone_sweep, stored, track, tmp_path):

@@ -10,9 +10,9 @@ from mlflow.entities import Dataset, DatasetInput, LoggedModelOutput, ViewType
 from support.tracked import annotate, assert_annotated, config_run, files_of, runs_of
 
 import gtdsweep
-from gtdsweep.tracking import Tracker
 from gtdsweep.tracking.backends.retries import connect
 from gtdsweep.tracking.destination import Destination
+from gtdsweep.tracking.tracker import Tracker
 
 WRITES = ("create_run", "log_artifacts", "log_batch", "set_terminated", "delete_run", "delete_tag")
 

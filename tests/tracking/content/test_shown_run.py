@@ -5,8 +5,7 @@ import shutil
 import pytest
 from support.tracked import annotate, assert_annotated, at_level, config_run, files_of, runs_of
 
-from gtdsweep.tracking.content.ownership import name_to_show
-from gtdsweep.tracking.content.shown_run import ShownRun
+from gtdsweep.tracking.content.shown_run import ShownRun, name_to_show
 
 
 def test_additions_are_kept_as_a_run_wins_loses_leaves_and_returns(lone_sweep, stored, track, any_uri):

@@ -1,6 +1,6 @@
 """Tables made from runs alone."""
 
-from gtdsweep.tracking.reading.tracked_runs import TrackedRuns
+from gtdsweep.tracking.loading import TrackedRuns
 
 
 def test_fewer_diverged_seeds_rank_first_then_more_seeds_then_the_score_then_the_smaller_alpha():

@@ -1,6 +1,10 @@
-"""A sweep's tables from its runs, for when its artifacts are out of reach."""
+"""Reading a sweep back from MLflow alone."""
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,16 +13,20 @@ import pyarrow as pa
 
 from gtdsweep.analysis.filters import Filter, Where, all_filters
 from gtdsweep.analysis.frames import to_frame, with_roles
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.columns import setting_column
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.metric import Metric
-from gtdsweep.core.scores import (
-    Score,
-    companions,
-)
+from gtdsweep.core.notices import warn
+from gtdsweep.core.scores import Score, companions
 from gtdsweep.results import Results
+from gtdsweep.store import migration
+from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.levels import LEADERS
+from gtdsweep.tracking.destination import Destination
+from gtdsweep.tracking.ownership import Ownership, Proofs
+from gtdsweep.tracking.process import MlflowProcess
 from gtdsweep.tuning.ranking import best_first
 
 _LACKS = {
@@ -30,7 +38,16 @@ _TEXTS = {"at_edge": names.AT_EDGE, "note": names.NOTE}
 
 
 class TrackedRuns:
-    """It offers `best`, `configs` and `cells`, as `Results` does, and `missing` says what it lacks."""
+    """What `load` returns for a sweep in MLflow whose artifacts are out of reach.
+
+    It is made from the runs alone, so it offers only `best`, `configs` and `cells`. They take the same
+    arguments as those of `Results`, and give the same tables for as much as was tracked.
+
+    Attributes:
+        name: The sweep's name.
+        level: What has a run of its own: `"cells"`, `"configs"` or `"best"`.
+        missing: A sentence that says what this lacks, compared with `Results`.
+    """
 
     def __init__(self, name: str, found: Mapping[str, Any]) -> None:
         self.name, self.level = name, found["level"]
@@ -57,6 +74,7 @@ class TrackedRuns:
         raise AttributeError(f"There is no {name!r} here. {self.missing}" if lacked else name)
 
     def cells(self, *, where: Where = None, **filters: Any) -> pd.DataFrame:
+        """Return a row for each cell. It raises `RunError` unless the level is `"cells"`."""
         if self.level != "cells":
             raise RunError(self.missing)
         types = {"seed": "int64", "diverged": "bool", "diverged_at": "int64"}
@@ -67,6 +85,7 @@ class TrackedRuns:
     def configs(
         self, metric: str | None = None, by: str | None = None, *, where: Where = None, **filters: Any
     ) -> pd.DataFrame:
+        """Return a row for each tracked configuration, with its mean score over the seeds."""
         table = self._configs(self._score(metric, by), all_filters(where, filters))
         return table.drop(columns=["group", "problems", *names.WINNER_METRICS, *_TEXTS], errors="ignore")
 
@@ -176,3 +195,31 @@ class TrackedRuns:
         before = list(self._types)[: list(self._types).index("learner")]
         problem_columns = [name for name in before if name not in self._tuned]
         return with_roles(table.reset_index(drop=True), problem_columns, self._parameters)
+
+
+def load_tracked(name: str, tracking_uri: str, store: Path | None = None) -> Results | TrackedRuns:
+    """Return a sweep's full results, or only its runs if its artifacts cannot be reached.
+
+    If several stores have tracked this name, `store` says whose it is.
+    Full results lie in a temporary store, which lasts as long as they do.
+    """
+    destination = Destination.parse(tracking_uri)
+    proofs: Proofs = set()
+    if store and (tracked_from := Record(store, name)).exists():
+        ownership = Ownership(tracked_from)
+        proofs = ownership.proofs(Destination.choose(tracking_uri, store)) | ownership.signs()
+    record = Record(Path(tempfile.mkdtemp(prefix="gtdsweep-")), name)
+    weakref.finalize(record, shutil.rmtree, record.store, ignore_errors=True)
+    found = MlflowProcess(destination).call("fetch", store=str(record.store), name=name, proofs=proofs)
+    if found is None:
+        return Results(StoredSweep(record))
+    found, doubt = migration.current_experiment(found)
+    tracked = TrackedRuns(name, found)
+    warn(tracked.missing)
+    for remark in dict.fromkeys(
+        tags[names.OUTDATED] for tags, _, _ in found["runs"] if names.OUTDATED in tags
+    ):
+        warn(f"Some of these results are from an earlier version: {remark}.")
+    if doubt:
+        warn(doubt)
+    return tracked

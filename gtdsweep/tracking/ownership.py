@@ -2,28 +2,37 @@
 
 import os
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.store import migration
-from gtdsweep.store.contents import TRACKERS
+from gtdsweep.store.contents import STAMP, TRACKERS
 from gtdsweep.store.formats import read_json, write_json
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.ownership import Proofs
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
-from gtdsweep.tracking.stamp import saved_fingerprint
+
+Proofs = set[tuple[str, str | None]]  # tags, of which a sweep's experiment has one; None stands for absence
 
 
-class Place(NamedTuple):
-    destination: Destination
-    proofs: Proofs
-    signs: Proofs
+def is_a_sweeps(experiment_tags: Mapping[str, str]) -> bool:
+    return any(tag.startswith(names.PREFIX) for tag in experiment_tags)
 
 
-class Places:
+def is_proven(experiment_tags: Mapping[str, str], proofs: Proofs) -> bool:
+    """Whether an experiment is this store's, as another store's sweep may have the same name."""
+    return is_a_sweeps(experiment_tags) and any(experiment_tags.get(tag) == value for tag, value in proofs)
+
+
+def saved_fingerprint(record: Record) -> str | None:
+    """Return the fingerprint of the last update that ran to its end."""
+    path = record.folder / STAMP
+    return path.read_bytes().decode(errors="replace") if path.exists() else None
+
+
+class Ownership:
     """A file in the sweep's folder, which holds no password.
 
     Each update gives the experiment a new random mark, which is saved here first. So once either of two
@@ -79,7 +88,7 @@ class Places:
         """Return tags that an original elsewhere may own too. They are enough only where no run is lost."""
         return {(names.OWNER, mark) for mark in self._doubtful}
 
-    def all(self, tracking_uri: str | None = None) -> list[Place]:
+    def destinations(self, tracking_uri: str | None = None) -> list[Destination]:
         """The store's own database comes last, as it is the least likely to fail."""
         known = [Destination.parse(uri) for uri in self._uris]
         if os.environ.get(VARIABLE) and not variable_fault():
@@ -88,11 +97,8 @@ class Places:
                 known.append(usual)
         if tracking_uri:
             known.append(Destination.parse(tracking_uri))
-        return [
-            Place(each, self.proofs(each), self.signs())
-            for each in {each.address: each for each in [*known, self._own]}.values()
-            if each.kind != "sqlite" or Path(each.address).exists()
-        ]
+        distinct = {each.address: each for each in [*known, self._own]}.values()
+        return [each for each in distinct if each.kind != "sqlite" or Path(each.address).exists()]
 
     def _is_copy(self, origin: Path) -> bool:
         """Whether the sweep is still in the store that tracked it, which then keeps its experiments."""

@@ -1,0 +1,109 @@
+"""Renaming and deleting a stored sweep. Wherever a kill stops either, it is whole under one name, or gone."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.files.locks import locked
+from gtdsweep.core.notices import notify
+from gtdsweep.store.contents import DELETING, LOCK, everything_in, is_users
+from gtdsweep.store.folders import DESCRIPTION, usual_folder
+from gtdsweep.store.record import Record
+from gtdsweep.sweep.parse.node import Node
+
+
+def rename_sweep(store: Path, old: str, new: str, in_mlflow: Callable[[Record, str], None] | None) -> None:
+    """If `in_mlflow` fails to rename it there, the store is left as it is."""
+    if not new.strip():
+        raise InputError("The new name is empty.")
+    new = Node(new, "The new name").title("name")
+    if new == old:
+        raise InputError(f"The new name is the same as the old one, {old!r}.")
+    # A sweep in a folder of any other name is still found, by the name that its description gives.
+    between = store / usual_folder(old).with_name(f"renaming-{usual_folder(old).name}")
+    target = Record(store, new)
+    if target.folder == between:
+        with target.writing():
+            _settle(between, store / usual_folder(new))
+    else:
+        record = Record.find(store, old)
+        with record.writing():
+            record.sweep()  # a damaged one is refused before anything changes
+            _check_free(target)
+            if in_mlflow:
+                in_mlflow(record, new)
+            record.move(between)
+            record.save_name(new)
+            _settle(between, target.folder)
+    notify(f"{old} is now {new}. Change `name` in its sweep file too, or a submit would start {old} afresh.")
+
+
+def _check_free(target: Record) -> None:
+    if target.exists() or (target.folder.exists() and target.is_running()):
+        raise InputError(f"The store already has a sweep {target.name!r}. Delete it, or choose another name.")
+    if target.folder.is_symlink() or any(path.name != LOCK for path in target.folder.glob("*")):
+        raise InputError(f"The folder {target.folder} is in the way. Move it, or choose another name.")
+
+
+def _settle(folder: Path, usual: Path) -> None:
+    (usual / LOCK).unlink(missing_ok=True)
+    if usual.exists():
+        usual.rmdir()
+    folder.rename(usual)
+
+
+def delete_sweep(store: Path, name: str, in_mlflow: Callable[[Record], None] | None) -> None:
+    """If `in_mlflow` fails to delete it there, the store is left as it is."""
+    record = find_to_delete(store, name)
+    with record.writing():
+        if in_mlflow:
+            in_mlflow(record)
+        (record.folder / DESCRIPTION).rename(record.folder / DELETING)
+        _clear(record.folder)
+    _remove_if_empty(record.folder)
+    notify(f"{name} is deleted from the store {store}.")
+
+
+def find_to_delete(store: Path, name: str) -> Record:
+    """Return a sweep that may be deleted, after finishing any deletion that was cut short."""
+    _finish_deletions(store)
+    record = Record.find(store, name)
+    with record.writing():
+        added = [path for path in everything_in(record.folder) if is_users(path, record.folder)]
+    if added:
+        others = f", and nor were {len(added) - 1:,} more" if len(added) > 1 else ""
+        raise InputError(
+            f"{added[0]} was not written by gtdsweep{others}. Nothing is deleted. Move your own files and "
+            "links out of the sweep's folder first."
+        )
+    return record
+
+
+def _finish_deletions(store: Path) -> None:
+    for folder in [path.parent for path in store.glob(f"sweeps/*/{DELETING}")]:
+        with suppress(OSError), locked(folder / LOCK, 0):  # another process may be at work in it
+            if not (folder / DESCRIPTION).exists():  # or it has been submitted again
+                _clear(folder)
+        _remove_if_empty(folder)
+
+
+def _clear(folder: Path) -> None:
+    """Each file is judged as it goes, so one that a user has only just added stays."""
+    last = [folder / DELETING, folder / LOCK]
+    for path in [*(each for each in everything_in(folder) if each not in last), *last]:
+        if path.is_dir() and not path.is_symlink():
+            _remove_if_empty(path)
+        elif not is_users(path, folder):
+            path.unlink(missing_ok=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """If it is a link, the folder that it leads to goes too, unless that cannot be removed."""
+    with suppress(OSError):
+        if folder.is_symlink() and not any(folder.iterdir()):
+            target = folder.resolve()
+            folder.unlink()
+            target.rmdir()
+        else:
+            folder.rmdir()

@@ -1,1 +1,0 @@
-"""Reading a sweep back from MLflow alone."""
