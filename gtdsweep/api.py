@@ -77,7 +77,7 @@ def submit(
     if dry_run:
         return estimate(resolved, registry, record, settings, request)
     if detach:
-        from gtdsweep.cluster import submit_detached
+        from gtdsweep.cluster.detach import submit_detached
 
         return submit_detached(resolved, settings, registry)
     results = run_sweep(resolved, registry, record, settings)

@@ -241,7 +241,7 @@ class Results:
 
     def sweep_text(self) -> str:
         """Return the YAML of the sweep as it really ran, with each `--set` applied and no password."""
-        from gtdsweep.handover.text import sweep_text
+        from gtdsweep.export.redaction import sweep_text
 
         return sweep_text(self._stored.sweep)
 
@@ -250,6 +250,6 @@ class Results:
 
         It has code, the files that the sweep names, and a log's columns that are used. `include` adds others.
         """
-        from gtdsweep.handover.export import write_export
+        from gtdsweep.export.archive import write_export
 
         write_export(self._stored, output, include)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gtdsweep.cli import catalogue, handover, queries, running, views
+from gtdsweep.cli import catalogue, managing, queries, running, views
 from gtdsweep.core.exceptions import InputError, RunError, out_of_memory
 from gtdsweep.core.notices import notify
 from gtdsweep.core.processes.interrupts import Interruptible
@@ -55,6 +55,6 @@ def main() -> None:
     """
 
 
-for _module in (running, queries, views, handover, catalogue):
+for _module in (running, queries, views, managing, catalogue):
     for _command in _module.COMMANDS:
         main.add_command(_command)

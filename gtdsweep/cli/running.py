@@ -80,13 +80,13 @@ def fetch(name: str, source: str, store: str | None) -> None:
     notify(f"To see it in MLflow: {shlex.join(track)}")
 
 
-@click.command(hidden=True)
-@click.argument("parcel", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def run_parcel(parcel: Path) -> None:
+@click.command("run-parcel", hidden=True)  # a head of any version must know it, to say that it differs
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def run_job(file: Path) -> None:
     """Run a sweep that `submit --detach` has sent to the head."""
-    from gtdsweep.cluster import parcel as parcels
+    from gtdsweep.cluster import detach
 
-    show_best(parcels.run_parcel(parcel).best(), "table")
+    show_best(detach.run_job(file).best(), "table")
 
 
 @click.command()
@@ -118,4 +118,4 @@ def track(name: str, level: str, tracking_uri: str | None, store: str | None) ->
     api.track(name, store, level=level, tracking_uri=tracking_uri)
 
 
-COMMANDS = [submit, fetch, run_parcel, ui, track]
+COMMANDS = [submit, fetch, run_job, ui, track]

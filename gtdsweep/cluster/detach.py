@@ -1,24 +1,33 @@
-"""Submitting a sweep's driver as a Ray job."""
+"""Submitting a sweep's driver as a Ray job, in one file that has the user's learners and problems too."""
 
+import os
+import pickle
 import secrets
 import shlex
+import sys
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from urllib.parse import parse_qs, unquote
 
-from gtdsweep.cluster.parcel import write_parcel
-from gtdsweep.cluster.tools import RAY, cause, run_tool
-from gtdsweep.cluster.tracking_uri import uri_for_head
+from gtdsweep.cluster.tools import HEAD_STORE, RAY, cause, run_tool
 from gtdsweep.core.exceptions import InputError, RunError
-from gtdsweep.core.notices import notify
+from gtdsweep.core.notices import notify, warn
+from gtdsweep.core.user_code.pickling import pickle_for_workers
+from gtdsweep.results import Results
 from gtdsweep.run.executors.addresses import check_dashboard, explain
+from gtdsweep.run.executors.packing import built_in_versions
 from gtdsweep.run.settings import Settings
+from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.registry import Registry
+from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
+from gtdsweep.version import NUMERICS, VERSION
 
 _FORWARDED_DASHBOARD = "http://127.0.0.1:8265"  # where `ray dashboard` puts it
-_PARCEL = "sweep.parcel"
-_LARGEST_PARCEL_MB = 100  # that Ray's job server accepts
+_JOB_FILE = "sweep.pickle"
+_LARGEST_JOB_MB = 100  # that Ray's job server accepts
+_MADE_BY = f"gtdsweep {VERSION} (numerics {NUMERICS}) on Python {sys.version_info[0]}.{sys.version_info[1]}"
 
 
 def submit_detached(sweep: Sweep, settings: Settings, registry: Registry | None = None) -> str:
@@ -27,11 +36,11 @@ def submit_detached(sweep: Sweep, settings: Settings, registry: Registry | None 
     address = settings.address or _FORWARDED_DASHBOARD
     check_dashboard(address)
     with TemporaryDirectory() as folder:
-        parcel = Path(folder, _PARCEL)
-        write_parcel(parcel, sweep, registry or Registry(sweep.metrics), settings)
-        if parcel.stat().st_size > _LARGEST_PARCEL_MB * 1e6:
+        file = Path(folder, _JOB_FILE)
+        write_job(file, sweep, registry or Registry(sweep.metrics), settings)
+        if file.stat().st_size > _LARGEST_JOB_MB * 1e6:
             raise InputError(
-                f"This sweep's own problems exceed the {_LARGEST_PARCEL_MB} MB that a job can carry. "
+                f"This sweep's own problems exceed the {_LARGEST_JOB_MB} MB that a job can carry. "
                 "Split the sweep, or run it with --address and without --detach."
             )
         job = _submit(address, folder)
@@ -48,9 +57,64 @@ def submit_detached(sweep: Sweep, settings: Settings, registry: Registry | None 
 def _submit(address: str, folder: str) -> str:
     job = f"gtdsweep-{secrets.token_hex(4)}"
     arguments = ["job", "submit", "--no-wait", "--submission-id", job, "--working-dir", folder]
-    entrypoint = ["python", "-m", "gtdsweep", "run-parcel", _PARCEL]
+    entrypoint = ["python", "-m", "gtdsweep", "run-parcel", _JOB_FILE]
     # Ray lets an exported RAY_ADDRESS override its --address, and this override both.
     done = run_tool([*RAY, *arguments, "--", *entrypoint], RAY_API_SERVER_ADDRESS=address)
     if done.returncode:
         raise RunError(explain(address, cause(done)))
     return job
+
+
+def write_job(path: Path, sweep: Sweep, registry: Registry, settings: Settings) -> None:
+    """What a user's files define travels ready built, so the head needs none of the files that they read."""
+    on_head = replace(settings, address="auto" if settings.executor == "ray" else None)
+    contents = pickle_for_workers((sweep, on_head, registry.own(sweep)), "this sweep's code")
+    path.write_bytes(f"{_MADE_BY}\n".encode() + pickle.dumps(built_in_versions()) + contents)
+
+
+def run_job(path: Path) -> Results:
+    """Run, on the head, the sweep that `write_job` wrote."""
+    from gtdsweep.run.driver import raise_for_failures, run_sweep
+
+    with path.open("rb") as file:
+        if (sender := file.readline().decode().strip()) != _MADE_BY:
+            raise RunError(f"The head has {_MADE_BY}. Install {sender} on every node.")
+        if differences := dict(pickle.load(file).items() - built_in_versions().items()):
+            raise RunError(
+                f"The head has another version of the {', '.join(sorted(differences))}. "
+                "Install the same gtdsweep on every node."
+            )
+        sweep, settings, own = pickle.load(file)
+    record = Record(Path.home() / HEAD_STORE, sweep.name)
+    results = run_sweep(sweep, Registry(sweep.metrics, own), record, settings)
+    raise_for_failures(record)
+    return results
+
+
+def uri_for_head(settings: Settings) -> str | None:
+    """Return the job's URI, or None for the head's own. It is checked here, where a fault can be seen."""
+    if settings.track == "none":
+        return None
+    if settings.tracking_uri:
+        return _checked_uri(settings.tracking_uri, "The tracking URI")
+    if fault := variable_fault(is_for_this_machine=False):
+        warn(f"{VARIABLE} is ignored, and the job tracks in the head's store. {fault}")
+        return None
+    return _checked_uri(uri, VARIABLE) if (uri := os.environ.get(VARIABLE)) else None
+
+
+def _checked_uri(uri: str, name: str) -> str:
+    destination = Destination.parse(uri, is_for_this_machine=False)
+    if destination.password or any("password" in option for option in parse_qs(destination.options)):
+        raise InputError(
+            f"{name} has a password, which Ray would store with the job. Take it out, and put it "
+            "in ~/.pgpass or ~/.mlflow/credentials on the head."
+        )
+    if destination.kind == "sqlite":
+        path = PurePosixPath(unquote(uri.partition(":///")[2]))
+        if not (path.is_absolute() or path.is_relative_to("~")):
+            raise InputError(
+                f"{name} has a relative path, and a job's working folder is deleted when it ends. "
+                "Give a path on the head, as in sqlite:////data/mlflow.db or sqlite:///~/mlflow.db."
+            )
+    return uri

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+HEAD_STORE = "gtdsweep-results"  # in the home folder, as a job's own folder is temporary
 RAY = [sys.executable, "-P", "-m", "ray.scripts.scripts"]
 
 

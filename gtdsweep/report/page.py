@@ -13,11 +13,10 @@ from gtdsweep.analysis.status import status as status_of
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import checked_output, file_stem
+from gtdsweep.export.redaction import masked_override, public_sweep, sweep_text
 from gtdsweep.figures.drawing import draw
 from gtdsweep.figures.plotting import make_chart, reported_figures
 from gtdsweep.figures.view import View
-from gtdsweep.handover.passwords import masked_override
-from gtdsweep.handover.text import public_sweep, sweep_text
 from gtdsweep.report.document import SUFFIXES, Content, Listing, Picture, Section, Table, Warnings, write_page
 from gtdsweep.report.summary import all_warnings, progress, tuning_notes, untested_verdicts, verdicts
 from gtdsweep.sweep.model import Sweep

@@ -12,7 +12,7 @@ from mlflow.entities import Experiment
 from sqlalchemy import Engine
 
 from gtdsweep.analysis.stored import StoredSweep
-from gtdsweep.handover.text import public_sweep
+from gtdsweep.export.redaction import public_sweep
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.backends import database, experiments, folders
 from gtdsweep.tracking.backends.bulk import BulkWriter

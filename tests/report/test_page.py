@@ -8,7 +8,7 @@ from support.sweeps import submit
 
 from gtdsweep import InputError, load
 from gtdsweep.envs.metrics import find_metric
-from gtdsweep.handover.passwords import masked_override
+from gtdsweep.export.redaction import masked_override
 from gtdsweep.report.document import Picture, Section, Table, write_page
 from gtdsweep.report.page import sweep_section
 from gtdsweep.report.summary import verdicts

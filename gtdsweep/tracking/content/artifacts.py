@@ -19,7 +19,7 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.atomic import replacing, write_atomically
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.handover.text import public_description
+from gtdsweep.export.redaction import public_description
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
 from gtdsweep.store.contents import OUTCOME, holds_our_rows

@@ -18,7 +18,7 @@ import gtdsweep
 from gtdsweep import InputError, Transitions, make_problem
 from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.logged.files import read_file
-from gtdsweep.handover.logs import copy_used_columns
+from gtdsweep.export.logs import copy_used_columns
 
 QUICK = {"executor": "inline", "engine": "numpy", "track": "none"}
 

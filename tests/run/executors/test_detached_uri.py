@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from gtdsweep import InputError
-from gtdsweep.cluster.tracking_uri import uri_for_head
+from gtdsweep.cluster.detach import uri_for_head
 from gtdsweep.run.settings import Settings
 
 

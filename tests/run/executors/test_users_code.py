@@ -16,7 +16,7 @@ from support.sweeps import DEAD_ENDS, SMALL, submit
 
 import gtdsweep
 from gtdsweep import InputError, RunError
-from gtdsweep.cluster import detach, parcel
+from gtdsweep.cluster import detach
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.learners import LEARNERS, Learner, Update
 from gtdsweep.learners.prepared import PreparedLearner, prepare
@@ -98,7 +98,7 @@ def test_a_detached_job_needs_none_of_the_files_but_the_same_built_ins(
     remove_files, tmp_path_factory, monkeypatch
 ):
     head = tmp_path_factory.mktemp("head")
-    monkeypatch.setattr(parcel, "HEAD_STORE", str(head / "store"))
+    monkeypatch.setattr(detach, "HEAD_STORE", str(head / "store"))
     monkeypatch.setattr(detach, "check_dashboard", lambda _: None)
     monkeypatch.setattr(detach, "_submit", lambda _, folder: shutil.copytree(folder, head / "job").name)
     sweep = SMALL | {
@@ -109,13 +109,13 @@ def test_a_detached_job_needs_none_of_the_files_but_the_same_built_ins(
     gtdsweep.submit(sweep, head / "unused", detach=True, executor="inline", engine="numpy", track="none")
     remove_files()
     [sent] = (head / "job").iterdir()
-    built_in, own = parcel.run_parcel(sent).best()["score"]
+    built_in, own = detach.run_job(sent).best()["score"]
     assert own == built_in
 
     older = packing.built_in_versions() | {"learner td": 0}
-    monkeypatch.setattr(parcel, "built_in_versions", lambda: older)
+    monkeypatch.setattr(detach, "built_in_versions", lambda: older)
     with pytest.raises(RunError, match=r"The head has another version of the learner td\."):
-        parcel.run_parcel(sent)
+        detach.run_job(sent)
 
 
 def test_a_module_that_cannot_travel_is_named_with_a_warning(remove_files, capsys):

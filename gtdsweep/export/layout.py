@@ -3,11 +3,11 @@
 import os
 import sys
 from collections.abc import Collection, Iterable
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from gtdsweep.core.user_code.inspection.opened_files import Opened
-from gtdsweep.handover.named_files import NamedFile
+from gtdsweep.export.files import NamedFile
 
 
 class Layout:
@@ -53,7 +53,8 @@ class Layout:
             if is_first and taken.isdisjoint(tops):
                 names[root] = Path()
             else:
-                numbered = ((root.name or "files") + f"-{number}" * (number > 1) for number in count(1))
+                stem = root.name or "files"
+                numbered = chain([stem], (f"{stem}-{number}" for number in count(2)))
                 tops = {next(name for name in numbered if name not in taken)}
                 names[root] = Path(*tops)
             taken |= tops

@@ -20,7 +20,7 @@ _OF_THE_SYSTEM = ("/dev", "/etc", "/usr/lib", "/usr/share", "/var/cache")
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     sweep: Sweep
     opened: list[Opened]
 
@@ -37,7 +37,7 @@ class Rehearsal:
         }
 
 
-def rehearse(tree: Node, folder: Path, working_folder: Path) -> Rehearsal:
+def dry_run(tree: Node, folder: Path, working_folder: Path) -> DryRun:
     """The sweep's paths start from `folder`. Nothing is solved or run."""
     child = Child(__name__, os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     try:
@@ -49,7 +49,7 @@ def rehearse(tree: Node, folder: Path, working_folder: Path) -> Rehearsal:
         child.stop()
     if isinstance(answer, str):
         raise InputError(answer)
-    return Rehearsal(*answer)
+    return DryRun(*answer)
 
 
 def _parts(sweep: Sweep) -> list[tuple[str, LearnerSpec | ProblemSpec]]:

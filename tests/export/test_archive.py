@@ -12,11 +12,11 @@ from support.commands import invoke
 from support.sweeps import assert_identical, submit
 
 import gtdsweep
-from gtdsweep.cluster.parcel import write_parcel
+from gtdsweep.cluster.detach import write_job
 from gtdsweep.envs.logged.files import read_file
 from gtdsweep.envs.logged.reading import read_steps
-from gtdsweep.handover.logs import copy_used_columns
-from gtdsweep.handover.passwords import line_with_password
+from gtdsweep.export.logs import copy_used_columns
+from gtdsweep.export.redaction import line_with_password
 from gtdsweep.run.settings import Settings
 from gtdsweep.sweep.parse.reader import read_sweep
 from gtdsweep.sweep.resolve import resolve
@@ -286,15 +286,15 @@ def test_a_logs_copy_is_the_same_problem_in_any_format(tmp_path, name, options):
     assert steps["terminated"].tolist() == log["terminated"].tolist()
 
 
-def test_a_parcel_holds_no_column_or_file_that_its_runs_do_not_use(tmp_path):
+def test_a_detached_job_holds_no_column_or_file_that_its_runs_do_not_use(tmp_path):
     reading = "    from pathlib import Path\n    KEY = Path(__file__).with_name('key.txt').read_text()"
     sweep = f"{KEYS}envs: {{name: log.csv, gamma: 0.9}}\nlearners: ./rule.py:MINE"
     project(tmp_path, rule_py=reading + RULE, helpers__scale_py="HALF = 0.5", key_txt="s3cret", s_yaml=sweep)
     write_log(log := tmp_path / "log.csv")
     pd.read_csv(log).assign(address="s3cret").to_csv(log, index=False)
-    write_parcel(tmp_path / "parcel", *resolve(read_sweep(tmp_path / "s.yaml", ())), Settings())
+    write_job(tmp_path / "job", *resolve(read_sweep(tmp_path / "s.yaml", ())), Settings())
     gtdsweep.submit(tmp_path / "s.yaml", tmp_path / "store", **QUICK)
-    files = [tmp_path / "parcel", *tmp_path.glob("store/sweeps/*/*.json")]
+    files = [tmp_path / "job", *tmp_path.glob("store/sweeps/*/*.json")]
     assert not any(b"s3cret" in path.read_bytes() for path in files)
 
 

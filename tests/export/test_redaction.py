@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 from support.sweeps import resolved
 
 import gtdsweep
-from gtdsweep.handover.text import sweep_text
+from gtdsweep.export.redaction import sweep_text
 from gtdsweep.store.migration import current_description
 
 FILE = """\

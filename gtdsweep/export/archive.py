@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,27 +17,80 @@ from gtdsweep.analysis.query import Query
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.outputs import checked_output, exporting
-from gtdsweep.core.notices import warn
+from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.user_code.inspection.opened_files import Opened
 from gtdsweep.core.user_code.reads import FILE, VARIABLE, Reads, differing, kind_of
 from gtdsweep.envs.logged.files import read_data_set, read_file
-from gtdsweep.handover.choosing import Choice, Paths
-from gtdsweep.handover.layout import Layout
-from gtdsweep.handover.logs import PART, copy_used_columns, data_sets
-from gtdsweep.handover.manifest import README, SWEEP, TABLES, VERSIONS, Manifest
-from gtdsweep.handover.named_files import named_files, named_nearby
-from gtdsweep.handover.passwords import MASK, line_with_password, masked
-from gtdsweep.handover.rehearsal import rehearse
-from gtdsweep.handover.text import public_sweep, sweep_tree, with_values
+from gtdsweep.export.dry_run import dry_run
+from gtdsweep.export.files import Paths, Selection, named_files, named_nearby
+from gtdsweep.export.layout import Layout
+from gtdsweep.export.logs import PART, copy_used_columns, data_sets
+from gtdsweep.export.redaction import MASK, line_with_password, masked, public_sweep, sweep_tree, with_values
 from gtdsweep.store.versions import Versions
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.sweep.parse.document import dump
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.tables.formats import save_table, write_table
 
+SWEEP, VERSIONS, README, TABLES = "sweep.yaml", "versions.txt", "README.txt", "tables"
+
+_ADVICE = f"""\
+To run this sweep again, install gtdsweep and run this in the folder that holds this file:
+
+    gtdsweep submit {SWEEP}
+
+{VERSIONS} has the versions that gave the results in {TABLES}/. With those, the same kind of processor gives
+the same cells to the bit, and any other gives them to rounding.
+"""
 MARK = f"{TABLES}/cells.parquet"  # in every export
 
 _LONGEST_TEXT = 1_000_000  # bytes; a larger file is data, and is not searched
+
+
+@dataclass
+class Manifest:
+    """What an export holds and what it lacks, for its maker and for whoever gets it.
+
+    Paths are within the export. The names of a log's other columns are shown only to the maker.
+    """
+
+    files: list[Path] = field(default_factory=lambda: [*map(Path, (SWEEP, README, VERSIONS))])
+    columns: dict[Path, tuple[list[str], list[str]]] = field(default_factory=dict)  # kept, and left out
+    left_out: dict[Path, Path] = field(default_factory=dict)  # the original of each
+    variables: list[str] = field(default_factory=list)
+
+    def readme(self) -> str:
+        lists = {
+            "This export holds:": self._lines(),
+            "The code also read these files, which are left out. The results may depend on them, so ask "
+            "for them, or supply your own:": [*map(str, self.left_out)],
+            "The code also read these environment variables, whose values are left out:": self.variables,
+        }
+        return "\n".join(
+            [_ADVICE, *(_listed(title, lines) + "\n" for title, lines in lists.items() if lines)]
+        )
+
+    def announce(self, archive: Path) -> None:
+        notify(_listed(f"Wrote {archive}, which holds:", self._lines()))
+        for place, (_, dropped) in self.columns.items():
+            if dropped:
+                notify(f"These columns of {place} are not used, so they are left out: {', '.join(dropped)}.")
+        if self.left_out:
+            title = (
+                "Your code read these files, which the sweep does not name, so they are left out. Whoever "
+                "runs the export needs them. To pack one, add --include PATH."
+            )
+            warn(_listed(title, [*map(str, dict.fromkeys(self.left_out.values()))]))
+        if self.variables:
+            warn(f"Your code read {', '.join(self.variables)} from the environment. No value is packed.")
+
+    def _lines(self) -> list[str]:
+        kept = {place: f" (columns {', '.join(names)})" for place, (names, _) in self.columns.items()}
+        return [f"{place}{kept.get(place, '')}" for place in self.files]
+
+
+def _listed(title: str, lines: list[str]) -> str:
+    return "\n    ".join([title, *lines])
 
 
 def write_export(stored: StoredSweep, output: str | PathLike[str], include: Paths = ()) -> None:
@@ -48,14 +101,14 @@ def write_export(stored: StoredSweep, output: str | PathLike[str], include: Path
     path, sweep, record = checked_output(output, [".zip"]), stored.sweep, stored.record
     tree = sweep_tree(sweep)
     named, folder = named_files(sweep, tree, record.reloader())
-    choice = Choice(sweep, named, named_nearby(tree), include, record.store.resolve())
+    selection = Selection(sweep, named, named_nearby(tree), include, record.store.resolve())
     where_they_are = {each.written: each.spelled(each.path) for each in named if not each.is_for_users_code}
     opened, unmatched = _needs(sweep, _respelled(tree, where_they_are), folder or Path.cwd())
     if path.resolve() in {each.path.resolve() for each in named} | {file.resolve() for file, _ in opened}:
         raise InputError(f"Cannot write {path}: the sweep reads that file.")
-    read_late = _files_read_in_runs(sweep, choice)
-    opened += [each for each in read_late if choice.takes(each.path)]
-    opened += [each for each in choice.included if each.path != path.resolve()]  # not an earlier export
+    read_late = _files_read_in_runs(sweep, selection)
+    opened += [each for each in read_late if selection.takes(each.path)]
+    opened += [each for each in selection.included if each.path != path.resolve()]  # not an earlier export
     copies = data_sets(sweep)
     layout = Layout(
         named, opened, folder, [SWEEP, VERSIONS, README, TABLES, *(each.parts[0] for each in copies)]
@@ -65,7 +118,7 @@ def write_export(stored: StoredSweep, output: str | PathLike[str], include: Path
     )
     with TemporaryDirectory(prefix="gtdsweep-") as scratch:
         top = Path(scratch).resolve()
-        manifest = _copy_files(layout.files, top, choice, folder)
+        manifest = _copy_files(layout.files, top, selection, folder)
         for place, readings in copies.items():
             table = read_data_set(str(readings[0]["id"]), folder or Path())
             manifest.columns[place] = copy_used_columns(table, top / place, readings, folder)
@@ -90,11 +143,11 @@ def write_export(stored: StoredSweep, output: str | PathLike[str], include: Path
     manifest.announce(path)
 
 
-def _copy_files(files: Mapping[Path, Path], top: Path, choice: Choice, folder: Path | None) -> Manifest:
+def _copy_files(files: Mapping[Path, Path], top: Path, selection: Selection, folder: Path | None) -> Manifest:
     manifest = Manifest()
     for place, original in sorted(files.items()):
         (copy := top / place).parent.mkdir(parents=True, exist_ok=True)
-        if readings := choice.readings_of(original):
+        if readings := selection.readings_of(original):
             copy = copy / PART if original.is_dir() else copy
             place = copy.relative_to(top)
             manifest.columns[place] = copy_used_columns(read_file(original), copy, readings, folder)
@@ -102,8 +155,8 @@ def _copy_files(files: Mapping[Path, Path], top: Path, choice: Choice, folder: P
             continue
         else:
             shutil.copyfile(original, copy)
-        if choice.takes(original):
-            _check_for_secrets(copy, original, choice.is_asked_for(original), folder)
+        if selection.takes(original):
+            _check_for_secrets(copy, original, selection.is_asked_for(original), folder)
             manifest.files.append(place)
         else:
             manifest.left_out[place] = original
@@ -117,12 +170,12 @@ def _read_in_runs(sweep: Sweep, kind: str) -> Reads:
     return {source.removeprefix(f"{kind} "): digest for source, digest in reads if kind_of(source) == kind}
 
 
-def _files_read_in_runs(sweep: Sweep, choice: Choice) -> list[Opened]:
-    """A rehearsal runs nothing, so it does not see these."""
+def _files_read_in_runs(sweep: Sweep, selection: Selection) -> list[Opened]:
+    """A dry run runs no cell, so it does not see these."""
     files = []
     for name, digest in _read_in_runs(sweep, FILE).items():
         if (path := Path(os.path.normpath(Path(name).absolute()))).exists():
-            if choice.takes(path) and differing({f"{FILE} {name}": digest}):
+            if selection.takes(path) and differing({f"{FILE} {name}": digest}):
                 raise _changed(name)
             parts = filter(Path.is_file, sorted(path.rglob("*")) if path.is_dir() else [path])
             files += [Opened(each, Path(name) / each.relative_to(path)) for each in parts]
@@ -144,13 +197,13 @@ def _versions_text(sets: list[Versions]) -> str:
 def _needs(sweep: Sweep, tree: Node, folder: Path) -> tuple[list[Opened], set[str]]:
     """Return the files that the sweep opens, and the names of its parts that never match stored cells."""
     try:
-        now = rehearse(tree, folder, Path.cwd())
+        now = dry_run(tree, folder, Path.cwd())
     except InputError as error:
         raise InputError(
             f"{error}\nAn export needs the sweep's files, and the working folder that it was submitted from."
         ) from None
     changed = now.differences(sweep)
-    unmatched = now.differences(sweep, rehearse(tree, folder, Path.cwd()).sweep) if changed else set()
+    unmatched = now.differences(sweep, dry_run(tree, folder, Path.cwd()).sweep) if changed else set()
     for name in sorted(changed - unmatched):
         raise _changed(name)
     for name in sorted(unmatched):
@@ -179,7 +232,7 @@ def _check_unpacked(sweep: Sweep, tree: Node, top: Path, unmatched: set[str]) ->
         "Add any file that it lacks with --include, and have your code find files from its own `__file__`."
     )
     try:
-        unpacked = rehearse(tree, top, top)
+        unpacked = dry_run(tree, top, top)
     except InputError as error:
         cause = str(error).replace(f"{top}/", "")
         raise InputError(f"The export would not run on its own. {cause}\n{advice}") from None

@@ -1,4 +1,4 @@
-"""Commands that hand over a sweep or its winner's predictions, rename it or delete it."""
+"""Commands that export a sweep or its winner's predictions, rename it or delete it."""
 
 from functools import partial
 from typing import Any
@@ -26,7 +26,7 @@ _store_only = click.option("--store-only", is_flag=True, help="Leave MLflow as i
 @options.store
 def export(name: str, output: str | None, include: tuple[str, ...], store: str | None) -> None:
     """Write a zip file of the sweep as it ran, your code, the files that it names, and its tables."""
-    from gtdsweep.handover.export import MARK
+    from gtdsweep.export.archive import MARK
 
     results = options.open_results(name, store)
     results.export(output or default_output(f"{file_stem(name)}.zip", MARK), include)

@@ -1,0 +1,1 @@
+"""What leaves this machine: a sweep's export, and its text without passwords."""

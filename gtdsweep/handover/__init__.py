@@ -1,1 +1,0 @@
-"""Handing a stored sweep over: its text, its export, and renaming or deleting it."""
