@@ -5,13 +5,16 @@ from functools import cached_property
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.notices import warn
+from gtdsweep.core.spelling import listed
 from gtdsweep.envs.exact.quadratic import Squares
-from gtdsweep.envs.finite.markov import TimeLimit, distances, stationary
+from gtdsweep.envs.finite.checks import filled
+from gtdsweep.envs.finite.markov import TimeLimit, closed_class, distances, stationary
 from gtdsweep.envs.finite.mdp import FiniteMDP, importance_ratios, start_distribution
-from gtdsweep.envs.finite.settling import recurrent_states
 
 _MAX_HORIZON = 1e12  # past it, rounding decides the values
 _NEGLIGIBLE_CUTS = 1e-6  # the share of episodes that a time limit may cut, with visits still the target's
+_MAX_LISTED = 8
 
 
 class Chain:
@@ -53,7 +56,7 @@ class Chain:
             return np.flatnonzero(start), start[start > 0]
         moves = _mix(mdp.behaviour, mdp.transitions)
         moves = moves * ~mdp.terminal + np.outer(moves @ mdp.terminal, start)
-        states = recurrent_states(mdp, moves > 0, start > 0)
+        states = _recurrent_states(mdp, moves > 0, start > 0)
         return states, stationary(moves[np.ix_(states, states)])
 
     def _check_termination(self, can_end: np.ndarray) -> None:
@@ -154,3 +157,63 @@ def _within(region: np.ndarray, states: np.ndarray, visits: np.ndarray) -> tuple
 def _mix(policy: np.ndarray, *factors: np.ndarray) -> np.ndarray:
     """Sum the policy times the factors over actions, for each state and successor."""
     return np.einsum("sa" + ",sat" * len(factors) + "->st", policy, *factors)
+
+
+def _recurrent_states(mdp: FiniteMDP, edges: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Return the states that every run from `start` keeps returning to, along the behaviour's `edges`.
+
+    Errors weigh those states alone. Planning toolboxes write an ending as a state that loops on itself,
+    which would then be the only one that counts.
+    """
+    reached, settled = distances(edges, start) >= 0, closed_class(edges, start)
+    absorbing = reached & edges.diagonal() & (edges.sum(axis=1) == 1)
+    if (elsewhere := reached & (distances(edges.T, settled) < 0)).any():
+        one, other = sorted([settled.argmax(), closed_class(edges, elsewhere).argmax()])
+        advice = (
+            _ending_advice(mdp, absorbing) if absorbing.any() else "Connect them, or let episodes end there."
+        )
+        raise InputError(
+            f"The problem has no single visit distribution: the behaviour policy can settle around "
+            f"state {one} or around state {other}, and neither leads to the other. {advice}"
+        )
+    if (passed := reached & ~settled).any():
+        _check_absorption(mdp, settled, passed)
+    return np.flatnonzero(settled)
+
+
+def _check_absorption(mdp: FiniteMDP, settled: np.ndarray, passed: np.ndarray) -> None:
+    is_one = settled.sum() == 1
+    fact = (
+        f"{_listed(settled).capitalize()} {'absorbs' if is_one else 'absorb'} every run, and errors count "
+        "only the states that a run keeps visiting."
+    )
+    # With no rewards anywhere, as in the classic examples of divergence, the question is how θ₀ decays.
+    misses_rewards = _pays(mdp, passed) and not _pays(mdp, settled)
+    if misses_rewards and (is_one or not mdp.theta0.any()):
+        raise InputError(
+            f"{fact} The target earns nothing there, so θ = 0 would score 0. {_ending_advice(mdp, settled)}"
+        )
+    if not filled(mdp.features)[settled].any():
+        raise InputError(
+            f"{fact} The features are zero there, so nothing can be learnt. {_ending_advice(mdp, settled)}"
+        )
+    if is_one or misses_rewards:
+        warn(f"{fact} {_ending_advice(mdp, settled)}")
+
+
+def _pays(mdp: FiniteMDP, states: np.ndarray) -> bool:
+    possible = (mdp.target[states, :, None] > 0) & (mdp.transitions[states] > 0)
+    return bool((possible & (np.atleast_3d(mdp.rewards)[states] != 0)).any())
+
+
+def _ending_advice(mdp: FiniteMDP, states: np.ndarray) -> str:
+    marked = np.flatnonzero(states | mdp.terminal).tolist()
+    example = f": terminal=numpy.isin(range({len(states)}), {marked})" if len(marked) <= _MAX_LISTED else ""
+    return f"If episodes end in {_listed(states)}, say so in the terminal array{example}."
+
+
+def _listed(states: np.ndarray) -> str:
+    names = [*map(str, np.flatnonzero(states))]
+    if len(names) > _MAX_LISTED:
+        names[_MAX_LISTED - 1 :] = [f"{len(names) + 1 - _MAX_LISTED} others"]
+    return f"states {listed(names)}" if names[1:] else f"state {names[0]}"

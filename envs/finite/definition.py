@@ -13,7 +13,7 @@ from gtdsweep.envs.definition import Definition, digest_of
 from gtdsweep.envs.exact.solution import Solution
 from gtdsweep.envs.exact.truth import NoiseMoments, Truth
 from gtdsweep.envs.finite.chain import Chain
-from gtdsweep.envs.finite.layout import filled
+from gtdsweep.envs.finite.checks import filled
 from gtdsweep.envs.finite.mdp import FiniteMDP, digest_arrays
 from gtdsweep.envs.finite.model import FiniteModel
 from gtdsweep.envs.finite.sampler import FiniteSampler, RegionSampler

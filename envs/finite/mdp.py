@@ -9,8 +9,14 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import as_csr, is_sparse
 from gtdsweep.core.values import MAX_MAGNITUDE, Count, Flag
-from gtdsweep.envs.finite.layout import check_shapes, filled, is_stack, numeric_shape, states_first
-from gtdsweep.envs.finite.rewards import check_rewards
+from gtdsweep.envs.finite.checks import (
+    check_rewards,
+    check_shapes,
+    filled,
+    is_stack,
+    numeric_shape,
+    states_first,
+)
 
 LONGEST_EPISODE = 2**62  # no run is so long
 _SUM_TOLERANCE = 1e-5  # wide enough for rows that were normalised in float32

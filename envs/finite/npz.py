@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.spelling import listed
-from gtdsweep.envs.finite.layout import check_dtype, check_shapes
+from gtdsweep.envs.finite.checks import check_dtype, check_shapes
 from gtdsweep.envs.finite.mdp import REQUIRED, FiniteMDP, stated_order
 
 _NAMES = [field.name for field in fields(FiniteMDP)]

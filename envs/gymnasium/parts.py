@@ -3,7 +3,7 @@
 import gc
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
@@ -20,8 +20,6 @@ _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 _CODE = (FunctionType, type, ModuleType)
 _CLOSED = {"numpy", "pandas", "numba", "ctypes", "logging", "threading", "matplotlib"}  # to the search
 _FEW_ITEMS, _MOST_NAMES = 32, 1000
-
-_is_users = cache(is_users_file)
 
 
 class Part(NamedTuple):
@@ -103,13 +101,13 @@ def _in_code(code: Any) -> Iterator[tuple[Any, Any, Any]]:
     if isinstance(code, FunctionType):
         for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
             yield from ((cell, name, each) for each in gc.get_referents(cell))
-        if _is_users(code.__code__.co_filename):
+        if is_users_file(code.__code__.co_filename):
             yield None, "__defaults__", (code.__defaults__, code.__kwdefaults__)
             yield from _entries(code.__globals__, _names(code.__code__))
     elif isinstance(code, type):
         for each in _users_classes(code):
             yield from ((each, name, inner) for name, inner in vars(each).items())
-    elif (file := getattr(code, "__file__", None)) and _is_users(file):
+    elif (file := getattr(code, "__file__", None)) and is_users_file(file):
         yield from _entries(vars(code), [name for name in vars(code) if not name.startswith("__")])
 
 
@@ -127,7 +125,7 @@ def _names(code: CodeType) -> list[str]:
 def _users_classes(kind: type) -> list[type]:
     def has_users_code(each: type) -> bool:
         functions = (inner for inner in vars(each).values() if isinstance(inner, FunctionType))
-        return any(_is_users(file := f.__code__.co_filename) and file != "<string>" for f in functions)
+        return any(is_users_file(file := f.__code__.co_filename) and file != "<string>" for f in functions)
 
     return list(filter(has_users_code, kind.__mro__))
 

@@ -6,11 +6,17 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something that the user gave is wrong. Commands exit with 2."""
+    """Something that you gave is wrong, such as a key of a sweep file, an option or your own code.
+
+    The message names the cause and the remedy. A command prints it with no traceback, and exits with 2.
+    """
 
 
 class RunError(RuntimeError):
-    """The input was good, but the work could not be done. Commands exit with 1."""
+    """The input was good, but the work could not be done, as when a disk is full or MLflow is down.
+
+    The cells that were stored before it are kept. A command prints the message, and exits with 1.
+    """
 
 
 @contextmanager

@@ -8,10 +8,22 @@ from gtdsweep.core.values import Choice, Flag, Limit, Number, WholeNumber
 
 @dataclass(frozen=True)
 class Parameter:
-    """A number from `low` to `high`, a flag if its default is a bool, or a name if it has `choices`.
+    """A learner's hyperparameter, which a sweep can vary and the rule reads by its name.
 
-    With no default it is required. Engines and the store hold every value as a float, so a flag is 0 or 1
-    there, and a name is its place in `choices`, whose order must therefore never change.
+    It is a number, unless its default is a bool, which makes it a flag, or it has `choices`. A rule and
+    the store hold every value as a float, so a flag is 0 or 1 there, and a choice is its place in `choices`.
+
+    Args:
+        name: Its name in sweep files and tables, in lower case.
+        default: Its value in a sweep that does not set it. With none, it is required.
+        low: The least value allowed.
+        high: The greatest value allowed.
+        open_low: Whether `low` itself is refused.
+        open_high: Whether `high` itself is refused.
+        choices: The words that it may be. Add new ones at the end, since stored cells hold their places.
+        ignored_by: The choices, of another parameter, with which this one has no effect.
+        whole: Whether it must be a whole number.
+        is_limit: Whether it may also be infinite, for no limit.
     """
 
     name: str
@@ -21,9 +33,9 @@ class Parameter:
     open_low: bool = False
     open_high: bool = False
     choices: tuple[str, ...] = ()
-    ignored_by: tuple[str, ...] = ()  # the choices, of another parameter, with which this one has no effect
+    ignored_by: tuple[str, ...] = ()
     whole: bool = False
-    is_limit: bool = False  # it may be infinite
+    is_limit: bool = False
 
     @property
     def is_flag(self) -> bool:

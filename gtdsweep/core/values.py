@@ -51,12 +51,14 @@ class Number(Kind):
 
     @property
     def range(self) -> str:
-        has_low, has_high = self.low > -math.inf, self.high < math.inf
-        if has_low and has_high and not (self.open_low or self.open_high):
+        ends = []
+        if self.low > -math.inf:
+            ends.append(f"{'above' if self.open_low else 'at least'} {self.low:g}")
+        if self.high < math.inf:
+            ends.append(f"{'below' if self.open_high else 'at most'} {self.high:g}")
+        if len(ends) == 2 and not (self.open_low or self.open_high):
             return f"a number from {self.low:g} to {self.high:g}"
-        lower = f"{'above' if self.open_low else 'at least'} {self.low:g}"
-        upper = f"{'below' if self.open_high else 'at most'} {self.high:g}"
-        return " and ".join([lower] * has_low + [upper] * has_high) or "a finite number"
+        return " and ".join(ends) or "a finite number"
 
     def allows(self, number: float) -> bool:
         is_at_open_end = (self.open_low and number == self.low) or (self.open_high and number == self.high)

@@ -11,7 +11,7 @@ from gtdsweep.envs.estimated.sampler import ObservedSampler
 from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.features.space import Space
-from gtdsweep.envs.finite.layout import filled
+from gtdsweep.envs.finite.checks import filled
 from gtdsweep.envs.finite.sampler import FiniteSampler, RegionSampler
 from gtdsweep.envs.sampling.noise import NoisySampler
 from gtdsweep.envs.sampling.normalisation import normalised_moments

@@ -49,7 +49,8 @@ def test_an_unusable_uri_in_the_environment_gives_way_to_the_store(sweep, tmp_pa
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     gtdsweep.submit(sweep | {"name": "walk"}, "store", executor="inline", engine="numpy", track="best")
     said = capsys.readouterr().err
-    assert said.count(f"MLFLOW_TRACKING_URI is ignored, and the sweep is tracked in {tmp_path}/store/") == 1
+    [warning] = [line for line in said.splitlines() if "MLFLOW_TRACKING_URI is ignored" in line]
+    assert f"{tmp_path}/store/" in warning
     assert "8 runs" in said
     assert "s3cret" not in said
     assert not (tmp_path / "mlruns").exists()

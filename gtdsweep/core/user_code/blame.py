@@ -5,14 +5,13 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.user_code.inspection.libraries import STABLE, is_installed
 
 _OUR_PACKAGES = ("gtdsweep", "gtdsweep.envs", "gtdsweep.learners")  # in a clone, each has its own folder
-_LIBRARY_FOLDERS = ("site-packages", "dist-packages")
-_STANDARD_LIBRARY = Path(traceback.__file__).parent
 _EXIT_ADVICE = (
     "The code tried to end the program, as sys.exit and a failed parse_args do. "
     "Remove that call, or put it under `if __name__ == '__main__':`."
@@ -84,19 +83,21 @@ def _missing_module(error: BaseException | None) -> str | None:
     needs = ""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if (package := str(frame.f_globals.get("__name__")).partition(".")[0]) not in STABLE:
-            needs = f"The package {package} needs it. " * is_installed(frame.f_code.co_filename)
+            needs = f"The package {package} needs it. " if is_installed(frame.f_code.co_filename) else ""
         elif frame.f_code.co_name == "import_module":  # the name was given, as in Gymnasium's `package:id`
             needs = ""
     fix = str(outer) if "pip install" in str(outer) else "Install the package that provides it."
     return f"ModuleNotFoundError: {error}. {needs}{fix}"
 
 
+@cache
 def is_users_file(filename: str) -> bool:
     """Whether code is neither ours, Python's nor an installed library's. A notebook's cell is the user's."""
-    if filename.startswith("<frozen") or filename.endswith((".pyx", ".pxi", ".pxd")):
-        return False
-    path = Path(filename)
-    if any(part in _LIBRARY_FOLDERS for part in path.parts) or path.is_relative_to(_STANDARD_LIBRARY):
+    if (
+        filename.startswith("<frozen")
+        or filename.endswith((".pyx", ".pxi", ".pxd"))
+        or is_installed(filename)
+    ):
         return False
     ours = (folder for name in _OUR_PACKAGES for folder in getattr(sys.modules.get(name), "__path__", ()))
-    return not any(map(path.is_relative_to, ours))
+    return not any(map(Path(filename).is_relative_to, ours))

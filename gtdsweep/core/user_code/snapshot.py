@@ -13,10 +13,9 @@ import numpy as np
 
 from gtdsweep.core.notices import notify_once
 from gtdsweep.core.user_code.blame import blame_user
-from gtdsweep.core.user_code.inspection.listening import followed
 from gtdsweep.core.user_code.inspection.packages import TRUSTED
 from gtdsweep.core.user_code.inspection.reach import Reach, Route
-from gtdsweep.core.user_code.inspection.watching import watching
+from gtdsweep.core.user_code.inspection.watching import followed, watching
 from gtdsweep.core.user_code.pickling import pickle_by_value
 from gtdsweep.core.user_code.reads import Reads
 

@@ -86,5 +86,5 @@ def test_a_sole_reward_beyond_the_region_is_refused():
 
 
 def test_rewards_that_lie_only_on_impossible_steps_are_refused():
-    with pytest.raises(InputError, match="from state 2 to state 2 by action 0, but that never happens"):
+    with pytest.raises(InputError, match=r"state 2 to state 2 by action 0.*never happens"):
         FiniteMDP(**WALK, rewards=on_leaving(np.eye(4)[2]) * on_arrival(np.eye(4)[2]))

@@ -87,7 +87,7 @@ def test_every_reachable_state_is_checked_for_coverage():
     def behaviour(state):
         return [0.5, 0.5, 0, 0] if state == 55 else [0.25] * 4
 
-    with pytest.raises(InputError, match="takes action 2 at the observation 55, but the behaviour never"):
+    with pytest.raises(InputError, match=r"action 2 .* observation 55.* behaviour never"):
         make_problem("gymnasium", id="FrozenLake8x8-v1", gamma=0.9, behaviour=behaviour)
 
 

@@ -22,7 +22,6 @@ from gtdsweep.core.user_code.inspection.libraries import is_library
 from gtdsweep.core.user_code.inspection.packages import TRUSTED, with_dependencies
 from gtdsweep.core.user_code.inspection.reach import Reach
 
-_is_users_file = cache(is_users_file)
 _CACHED = type(lru_cache(len))
 _SCRIPTS = ("__main__", "__mp_main__")  # which are edited while they run, and cannot be reloaded
 _START_UP_NS = 20_000_000  # Python imports nothing of the user's sooner than this
@@ -128,7 +127,7 @@ def _listings(file: str, _: Stamp) -> set[str]:
 
 def _used_modules(thing: object, reach: Reach) -> set[str]:
     """A script or a notebook uses only those of its modules from which the code takes a name."""
-    users = {name: vars(module) for name, module in _modules() if _is_users_file(vars(module)["__file__"])}
+    users = {name: vars(module) for name, module in _modules() if is_users_file(vars(module)["__file__"])}
     names = reach.modules | {name for name, held in users.items() if id(thing) in map(id, held.values())}
     for function in reach.functions:
         scope = function.__globals__
@@ -146,7 +145,7 @@ def _is_source(held: dict[str, Any], name: str, value: object) -> bool:
 
 
 def _installed_packages() -> set[str]:
-    return {name for name, module in _modules() if not _is_users_file(vars(module)["__file__"])}
+    return {name for name, module in _modules() if not is_users_file(vars(module)["__file__"])}
 
 
 def _modules() -> Iterator[tuple[str, ModuleType]]:
@@ -160,7 +159,7 @@ def _modules() -> Iterator[tuple[str, ModuleType]]:
 def _users_file(name: str) -> str:
     module = sys.modules.get(name)
     file = (type(module) is ModuleType and name not in _SCRIPTS and vars(module).get("__file__")) or ""
-    return file if file.endswith(".py") and _is_users_file(file) and Path(file).is_file() else ""
+    return file if file.endswith(".py") and is_users_file(file) and Path(file).is_file() else ""
 
 
 def _with_imports(names: Iterable[str]) -> list[str]:

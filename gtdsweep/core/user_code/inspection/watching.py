@@ -1,17 +1,22 @@
-"""Noting what a user's code reads as it runs."""
+"""Noting the variables, files and modules that a user's code, and the libraries that it calls, read."""
 
+import builtins
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from importlib import _bootstrap
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from gtdsweep.core.files.cache import cache_folder
+from gtdsweep.core.user_code.blame import is_users_file
 from gtdsweep.core.user_code.imports import late_imports, own_files
 from gtdsweep.core.user_code.inspection.libraries import is_installed
-from gtdsweep.core.user_code.inspection.listening import listening
-from gtdsweep.core.user_code.inspection.packages import TRUSTED
+from gtdsweep.core.user_code.inspection.packages import SELF_CONTAINED, TRUSTED
 from gtdsweep.core.user_code.reads import (
     FILE,
     FOLDER,
@@ -34,6 +39,24 @@ from gtdsweep.core.user_code.reads import (
 
 _OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/std", "/etc/", "/usr/share/")
 _ON_DISK = (FILE, NAMED, PATH, FOLDER)
+# What these read decides how they load, compile or print, and not what is computed.
+_QUIET = {
+    "importlib", "_frozen_importlib", "_frozen_importlib_external", "inspect", "logging", "warnings",
+    "_py_warnings", "traceback", "tempfile", "gettext", "locale", "platform", "sysconfig", "numba",
+    "llvmlite", "threadpoolctl", "tqdm", "rich",
+}  # fmt: skip
+# Ray sets these on each worker. To a library they say where to compute.
+_OF_THE_PROCESS = re.compile(r"RAY_|.*_(THREADS|VISIBLE_DEVICES)$")
+_UNCHECKABLE = {
+    **dict.fromkeys(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"], "another program"),
+    "socket.connect": "the network",
+    "builtins.input": "the keyboard",
+}
+
+followed: set[str] = set()  # the installed packages whose reads count as the user's
+
+
+_listeners: list["_Watch"] = []
 
 
 @contextmanager
@@ -47,7 +70,7 @@ def watching(reads: Reads, named: Iterable[str] | None = None) -> Iterator[None]
         for path in named or ():
             watch.reads(NAMED, path)
         stack.callback(watch.settle)
-        with listening(watch):
+        with _listening(watch):
             yield
 
 
@@ -134,3 +157,145 @@ class _Watch:
 def _is_not_data(name: str) -> bool:
     """A package's own files are in its digest."""
     return name.startswith((*_OF_THE_SYSTEM, f"{cache_folder()}/")) or is_installed(name)
+
+
+@contextmanager
+def _listening(listener: _Watch) -> Iterator[None]:
+    """Only the innermost listener hears."""
+    with ExitStack() as stack:
+        if not _listeners:
+            _add_audit_hook()
+            for owner, name, hook in _HOOKS:
+                stack.enter_context(replaced(owner, name, hook(getattr(owner, name))))
+        _listeners.append(listener)
+        stack.callback(_listeners.remove, listener)
+        yield
+
+
+@contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """As `unittest.mock.patch.object` does, which is slow to import."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def _is_heard(through_libraries: bool = True) -> bool:
+    """Whether the user's code led to the hook that asks."""
+    frame: FrameType | None = sys._getframe(1).f_back
+    is_followed, is_plain = False, bool(_listeners)
+    while _listeners and frame and (package := _package(frame)) != "gtdsweep":
+        if is_users_file(frame.f_code.co_filename):
+            return True
+        if package in _QUIET or not (through_libraries or package in sys.stdlib_module_names):
+            return False
+        is_followed, is_plain = is_followed or package in followed, is_plain and package in TRUSTED
+        frame = frame.f_back
+    return is_followed or (is_plain and frame is None)  # the second is a thread that was given `open`, say
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+@cache
+def _add_audit_hook() -> None:
+    sys.addaudithook(_audit)  # it cannot be removed
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _EVENTS or not _is_heard():
+        return
+    if event == "open":
+        _listeners[-1].opens(arguments[0], arguments[2])
+    elif event == "os.mkdir":
+        _listeners[-1].opens(arguments[0], os.O_WRONLY)
+    elif event == "sqlite3.connect":
+        path = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
+        for each in (path, f"{path}-wal") if path not in ("", ":memory:") else ():
+            _listeners[-1].opens(each, os.O_RDWR)
+    elif event in _UNCHECKABLE:
+        _listeners[-1].reads(UNKNOWN, _UNCHECKABLE[event])
+    else:
+        _listeners[-1].reads(FOLDER, arguments[0] or ".")
+
+
+_EVENTS = {"open", "os.mkdir", "sqlite3.connect", "os.listdir", "os.scandir", *_UNCHECKABLE}
+
+# Python audits none of what follows.
+
+
+def _getting_a_variable(original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(variables: Any, name: Any) -> Any:
+        if _is_heard(through_libraries=not _OF_THE_PROCESS.match(str(name))):
+            _listeners[-1].reads(VARIABLE, name)
+        return original(variables, name)
+
+    return hook
+
+
+def _listing_variables(original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(variables: Any) -> Any:
+        if _is_heard():
+            _listeners[-1].reads(VARIABLES, "all")
+        return original(variables)
+
+    return hook
+
+
+def _looking_for_a_file(original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(path: Any, *others: Any, **keywords: Any) -> Any:
+        if "realpath" not in sys._getframe(1).f_code.co_name and _is_heard():  # that looks at each parent
+            _listeners[-1].reads(PATH, path)
+        return original(path, *others, **keywords)
+
+    return hook
+
+
+def _handing_to_c(package: str, original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(path: Any) -> Any:
+        result = original(path)
+        if _package(sys._getframe(1)) == package and _is_heard():
+            _listeners[-1].opens(result, os.O_RDWR)
+        return result
+
+    return hook
+
+
+def _importing(original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        load = partial(original, name, globals, locals, fromlist, level)
+        return _imported(name, level, sys._getframe(1), load) if _is_heard() else load()
+
+    return hook
+
+
+def _importing_by_name(original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(name: str, package: Any = None, level: int = 0) -> Any:
+        load, caller = partial(original, name, package, level), sys._getframe(1).f_back  # of `import_module`
+        is_heard = _listeners and caller and is_users_file(caller.f_code.co_filename)
+        return _imported(name, level, caller, load) if caller and is_heard else load()
+
+    return hook
+
+
+def _imported(name: str, level: int, caller: FrameType, load: Callable[[], Any]) -> Any:
+    if not (is_users_file(caller.f_code.co_filename) or _package(caller) in followed - SELF_CONTAINED):
+        return load()
+    package = _package(caller) if level else name.partition(".")[0]
+    return _listeners[-1].imports(package, caller.f_code.co_filename, load)
+
+
+_HOOKS: list[tuple[object, str, Callable[..., Any]]] = [
+    (type(os.environ), "__getitem__", _getting_a_variable),
+    (type(os.environ), "__iter__", _listing_variables),
+    *((os, name, _looking_for_a_file) for name in ("stat", "lstat", "access")),
+    # These libraries open files in C, but first pass each path through one Python function.
+    (os.path, "expanduser", partial(_handing_to_c, "pyarrow")),
+    (os, "fsencode", partial(_handing_to_c, "h5py")),
+    (builtins, "__import__", _importing),
+    (_bootstrap, "_gcd_import", _importing_by_name),
+]
