@@ -71,7 +71,7 @@ def test_two_sweeps_make_one_new_database_and_only_a_change_starts_mlflow_again(
         saved, started = stamp.read_bytes(), []
         with monkeypatch.context() as patch:
             patch.setattr(process.MlflowProcess, "call", lambda *_, **__: started.append(1) or (0, None))
-            Tracker(results._stored.record, level).update(results)
+            Tracker(results._stored.record, level).update(results._stored)
         stamp.write_bytes(saved)
         return bool(started)
 
@@ -126,7 +126,7 @@ def test_a_tracker_that_never_answers_is_given_up_on(sweep, stored, capsys, monk
 def test_a_process_that_shows_no_progress_is_ended(sweep, stored, monkeypatch, capsys):
     results = stored(sweep)
     monkeypatch.setattr(process, "_PATIENCE", 0.1)
-    Tracker(results._stored.record).update(results)
+    Tracker(results._stored.record).update(results._stored)
     assert "no answer in 0.1 s" in capsys.readouterr().err
 
 

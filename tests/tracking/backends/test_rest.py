@@ -111,7 +111,7 @@ def test_with_no_artifact_store_the_runs_finish_and_the_files_follow_later(
     for seeds in (3, 4):  # the winner is replaced twice while its user's file is out of reach
         results = stored(lone_sweep | {"seeds": seeds})
         capsys.readouterr()
-        Tracker(results._stored.record, "configs", gateway.uri).update(results)
+        Tracker(results._stored.record, "configs", gateway.uri).update(results._stored)
         (warning,) = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Warning")]
         assert "artifact store" in warning
         assert [run.info.status for run in runs_of(client, name)] == ["FINISHED"] * 3
@@ -119,6 +119,6 @@ def test_with_no_artifact_store_the_runs_finish_and_the_files_follow_later(
     gateway.before = lambda request: None
     # The files that are there still hold the cells of two seeds.
     assert gtdsweep.load(name, tracking_uri=gateway.uri).best()["seeds"].tolist() == [4]
-    Tracker(results._stored.record, "configs", gateway.uri).update(results)
+    Tracker(results._stored.record, "configs", gateway.uri).update(results._stored)
     assert_annotated(client, config_run(client, name, 0.01), "★ td α=0.01")
     assert gtdsweep.load(name, tracking_uri=gateway.uri).cells().equals(results.cells())
