@@ -57,9 +57,9 @@ class Draft:
         self._columns = columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
         self._rows = rows = math.ceil(count / columns)
         self.figure = PrintFigure(tuple(_PANEL_SIZE * (columns, rows)), layout="constrained")
-        titles = enumerate(map(_title, chart.panels), 1)
-        self._axes = [self.figure.add_subplot(rows, columns, number, title=title) for number, title in titles]
+        self._axes = [self.figure.add_subplot(rows, columns, number + 1) for number in range(count)]
         for axes, panel in zip(self._axes, chart.panels, strict=True):
+            axes.title.set_text(_title(panel))
             panel.draw(axes, chart, palette)
         lines = [
             (_entry(chart, label), palette.lines[label]) for label in chart.looks if label in palette.lines
@@ -98,7 +98,7 @@ class Draft:
         grid = figure.add_gridspec(math.ceil(len(self._axes) / columns), columns)
         for number, axes in enumerate(self._axes):
             axes.set_subplotspec(grid[number])
-            axes.set_title(axes.get_title(), pad=0.4 * font)
+            axes.set_title(axes.get_title(), loc="center", pad=0.4 * font)
             if isinstance(names := axes.yaxis.get_major_formatter(), Names):
                 room = _MOST_FOR_NAMES * (across if layout.is_compact else across / columns)
                 names.names = [wrap(name, room) for name in names.names]

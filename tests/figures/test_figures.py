@@ -156,6 +156,11 @@ def test_lone_points_stay_inside_the_panel(least):
     assert figure.axes[0].bbox.contains(*point.get_transform().transform(point.get_xydata())[0])
 
 
+def test_a_users_place_for_titles_loses_none(least):
+    with matplotlib.rc_context({"axes.titlelocation": "left"}):
+        assert least.plot("bars").axes[0].get_title() == "baird"
+
+
 def test_drawing_leaves_matplotlib_as_it_was(least):
     before = matplotlib.rcParams.copy()
     save(figure := least.plot("curves"), pdf := io.BytesIO(), "pdf")

@@ -18,7 +18,7 @@ from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool
 
-_DOT = DOT | {"marker": "o", "markersize": 2.4}
+_DOT: Look = DOT | {"marker": "o", "markersize": 2.4}
 _FEWER_SEEDS = _DOT | {"color": "#AAAAAA", "markersize": 1.8}
 _OFF_SCALE = DOT | {"color": GREY, "markersize": 3.6}
 _BEST: Look = {"color": "black", "marker": "|", "markersize": 9, "markeredgewidth": 1.2, "linestyle": "none"}
