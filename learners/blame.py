@@ -1,9 +1,14 @@
 """Errors that point at a line of a user's rule, and say how to fix it."""
 
+import io
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+
+import numpy as np
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.notices import notice_scope
 from gtdsweep.core.user_code.blame import describe, prints_to_stderr
 from gtdsweep.learners.learner import Learner
 
@@ -33,6 +38,14 @@ def blame_rule(learner: Learner) -> Iterator[None]:
         advice = "".join(f"\n{fix}" for words, fix in _ADVICE.items() if words in str(error))
         cause = describe_in_rule(error, learner)
         raise InputError(f"The rule of {learner.name} failed. {cause}{advice}") from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide what a rule prints and warns of, when it is called on inputs that its user never gave."""
+    no_prints, no_warnings = redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore")
+    with prints_to_stderr(), no_prints, no_warnings, np.errstate(all="ignore"), notice_scope(quiet=True):
+        yield
 
 
 def describe_in_rule(error: BaseException, learner: Learner) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
-from gtdsweep.learners.blame import blame_rule, describe_in_rule
+from gtdsweep.learners.blame import blame_rule, describe_in_rule, quietly
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import first_weights, left_to_the_problem, single_cell, with_constants
 from gtdsweep.learners.engines.batch import NamedArrays
@@ -20,7 +20,6 @@ from gtdsweep.learners.optimizer import under_scheme
 from gtdsweep.learners.prepared import PreparedLearner, check_memory, prepare
 from gtdsweep.learners.probe import probe_step
 from gtdsweep.learners.rule import Step, Update
-from gtdsweep.learners.trial import quietly
 
 if TYPE_CHECKING:
     import pandas as pd

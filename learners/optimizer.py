@@ -12,12 +12,13 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.user_code.blame import describe
+from gtdsweep.learners.blame import quietly
 from gtdsweep.learners.engines.batch import NamedArrays, count_cells
 from gtdsweep.learners.learner import ADAPTIVE, MATRIX, Learner
 from gtdsweep.learners.reach import OutsideState, refusing_outside_state
 from gtdsweep.learners.rule import ReadsAlpha
 from gtdsweep.learners.schemes import BETA1, BETA2, OPTIMIZER, SCHEME_PARAMETERS, SCHEMES, SGD
-from gtdsweep.learners.trial import first_steps, quietly
+from gtdsweep.learners.trial import first_steps
 
 _OTHERS = "Leave it out, or use a learner that takes one, such as td, tdc or gtd2."
 _WRITE_DIRECTIONS = (

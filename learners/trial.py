@@ -1,18 +1,14 @@
 """A few steps of a rule on made-up samples, which show its mistakes and how it can be run."""
 
-import io
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gtdsweep.core.notices import notice_scope
 from gtdsweep.core.transitions import STEP_VECTORS
-from gtdsweep.core.user_code.blame import prints_to_stderr
-from gtdsweep.learners.blame import blame_rule, describe_in_rule
+from gtdsweep.learners.blame import blame_rule, describe_in_rule, quietly
 from gtdsweep.learners.engines.batch import NamedArrays, sample_names
 from gtdsweep.learners.engines.compiled.program import trace
 from gtdsweep.learners.engines.compiled.recording import MOST_PATHS, record
@@ -75,14 +71,6 @@ def varied(learner: Learner, values: Mapping[str, float], cells: int) -> dict[st
         p.name: np.array([x if p.allows(x) else values[p.name] for x in values[p.name] * scales])
         for p in learner.all_parameters
     }
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hide what a rule prints and warns of, when it is called on inputs that its user never gave."""
-    no_prints, no_warnings = redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore")
-    with prints_to_stderr(), no_prints, no_warnings, np.errstate(all="ignore"), notice_scope(quiet=True):
-        yield
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,12 @@ def test_a_late_warning_is_not_given_in_the_trial(recwarn):
     assert not recwarn.list
 
 
+def test_a_compiled_branch_prints_nothing_before_its_time(capsys):
+    learner = around("if s.delta > 1e30: print('diverged')")
+    fit(learner, DATA, alpha=0.1)
+    assert prepare(learner).engine == "numba" and capsys.readouterr().err == ""
+
+
 def test_a_branch_with_an_effect_is_not_taken_before_its_time(tmp_path):
     learner = around(
         "if s.k > 1000: FLAG.touch()", before=f"import pathlib; FLAG = pathlib.Path('{tmp_path}/f')"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.transitions import STEP_VECTORS
-from gtdsweep.core.user_code.blame import prints_to_stderr
+from gtdsweep.learners.blame import quietly
 from gtdsweep.learners.engines.batch import sample_names
 from gtdsweep.learners.engines.compiled.symbols import NotCompilable, Path, Symbol, apply, is_vector, operand
 from gtdsweep.learners.learner import Learner
@@ -70,7 +70,7 @@ def record(learner: Learner, *, traceless: bool, may_branch: bool = True) -> Rec
                 updates[name] = apply("where", path.tests[depth], updates[name], others[name])
         return updates
 
-    with prints_to_stderr() if learner.has_users_code else nullcontext():
+    with quietly() if learner.has_users_code else nullcontext():
         updates = joined([])
     # Such a rule has its cells stored as NumPy rounds them, and compiling it would run them all again.
     limits = [limit for path in paths for limit in path.shared_forms]

@@ -1,16 +1,18 @@
 """A rule in ordinary NumPy gives each cell of a batch what a plain loop gives that cell."""
 
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from support.per_sample import awkward_samples
 from support.rule_files import learner_from
 
 import gtdsweep
 from gtdsweep import Transitions, fit
-from gtdsweep.learners import LEARNERS, Matrix, Update, Vector, diagnose
+from gtdsweep.learners import LEARNERS, Learner, Matrix, Update, Vector, diagnose
 from gtdsweep.learners.prepared import prepare
 
 DATA = Transitions(**awkward_samples(25, 3))
@@ -117,6 +119,24 @@ def test_the_rest_runs_one_cell_at_a_time_and_says_where(line, capsys):
 @pytest.mark.parametrize("engine", ["numpy", "numba"])
 def test_a_rule_that_tells_stand_ins_from_arrays_runs_on_arrays(engine):
     assert_runs_as_written(learner_with("if isinstance(d, np.ndarray): d = np.clip(d, -0.1, 0.1)"), engine)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adagrad"])
+def test_a_branch_may_update_other_variables_on_each_side_on_every_engine(optimizer):
+    def branching(s):
+        if s.delta > 0:
+            return Update(s.delta * s.e, w=s.along(s.phi))
+        return Update((s.delta - s.w @ s.phi) * s.e)
+
+    def choosing(s):
+        return Update(
+            np.where(s.delta > 0, s.delta, s.delta - s.w @ s.phi) * s.e, w=s.along((s.delta > 0) * s.phi)
+        )
+
+    mine, other = (Learner("mine", rule, variables=[Vector("w")]) for rule in (branching, choosing))
+    expected = fit(other, DATA, alpha=0.1, optimizer=optimizer, engine="numpy")
+    for data, engine in [(DATA, "numpy"), (replace(DATA, features=csr_array(DATA.features)), "numba")]:
+        np.testing.assert_allclose(fit(mine, data, alpha=0.1, optimizer=optimizer, engine=engine), expected)
 
 
 def test_a_users_prox_sees_one_cell():

@@ -25,7 +25,7 @@ def hoard():
 
 def rule(s):
     if s.k == 100:
-        alphas = s.alpha.rows.tolist()
+        alphas = np.ravel(getattr(s.alpha, "rows", s.alpha)).tolist()  # those of the whole batch
         with open(Path(__file__).with_name("batches"), "a") as file:
             print(len(alphas), file=file)
         if {condition}:
