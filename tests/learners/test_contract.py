@@ -11,6 +11,7 @@ from gtdsweep.learners.prepared import prepare
 
 STEPS, CELLS = 60, 19  # more cells than one pack holds
 RANGES = {
+    "clip": (0.5, 2),
     "alpha": (0.02, 0.3),
     "kappa": (0.3, 3),
     "eta": (0, 0.05),

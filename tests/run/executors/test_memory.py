@@ -85,7 +85,7 @@ def test_a_group_that_cannot_run_at_all_is_soon_given_up(tmp_path):
 
 def test_another_error_is_not_retried(tmp_path):
     invoke(*arguments(tmp_path, "True", "raise ValueError"), "--executor=inline", code=1)
-    assert batches(tmp_path) == [8]
+    assert batches(tmp_path) == [8, 1]  # the engine tries the step on one cell, to see whose fault it is
 
 
 class Scripted(Executor):
