@@ -113,7 +113,7 @@ def main(scratch: Path, rounds: int = 200, seed: int = 0) -> int:
         verdict = ", ".join(faults(process.returncode, errors, folder / "store", expected)) or "passed"
         verdicts[verdict] += 1
         slowest = max(slowest, wait)
-        name = f"{kind[0]}{', cold' * kind[1]}"
+        name = f"{kind[0]}, cold" if kind[1] else kind[0]
         print(f"{number + 1}: {name}, at {delay:.2f} s, ended {wait:.2f} s later: {verdict}", flush=True)
         if verdict != "passed":
             print(errors)

@@ -90,7 +90,8 @@ def fixed_entropy(seed: int) -> Iterator[None]:
 @contextmanager
 def clock(*, is_ahead: bool) -> Iterator[None]:
     """A clock that is days ahead, for this thread alone, shows a seed taken from the second or the hour."""
-    _threads_ahead.update([threading.get_ident()] * is_ahead)
+    if is_ahead:
+        _threads_ahead.add(threading.get_ident())
     try:
         with replaced(time, "time", _Clock("time")), replaced(time, "time_ns", _Clock("time_ns")):
             yield

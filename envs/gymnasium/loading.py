@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gtdsweep.core.exceptions import InputError, suggest
+from gtdsweep.core.spelling import listed
 from gtdsweep.core.user_code.blame import blame_user
 from gtdsweep.core.user_code.imports import project_imports
 from gtdsweep.core.user_code.inspection.libraries import package_of
@@ -84,7 +85,7 @@ def _check_known(id_: str, known: list[str]) -> None:
     if not versions and _is_in_gyms_registry(id_):
         raise _of_gym(id_)
     if not versions or id_.rpartition("-v")[0]:  # with no version, Gymnasium takes the latest
-        advice = f"It has {' and '.join(versions)}." if versions else suggest(id_, known)
+        advice = f"It has {listed(versions)}." if versions else suggest(id_, known)
         other = "" if versions else f" If another package registers it, name that too, as in package:{id_}."
         raise InputError(f"Gymnasium has no environment with the id {id_!r}. {advice}{other}")
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gtdsweep.cli import options
-from gtdsweep.core.files.outputs import default_output, file_stem
+from gtdsweep.core.files.paths import default_output, file_stem
 from gtdsweep.core.notices import notify
 
 _tracking_uri = click.option(

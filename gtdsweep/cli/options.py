@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.files.outputs import checked_output
+from gtdsweep.core.files.paths import checked_output
 from gtdsweep.core.notices import notify
 from gtdsweep.core.scores import SUMMARIES
 

@@ -58,7 +58,7 @@ def plot(
     **choices: Any,
 ) -> None:
     """Draw a figure of one of the kinds below."""
-    from gtdsweep.core.files.outputs import back_up_unless_marked, checked_output, file_stem
+    from gtdsweep.core.files.paths import back_up_unless_marked, checked_output, file_stem
     from gtdsweep.figures.drawing import MARK, draw, write_figure
     from gtdsweep.figures.plotting import make_chart
     from gtdsweep.tables.formats import save_table
@@ -83,7 +83,7 @@ def plot(
 @options.store
 def report(names: tuple[str, ...], output: str | None, store: str | None) -> None:
     """Write one self-contained page of tables, warnings and figures."""
-    from gtdsweep.core.files.outputs import default_output, file_stem
+    from gtdsweep.core.files.paths import default_output, file_stem
     from gtdsweep.report.page import MARK, write_report
 
     sweeps = [options.open_stored(name, store) for name in dict.fromkeys(names)]

@@ -72,7 +72,8 @@ def companions(metrics: Iterable[Metric]) -> list[Score]:
 
 def summary_weights(checkpoints: Sequence[int]) -> list[list[float]]:
     """Return a row for each of `AT_CHECKPOINTS`, with a weight for step 0 and for each later checkpoint."""
-    return [[0] * (0 not in checkpoints) + [*weights(checkpoints)] for weights in AT_CHECKPOINTS.values()]
+    start = [] if 0 in checkpoints else [0]
+    return [[*start, *weights(checkpoints)] for weights in AT_CHECKPOINTS.values()]
 
 
 def score_column(metric: Metric | str, by: str) -> str:

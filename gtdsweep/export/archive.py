@@ -16,7 +16,7 @@ import pandas as pd
 from gtdsweep.analysis.query import Query
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.files.outputs import checked_output, exporting
+from gtdsweep.core.files.paths import checked_output, exporting
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.user_code.inspection.opened_files import Opened
 from gtdsweep.core.user_code.reads import FILE, VARIABLE, Reads, differing, kind_of

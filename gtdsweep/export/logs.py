@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from gtdsweep.core.files.outputs import file_stem
+from gtdsweep.core.files.paths import file_stem
 from gtdsweep.core.values import Setting
 from gtdsweep.envs.logged.arrays import extra
 from gtdsweep.envs.logged.environment import MINARI

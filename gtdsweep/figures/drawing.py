@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 from matplotlib.figure import Figure
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.files.outputs import exporting
+from gtdsweep.core.files.paths import exporting
 from gtdsweep.core.values import Number
 from gtdsweep.figures.chart import Chart
 from gtdsweep.figures.layout import FONT_SIZE, Draft

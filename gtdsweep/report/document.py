@@ -9,7 +9,7 @@ from os import PathLike
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gtdsweep.core.files.outputs import checked_output, exporting
+from gtdsweep.core.files.paths import checked_output, exporting
 from gtdsweep.figures.drawing import Figure, save
 from gtdsweep.tables.html import to_html
 

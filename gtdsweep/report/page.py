@@ -12,7 +12,7 @@ from gtdsweep.analysis.query import Query
 from gtdsweep.analysis.status import status as status_of
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.files.outputs import checked_output, file_stem
+from gtdsweep.core.files.paths import checked_output, file_stem
 from gtdsweep.export.redaction import masked_override, public_sweep, sweep_text
 from gtdsweep.figures.drawing import draw
 from gtdsweep.figures.plotting import make_chart, reported_figures

@@ -19,7 +19,8 @@ installed_version = cache(metadata.version)  # reading them all is a fifth of a 
 
 def installed_for(sweep: Sweep) -> Versions:
     is_simulated = any(each.source and each.source.reference == GYMNASIUM for each in sweep.problems)
-    libraries = {name: installed_version(name) for name in (*_LIBRARIES, *[GYMNASIUM] * is_simulated)}
+    names = (*_LIBRARIES, GYMNASIUM) if is_simulated else _LIBRARIES
+    libraries = {name: installed_version(name) for name in names}
     return {"python": platform.python_version(), "gtdsweep": VERSION} | libraries
 
 

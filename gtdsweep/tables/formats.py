@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.files.outputs import checked_output, exporting
+from gtdsweep.core.files.paths import checked_output, exporting
 from gtdsweep.tables.csv_json import csv_lines, to_csv, to_json
 from gtdsweep.tables.latex import to_latex
 from gtdsweep.tables.markdown import to_markdown

@@ -14,8 +14,7 @@ import pyarrow.parquet as pq
 
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, blame_place
-from gtdsweep.core.files.outputs import checked_output, exporting
-from gtdsweep.core.files.paths import expanded
+from gtdsweep.core.files.paths import checked_output, expanded, exporting
 from gtdsweep.envs.features.columns import has_decimal_commas
 from gtdsweep.envs.features.fields import read_fields
 from gtdsweep.envs.logged.files import holds_text, read_batches

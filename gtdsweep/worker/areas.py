@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from gtdsweep.core.area_steps import area_steps
 from gtdsweep.core.compiling.jit import compiled
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notice_scope
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.weights import Weights
+from gtdsweep.worker.area_steps import area_steps
 from gtdsweep.worker.scoring import Scorer
 
 _STANDARD_ERROR = 0.01  # the most that an area may have, as a share of itself

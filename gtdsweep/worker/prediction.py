@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 
-from gtdsweep.core.area_steps import area_steps
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.learners.engines.engine import Cost
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.model import Group, ProblemSpec
+from gtdsweep.worker.area_steps import area_steps
 from gtdsweep.worker.experiment import Experiment, Task, Work
 
 _RERUNS = 1.4  # how much longer cells take with their areas, since the rough ones run again

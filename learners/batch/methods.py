@@ -50,7 +50,7 @@ def _learner(
         name,
         described_by(summary),
         parameters=[*parameters, EPSILON],
-        without=["alpha", "decay"] + ["lambda"] * ("A" not in engine.sums),
+        without=["alpha", "decay"] if "A" in engine.sums else ["alpha", "decay", "lambda"],
         claims=claims,
         family=BATCH,
         own_engine=engine,

@@ -8,10 +8,10 @@ from support.sweeps import assert_identical, submit
 
 import gtdsweep
 from gtdsweep import InputError
-from gtdsweep.core.area_steps import area_steps
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
 from gtdsweep.sweep.registry import PreparedProblem
+from gtdsweep.worker.area_steps import area_steps
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.prediction import Prediction
 
