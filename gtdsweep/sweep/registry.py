@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gtdsweep.core.exceptions import blame_place
 from gtdsweep.core.files.spool import Spool
 from gtdsweep.core.metric import Metric
 from gtdsweep.envs import Problem
@@ -35,7 +36,8 @@ class PreparedProblem:
     @classmethod
     def of(cls, problem: Problem, wanted: Sequence[Metric | str]) -> "PreparedProblem":
         """It measures the metrics that this problem can give. Any other has to come from the run."""
-        found = (find_metric(str(each)) for each in wanted)  # a stored one has no function
+        with blame_place("A replay needs the code of the sweep's metrics"):  # a stored one has no function
+            found = [find_metric(str(each)) for each in wanted]
         metrics = tuple(each for each in found if set(each.needs) <= set(problem.evaluator.metrics))
 
         def measures(scored: Problem) -> dict[str, Measure]:
