@@ -125,7 +125,7 @@ def _snapshots(
         return update
 
     batch, steps = None, 0
-    for chunk in (stretch for each in chunks for stretch in each.dense_stretches()):
+    for chunk in (stretch for each in chunks for stretch in each.chunks(dense=True)):
         if batch is None:
             start = first_weights(theta0, chunk.features.shape[1])
             check_memory(learner, {name: each[0] for name, each in cell.items()}, len(start))

@@ -45,7 +45,7 @@ class Transitions:
         rewards: Each step's reward.
         next_features: The next features φ′, as steps × features.
         gamma: The discount, which is one number from 0 to 1.
-        rho: The importance weights. By default they are `pi / mu`, or 1 without those.
+        rho: The importance weights. If left out, they are `pi / mu`, or 1 without those.
         terminated: Whether each step ends in a terminal state. φ′ then counts as 0, whatever is given.
         truncated: Whether the episode was cut short there, so that φ′ is kept. Either end clears the trace.
         second_next_features: A second, independent successor of each state, for `rg-double`.
@@ -59,7 +59,7 @@ class Transitions:
     rewards: Annotated[Any, Field("reward")]
     next_features: Annotated[Any, _vector("next_phi", zeroed_by="terminated")]
     gamma: Annotated[float, Field("gamma")]
-    rho: Annotated[Any, Field("rho", _WEIGHT, default=1)] = None
+    rho: Annotated[Any, Field("rho", _WEIGHT, default=1)] = ...
     terminated: Annotated[Any, Field("terminated", _FLAG, default=0)] = None
     truncated: Annotated[Any, Field("truncated", _FLAG, default=0)] = None
     second_next_features: Annotated[
@@ -78,27 +78,34 @@ class Transitions:
             raise InputError(f"gamma must be from 0 to 1, not {self.gamma}.")
         if (self.pi is None) != (self.mu is None):
             raise InputError("Give both pi and mu, or neither.")
-        values, is_ratio = vars(self), self.rho is None and self.pi is not None
-        values["gamma"] = float(gamma)
-        settle_vectors = self._settled_sparse if self.is_sparse else self._settled
+        if self.rho is None and self.pi is not None:
+            raise InputError(
+                "Beside pi and mu, rho=None is ambiguous. Leave rho out for their ratio, or give "
+                "rho=np.ones(steps) for no importance weights."
+            )
+        values, is_ratio, sparse = vars(self), self.rho is ... and self.pi is not None, self.is_sparse
+        values.update(gamma=float(gamma), rho=None if self.rho is ... else self.rho)
         for name, field in _ROWS.items():
             if field.needs and values[field.needs] is None:
                 values[name] = None
             elif field.is_vector:
-                values[name] = settle_vectors(name, shape, field.zeroed_by and values[field.zeroed_by])
+                values[name] = self._settled(name, shape, sparse)
             else:
                 values[name] = self._settled(name, shape[:1])
         if is_ratio:
             values["rho"] = self.pi / self.mu
             self._settled("rho", shape[:1])
 
-    def _settled(self, name: str, shape: tuple[int, ...], zeroed: Any = None) -> np.ndarray:
+    def _settled(self, name: str, shape: tuple[int, ...], sparse: bool = False) -> Features:
         field, given = FIELDS[name], getattr(self, name)
         if given is None and field.default is not None:
             given = np.full(shape, field.default)
-        array = as_numbers(name, given)
+        array = given if sparse and is_sparse(given) else as_numbers(name, given)
         if array.shape != shape:
             raise InputError(f"{name} must have the shape {shape}, not {array.shape}.")
+        zeroed = getattr(self, field.zeroed_by) if field.zeroed_by else None
+        if sparse:
+            return _sparse_rows(name, array, zeroed)
         if zeroed is not None and zeroed.any():
             array = array.copy()
             array[zeroed] = 0
@@ -108,19 +115,6 @@ class Transitions:
             step = np.argmin(is_allowed)
             raise InputError(f"{name} must be {field.check[0]}, but it is {array[step]:g} at step {step}.")
         return array.astype(bool) if field.check is _FLAG else array
-
-    def _settled_sparse(self, name: str, shape: tuple[int, ...], zeroed: Any = None) -> Features:
-        given = getattr(self, name)
-        given = given if is_sparse(given) else as_numbers(name, given)
-        if given.shape != shape:
-            raise InputError(f"{name} must have the shape {shape}, not {given.shape}.")
-        rows = as_csr(name, given)
-        if zeroed is not None and zeroed.any():
-            rows.data[np.repeat(zeroed, np.diff(rows.indptr))] = 0
-            rows.eliminate_zeros()
-        if not (finite := np.isfinite(rows.data)).all():
-            raise InputError(f"{name} is not finite at step {entry_rows(rows)[np.argmin(finite)]}.")
-        return rows
 
     @property
     def is_sparse(self) -> bool:
@@ -132,18 +126,12 @@ class Transitions:
         discounted = self.gamma * self.next_features
         return np.subtract(self.features, discounted, out=discounted)
 
-    def chunks(self) -> Iterator["Transitions"]:
-        """Yield the steps in one or more chunks of bounded size."""
-        if self.is_sparse:  # an engine spreads each non-zero over several arrays
-            return self._cut(4 * most_active(self.features))
-        return self._cut(self.features.shape[1])
-
-    def dense_stretches(self) -> Iterator["Transitions"]:
-        """Yield the steps with dense features, in one or more stretches of bounded size."""
-        return self._cut(self.features.shape[1], dense=True)
-
-    def _cut(self, row_values: int, dense: bool = False) -> Iterator["Transitions"]:
-        steps = chunk_steps(row_values)
+    def chunks(self, *, dense: bool = False) -> Iterator["Transitions"]:
+        """Yield the steps in one or more chunks of bounded size. With `dense`, none of them is sparse."""
+        if self.is_sparse and not dense:  # an engine spreads each non-zero over several arrays
+            steps = chunk_steps(4 * most_active(self.features))
+        else:
+            steps = chunk_steps(self.features.shape[1])
         for first in range(0, max(1, len(self)), steps):
             parts = {name: array[first : first + steps] for name, array in self.arrays().items()}
             yield replace(
@@ -233,6 +221,16 @@ def lacking_probabilities(reader: str, cause: str, remedy: str) -> InputError:
 def chunk_steps(row_values: int) -> int:
     """Return how many steps make a chunk, if each row of features holds so many values."""
     return max(1, _CHUNK_VALUES // max(1, row_values))
+
+
+def _sparse_rows(name: str, given: Features, zeroed: np.ndarray | None) -> Features:
+    rows = as_csr(name, given)
+    if zeroed is not None and zeroed.any():
+        rows.data[np.repeat(zeroed, np.diff(rows.indptr))] = 0
+        rows.eliminate_zeros()
+    if not (finite := np.isfinite(rows.data)).all():
+        raise InputError(f"{name} is not finite at step {entry_rows(rows)[np.argmin(finite)]}.")
+    return rows
 
 
 def as_numbers(name: str, value: Any) -> np.ndarray:

@@ -103,7 +103,9 @@ def test_rho_is_their_ratio_only_if_it_is_left_out():
     data = Transitions(**TWO_STEPS, pi=[0, 1], mu=[0.5, 0.25])
     assert data.rho.tolist() == [0, 4] and data[1:].mu.tolist() == [0.25]
     assert replace(data, rho=[1, 2]).rho.tolist() == [1, 2]
-    assert replace(data, rho=None).rho.tolist() == [0, 4]
+    assert Transitions(**TWO_STEPS, rho=None).rho.tolist() == [1, 1]
+    with pytest.raises(InputError, match="rho=None is ambiguous"):
+        replace(data, rho=None)
 
 
 def test_chunks_that_lack_them_can_still_be_joined():

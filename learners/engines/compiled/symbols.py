@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -33,7 +33,7 @@ class NotCompilable(InputError):
 
 
 class _NoSuchAttribute(NotCompilable, AttributeError):
-    pass
+    """NumPy and `dot` ask for attributes that a value may lack, so this one may be caught."""
 
 
 @dataclass
@@ -43,23 +43,27 @@ class Path:
     branches: list[bool]
     most_tests: int
     tests: list["Symbol | float"] = field(default_factory=list)
+    refusals: list[NotCompilable] = field(default_factory=list)
     # The forms are `@`, sums, norms and `if`. They may be of a cell's own values, or of the sample's alone.
     has_own_forms: bool = False
     shared_forms: list[NotCompilable] = field(default_factory=list)
 
     def follow(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A refusal is raised even if the rule catches it."""
         token = _path.set(self)
         try:
             return function(*arguments)
         finally:
             _path.reset(token)
+            if self.refusals:
+                raise self.refusals[0]
 
     def branch(self, test: "Symbol") -> bool:
         self.tests.append(operand(test))
         if len(self.tests) > len(self.branches):
             self.branches.append(True)
         if test.is_vector or len(self.tests) > self.most_tests:
-            raise NotCompilable("This branch cannot be compiled; np.where can.")
+            _refuse("Unlike np.where, this branch")
         self.note(test, "A branch on the sample alone is not compiled; np.where is.")
         return self.branches[len(self.tests) - 1]
 
@@ -72,6 +76,13 @@ class Path:
 
 
 _path: ContextVar[Path] = ContextVar("path")
+
+
+def _refuse(action: str) -> NoReturn:
+    refusal = NotCompilable(f"{action} cannot be compiled.")
+    if path := _path.get(None):
+        path.refusals.append(refusal)
+    raise refusal
 
 
 class Symbol(NDArrayOperatorsMixin):
@@ -93,7 +104,10 @@ class Symbol(NDArrayOperatorsMixin):
         symbol.is_shared, symbol.is_writable = kind == "sample", False
         return symbol
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:
+        if _path.get(None):  # the rule would never find it
+            _refuse("Looking a value up in a set, a dict or a cache")
+        return id(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "Symbol":
         name, (target,) = ufunc.__name__, options.pop("out", (None,))[:1]
@@ -102,10 +116,10 @@ class Symbol(NDArrayOperatorsMixin):
         if name == "matmul" and not options and target is None:
             return _inner_product(*operands)
         if method != "__call__" or options or name not in (*_ELEMENTWISE, *_REWRITTEN):
-            raise NotCompilable(f"np.{name} cannot be compiled.")
+            _refuse("% (np.remainder)" if name == "remainder" else f"np.{name}")
         result = _ufunc(name, operands)
         if isinstance(target, np.ndarray) or (is_vector(target) and not target.is_writable):
-            raise NotCompilable("Writing into this array cannot be compiled.")
+            _refuse("Writing into this array")
         if is_vector(target):  # NumPy changes an array in place, and replaces a number
             operand(target).replacement = result  # type: ignore[union-attr]
         return result
@@ -121,14 +135,14 @@ class Symbol(NDArrayOperatorsMixin):
             return _inner_product(*operands)
         if function in (np.sum, np.linalg.norm) and len(operands) == 1 and not options:
             return self.sum() if function is np.sum else np.sqrt((self * self).sum())
-        raise NotCompilable(f"np.{function.__name__} cannot be compiled.")
+        _refuse(f"np.{function.__name__}")
 
     def _total(self) -> "Symbol":
         return Symbol("sum", (operand(self),), is_vector=False) if self.is_vector else 1.0 * self
 
     def sum(self, *arguments: Any, **options: Any) -> "Symbol":
         if arguments or options:
-            raise NotCompilable(".sum with an axis cannot be compiled.")
+            _refuse(".sum with an axis")
         return _path.get().note(self._total(), _WRITE_DOT)
 
     def dot(self, other: Any) -> "Symbol":
@@ -144,16 +158,16 @@ class Symbol(NDArrayOperatorsMixin):
         return _path.get().branch(self)
 
     def __float__(self) -> float:
-        raise NotCompilable("math's functions and float() cannot be compiled; np.sqrt and the like can.")
+        _refuse("Unlike np.sqrt and the like, math's functions and float()")
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
-        raise NotCompilable("Making an array of a value cannot be compiled.")
+        _refuse("Making an array of a value")
 
     def __len__(self) -> int:
-        raise NotCompilable("len cannot be compiled.")
+        _refuse("len")
 
     def __getitem__(self, _: Any) -> "Symbol":
-        raise NotCompilable("Indexing cannot be compiled.")
+        _refuse("Indexing")
 
 
 @soft_threshold.register
@@ -170,7 +184,7 @@ def operand(value: Any) -> Symbol | float:
     if isinstance(value, Symbol):
         return operand(value.replacement) if value.replacement is not None else value
     if not isinstance(value := value[()] if isinstance(value, np.ndarray) else value, Real):
-        raise NotCompilable(f"A constant of type {type(value).__name__} cannot be compiled; numbers can.")
+        _refuse(f"Unlike a number, a constant of type {type(value).__name__}")
     return float(value)
 
 
@@ -180,7 +194,7 @@ def is_vector(value: object) -> bool:
 
 def _inner_product(a: Any, b: Any) -> Symbol:
     if not (is_vector(a) and is_vector(b)) or (a.is_truth and b.is_truth):
-        raise NotCompilable("Only the product of two vectors of numbers can be compiled.")
+        _refuse("A product of anything but two vectors of numbers")
     return (a * b).sum()
 
 
@@ -191,7 +205,7 @@ def _ufunc(name: str, operands: tuple[Any, ...]) -> Symbol:
         return apply("sqrt", operands[0]) if operands[1] == 0.5 else _REWRITTEN["square"](operands[0])
     if all(map(_is_truth, operands)):
         if name in _ROOTS_AND_LOGS:
-            raise NotCompilable(f"np.{name} of a comparison has half precision, and cannot be compiled.")
+            _refuse(f"np.{name} of a comparison, which has half precision,")
         name = "maximum" if name == "add" else name  # to NumPy, the sum of two truths is their "or"
     return apply(name, *operands)
 

@@ -121,6 +121,23 @@ def test_a_rule_that_tells_stand_ins_from_arrays_runs_on_arrays(engine):
     assert_runs_as_written(learner_with("if isinstance(d, np.ndarray): d = np.clip(d, -0.1, 0.1)"), engine)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "if s.k in {11, 12} and s.delta < 9: d = 0 * d",
+        "d = d * {11: 0, 12: 3}.get(s.k, 1)",
+        "try: d = np.tanh(d) if s.k == 13 and s.delta < 9 else d\nexcept Exception: d = 0 * d",
+    ],
+)
+def test_a_rule_that_symbols_would_mislead_at_a_later_step_is_not_compiled(line):
+    assert_runs_as_written(learner_with(line), "auto")
+
+
+def test_a_remainder_is_named_as_what_slows_a_rule(capsys):
+    fit(learner_with("if s.k % 10 == 0 and s.delta > 0: d = 2 * d"), DATA, alpha=0.1)
+    assert re.search(r"slower NumPy engine.*mine\.py, line 5: %", capsys.readouterr().err)
+
+
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad"])
 def test_a_branch_may_update_other_variables_on_each_side_on_every_engine(optimizer):
     def branching(s):
