@@ -10,6 +10,7 @@ import pydantic_core
 from gtdsweep.tables.values import texts
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
@@ -18,11 +19,15 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def csv_lines(frame: pd.DataFrame, header: bool) -> str:
-    cells = pd.DataFrame(dict(enumerate(texts(each, csv_text) for _, each in frame.items())), dtype=object)
-    names = [*map(csv_text, frame.columns)] if header else False
-    # A carriage return in a cell gets quotes only if the lines end with one. Those outside quotes then go.
-    parts = cells.to_csv(header=names, index=False, lineterminator="\r\n").split('"')
-    return '"'.join(part if number % 2 else part.replace("\r", "") for number, part in enumerate(parts))
+    """`DataFrame.to_csv` takes twice as long, and would let a bare carriage return start a new row."""
+    lines = [",".join(map(_csv_field, frame.columns))] if header else []
+    lines += map(",".join, zip(*(texts(column, _csv_field) for _, column in frame.items()), strict=True))
+    return "".join((line or '""') + "\n" for line in lines)  # readers skip an empty line
+
+
+def _csv_field(value: Any) -> str:
+    text = csv_text(value)
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
 
 
 def csv_text(value: Any) -> str:
@@ -37,9 +42,7 @@ def csv_text(value: Any) -> str:
 
 
 def to_json(frame: pd.DataFrame) -> str:
-    members = [
-        _members(key, column) for key, (_, column) in zip(_distinct_keys(frame), frame.items(), strict=True)
-    ]
+    members = [_members(key, frame.iloc[:, place]) for place, key in enumerate(_distinct_keys(frame))]
     rows = ",\n".join(f"  {{{', '.join(row)}}}" for row in zip(*members, strict=True))
     return f"[\n{rows}\n]" if rows else "[]"
 

@@ -7,21 +7,13 @@ from os import PathLike
 import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.files.paths import checked_output, exporting
 from gtdsweep.tables.csv_json import csv_lines, to_csv, to_json
 from gtdsweep.tables.latex import to_latex
 from gtdsweep.tables.markdown import to_markdown
 from gtdsweep.tables.terminal import to_terminal
 
-SUFFIXES = {
-    ".csv": "csv",
-    ".json": "json",
-    ".md": "markdown",
-    ".tex": "latex",
-    ".txt": "table",
-    ".parquet": None,
-}
+SUFFIXES = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex", ".txt": "table"}
 _ROWS_AT_ONCE = 100_000
 
 
@@ -34,16 +26,14 @@ def render(frame: pd.DataFrame, style: str, *, is_terminal: bool = False) -> str
         "markdown": to_markdown,
         "latex": to_latex,
     }
-    if style not in styles:
-        raise InputError(f"There is no table format {style!r}. {suggest(style, styles)}")
     return styles[style](frame)
 
 
 def save_table(frame: pd.DataFrame, output: str | PathLike[str]) -> None:
     """Write a `.csv`, `.json`, `.md`, `.tex`, `.txt` or `.parquet` file, whole or not at all."""
-    path = checked_output(output, list(SUFFIXES))
+    path = checked_output(output, [*SUFFIXES, ".parquet"])
     with exporting(path) as file:
-        if style := SUFFIXES[path.suffix.lower()]:
+        if style := SUFFIXES.get(path.suffix.lower()):
             file.write(f"{render(frame, style)}\n".encode())
         else:
             frame.to_parquet(file, index=False)

@@ -1,48 +1,33 @@
 """Tables in HTML, for the report and for notebooks. All their text is escaped."""
 
-from collections.abc import Iterable
 from html import escape
 
 import pandas as pd
 
-from gtdsweep.tables.matrix import Cell, Matrix, as_matrix
-from gtdsweep.tables.sheet import Sheet, make_sheet
+from gtdsweep.tables.matrix import as_matrix
+from gtdsweep.tables.sheet import make_sheet
+from gtdsweep.tables.values import Cell, SheetColumn
 
 # Alignment is inline, since a notebook has none of the report's styles.
-_NUMBER, _TEXT = "text-align: right; white-space: nowrap", "text-align: left"
+_LEFT, _RIGHT = "text-align: left", "text-align: right"
 
 
 def to_html(frame: pd.DataFrame | pd.Series, with_legend: bool = False) -> str:
-    matrix = as_matrix(frame)
-    return _matrix(matrix) if matrix else _sheet(make_sheet(frame).fitted(), with_legend)
-
-
-def _matrix(matrix: Matrix) -> str:
-    def cell(each: Cell) -> str:
-        text = f"<strong>{escape(each.text)}</strong>" if each.is_bold else escape(each.text)
-        margin = each.margin and f" <small>{escape(each.margin)}</small>"
-        return f"<td>{text}{each.mark and f'<sup>{each.mark}</sup>'}{margin}</td>"
-
-    header = "".join(f'<th scope="col">{escape(name)}</th>' for name in matrix.header)
-    lines = [
-        '<div style="overflow-x: auto"><table class="matrix">',
-        f"<thead><tr>{header}</tr></thead><tbody>",
-    ]
-    for label, *cells in matrix.rows:
-        lines.append(f'<tr><th scope="row">{escape(label.text)}</th>{"".join(map(cell, cells))}</tr>')
-    return "\n".join([*lines, "</tbody></table></div>", f'<p class="constants">{escape(matrix.note)}</p>'])
-
-
-def _sheet(sheet: Sheet, with_legend: bool) -> str:
-    lines = [f'<p class="constants">{escape(", ".join(sheet.constants))}</p>'] if sheet.constants else []
-    header = _row(sheet, (column.name for column in sheet.columns), "th", ' scope="col"')
-    lines += ['<div style="overflow-x: auto"><table>', f"<thead>{header}</thead>"]
-    rows = sheet.rows
-    for heading, numbers in sheet.sections:
-        spanning = f'<tr><th scope="rowgroup" colspan="{len(sheet.columns)}" style="{_TEXT}">'
+    sheet = (matrix := as_matrix(frame)) or make_sheet(frame).fitted()
+    table = '<table class="matrix">' if matrix else "<table>"
+    lines = [*_paragraph(", ".join(sheet.constants)), f'<div style="overflow-x: auto">{table}<thead><tr>']
+    for column in sheet.columns:
+        lines.append(
+            f'<th scope="col" style="{_RIGHT if column.is_number else _LEFT}">{escape(column.name)}</th>'
+        )
+    lines.append("</tr></thead>")
+    for heading, rows in sheet.sections:
+        spanning = f'<tr><th scope="rowgroup" colspan="{len(sheet.columns)}" style="{_LEFT}">'
         lines.append(f"<tbody>{spanning}{escape(', '.join(heading))}</th></tr>" if heading else "<tbody>")
-        lines += [*(_row(sheet, rows[number], "td") for number in numbers if rows), "</tbody>"]
-    lines.append("</table></div>")
+        for row in rows:
+            lines.append(f"<tr>{''.join(_cell(each, row, bool(matrix)) for each in sheet.columns)}</tr>")
+        lines.append("</tbody>")
+    lines += ["</table></div>", *_paragraph(sheet.note)]
     if with_legend and sheet.legend:
         terms = (f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in sheet.legend.items())
         lines += ['<dl class="legend">', *terms, "</dl>"]
@@ -55,9 +40,14 @@ def for_notebook(*parts: str | pd.DataFrame) -> str:
     return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *body, "</div>"])
 
 
-def _row(sheet: Sheet, texts: Iterable[str], tag: str, attributes: str = "") -> str:
-    cells = (
-        f'<{tag}{attributes} style="{_NUMBER if column.is_number else _TEXT}">{escape(text)}</{tag}>'
-        for column, text in zip(sheet.columns, texts, strict=True)
-    )
-    return f"<tr>{''.join(cells)}</tr>"
+def _paragraph(text: str) -> list[str]:
+    return [f'<p class="constants">{escape(text)}</p>'] if text else []
+
+
+def _cell(column: SheetColumn, row: int, is_matrix: bool) -> str:
+    if isinstance(cell := column.cells[row], Cell):
+        mean = f"<strong>{cell.mean}</strong>" if cell.is_bold else cell.mean
+        return f"<td>{mean}<sup>{cell.mark}</sup><small>{cell.margin}</small></td>"
+    if column.is_number:
+        return f'<td style="{_RIGHT}; white-space: nowrap">{escape(cell)}</td>'
+    return f'<th scope="row">{escape(cell)}</th>' if is_matrix else f'<td style="{_LEFT}">{escape(cell)}</td>'

@@ -3,25 +3,34 @@
 import re
 import textwrap
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
 from gtdsweep.core.columns import Role
-from gtdsweep.tables.matrix import Block, Cell, Matrix, Room, as_matrix, laid_out
-from gtdsweep.tables.sheet import WIDTH, Sheet, make_sheet
+from gtdsweep.tables.matrix import as_matrix, narrowed
+from gtdsweep.tables.sheet import WIDTH, Sheet, make_sheet, side_by_side
+from gtdsweep.tables.values import Cell, SheetColumn
 
 _ROWS_ON_A_PAGE = 50  # a tabular cannot break across pages
 _PAGE, _COLUMN = 345, 229  # the points in a line of an `article`, with one column and with two
 _BOLD = 1.15  # how much wider it is
+# In a document that has figures, and so `graphicx`, a table that is wider than its line shrinks.
+_SHRINK = r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
 
 # The characters that pylatexenc can write without a package.
 _NEEDS_NO_PACKAGE = re.compile("(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲųΐ])[ -~\xa0-žΆ-ώ–—‘’“”†…⁰-₎€←-↓−√∞≈≠≤≥]")
 # After \\, a [ or * would be its argument. The others would come out as quotes or a dash.
 _OWN = {"[": "{[}", "*": "{*}", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}", "|": r"\textbar{}"}
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030c\u0323", "`'^~=u.\"vd", strict=True)
+)
+_MARKS = {"": "", "*": r"\rlap{$^*$}", "†": r"\rlap{$^\dagger$}"}
 # In ems, rounded up from those of Computer Modern at 8 points.
 _WIDTHS = (
     dict.fromkeys("abcdeghknopquvxyz–_/$*", 0.56)
@@ -38,100 +47,77 @@ class _Type(NamedTuple):
     em: float  # in points
     padding: int  # on each side of a column
 
-    def width(self, cell: Cell) -> float:
-        text = _ems(cell.text) * (_BOLD if cell.is_bold else 1) + _ems(
-            " " if cell.text and cell.margin else ""
+    def width(self, column: SheetColumn) -> float:
+        return max(map(self._width, {column.name, *column.cells})) + 2 * self.padding
+
+    def _width(self, cell: str | Cell) -> float:
+        if isinstance(cell, str):
+            return max(map(_ems, cell.split("\n"))) * self.em
+        mean, margin = (
+            _ems(cell.mean) * self.em * (_BOLD if cell.is_bold else 1),
+            _ems(cell.margin.strip("\n")) * _SMALL.em,
         )
-        return text * self.em + _ems(cell.margin) * _SMALL.em + 2 * self.padding
+        return max(mean, margin) if "\n" in cell.margin else mean + margin
 
 
 _NORMAL, _SMALL = _Type(r"\footnotesize", 8, 4), _Type(r"\scriptsize", 7.5, 2)
 
 
 def to_latex(frame: pd.DataFrame) -> str:
-    matrix = as_matrix(frame)
-    return _matrix(matrix) if matrix else _sheet(make_sheet(frame).fitted())
+    if matrix := as_matrix(frame):
+        # It fits a page as it is. If it is on one line a row, it also nearly fits one of two columns.
+        for type_ in (_NORMAL, _SMALL):
+            sheet = narrowed(matrix, type_.width, _PAGE, 1.15 * _COLUMN)
+            blocks = [*side_by_side({column: type_.width(column) for column in sheet.columns}, _PAGE)]
+            if len(blocks) == 1:
+                break
+    else:
+        sheet = make_sheet(frame).fitted()
+        type_, blocks = _SMALL if sheet.is_too_wide else _NORMAL, [sheet.columns]
+    lines = ["{" + type_.size + rf"\setlength{{\tabcolsep}}{{{type_.padding}pt}}"]
+    for columns in blocks:
+        lines += _tabulars(replace(sheet, columns=columns))
+    if note := textwrap.wrap(sheet.note, WIDTH // 2, break_on_hyphens=False):
+        lines += [r"\setlength{\rightskip}{0pt plus 1fil}\noindent", *map(_escaped, note), r"\par"]
+    return "\n".join([*lines, "}"])
 
 
-def _sheet(sheet: Sheet) -> str:
-    escape = cache(_escaped)
-    size, notes = r"\scriptsize" if sheet.is_too_wide else r"\footnotesize", {}
+def _tabulars(sheet: Sheet) -> list[str]:
+    notes = {}
     if sheet.is_too_wide and sheet.columns[0].role == Role.LABEL and sheet.columns[-1].schema.is_remark:
         notes = {number: [note] for number, note in enumerate(sheet.columns[-1].cells) if note}
         sheet = replace(sheet, columns=sheet.columns[:-1])  # a note goes under its row
     alignment = "".join("r" if column.is_number else "l" for column in sheet.columns) or "l"
-    header = " & ".join(escape(column.name) for column in sheet.columns)
+    written = cache(_lines)
+
+    def row(cells: Iterable[str | Cell]) -> str:
+        lines = [" & ".join(line) + r" \\" for line in zip_longest(*map(written, cells), fillvalue="")]
+        return "\n".join(lines) + ("[1.5pt]" if len(lines) > 1 else "")
 
     def spanning(items: list[str], font: str) -> list[str]:
-        lines = textwrap.wrap(", ".join(items), WIDTH * 3 // 4, break_on_hyphens=False)
-        return [rf"\multicolumn{{{len(alignment)}}}{{l}}{{{font}{escape(line)}}} \\" for line in lines]
+        lines = textwrap.wrap(", ".join(items), WIDTH * 3 // 4, break_on_hyphens=False) if items else []
+        return [rf"\multicolumn{{{len(alignment)}}}{{l}}{{{font}{_escaped(line)}}} \\" for line in lines]
 
-    rows, body = sheet.rows, []
+    header, rows, body = row(column.name for column in sheet.columns), sheet.rows, []
     for heading, numbers in sheet.sections:
         body += spanning(heading, r"\itshape ")
         for number in numbers:
-            body += [
-                " & ".join(map(escape, rows[number])) + r" \\",
-                *spanning(notes.get(number, []), r"\quad "),
-            ]
-    top = [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *spanning(sheet.constants, ""),
-        r"\hline",
-        header + r" \\",
-        r"\hline",
-    ]
-    lines = ["{" + size + r"\setlength{\tabcolsep}{4pt}"]
-    for start in range(0, max(len(body), 1), _ROWS_ON_A_PAGE):
-        lines += _within_the_line(
-            [*top, *body[start : start + _ROWS_ON_A_PAGE], r"\hline", r"\end{tabular}%"]
-        )
-    return "\n".join([*lines, "}"])
+            body += [row(rows[number]), *spanning(notes.get(number, []), r"\quad ")]
+    top = [r"\par\noindent\sbox0{%", rf"\begin{{tabular}}{{{alignment}}}", *spanning(sheet.constants, "")]
+    top += [r"\hline", header, r"\hline"]
+    bottom = [r"\hline", r"\end{tabular}%", "}" + _SHRINK + r"\usebox0\par\smallskip"]
+    tallest = max((each.count("\n") + 1 for each in body), default=1)
+    step = max((_ROWS_ON_A_PAGE - header.count("\n")) // tallest, 1)
+    return ["\n".join(top + body[start : start + step] + bottom) for start in range(0, len(body) or 1, step)]
 
 
-def _matrix(matrix: Matrix) -> str:
-    """It fits a page as it is. If it is on one line a row, it also nearly fits one of two columns."""
-    for type_ in (_NORMAL, _SMALL):
-        blocks = laid_out(matrix, Room(_PAGE, 1.15 * _COLUMN, type_.width))
-        if len(blocks) == 1:
-            break
-    lines = ["{" + type_.size + rf"\setlength{{\tabcolsep}}{{{type_.padding}pt}}"]
-    for block in blocks:
-        step = max((_ROWS_ON_A_PAGE - len(block.header)) // max(map(len, block.rows)), 1)
-        for start in range(0, len(block.rows), step):
-            part = Block(block.header, block.rows[start : start + step])
-            lines += [*_within_the_line(_tabular(part)), r"\smallskip"]
-    note = textwrap.wrap(matrix.note, WIDTH // 2, break_on_hyphens=False)
-    return "\n".join(
-        [*lines, r"\setlength{\rightskip}{0pt plus 1fil}\noindent", *map(_escaped, note), r"\par}"]
-    )
-
-
-def _tabular(block: Block) -> list[str]:
-    def line(cells: list[Cell]) -> str:
-        return " & ".join(map(_cell, cells)) + r" \\"
-
-    body = [
-        line(cells) + ("[1.5pt]" if 0 < n == len(row) - 1 else "")
-        for row in block.rows
-        for n, cells in enumerate(row)
-    ]
-    alignment = "l" + "r" * (len(block.header[0]) - 1)
-    top = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *map(line, block.header), r"\hline"]
-    return [*top, *body, r"\hline", r"\end{tabular}%"]
-
-
-def _cell(cell: Cell) -> str:
-    text = rf"\textbf{{{_escaped(cell.text)}}}" if cell.is_bold else _escaped(cell.text)
-    mark = cell.mark and {"*": "$^*$", "†": r"$^\dagger$"}[cell.mark]
-    margin = cell.margin and rf"{{\scriptsize {_escaped(cell.margin.replace(' ', ''))}}}"
-    return " ".join(filter(None, [text, margin])) + (mark and rf"\rlap{{{mark}}}")
-
-
-def _within_the_line(tabular: list[str]) -> list[str]:
-    """In a document that has figures, and so `graphicx`, a table that is wider than its line shrinks."""
-    shrink = r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
-    return [r"\par\noindent\sbox0{%", *tabular, "}" + shrink + r"\usebox0\par"]
+def _lines(cell: str | Cell) -> list[str]:
+    if isinstance(cell, str):
+        return [*map(_escaped, cell.split("\n"))]
+    mean = rf"\textbf{{{_escaped(cell.mean)}}}" if cell.is_bold else _escaped(cell.mean)
+    margin = cell.margin and rf"{{\scriptsize {_escaped(cell.margin.strip().replace(' ', ''))}}}"
+    mark = _MARKS[cell.mark]
+    return [mean + mark, margin] if "\n" in cell.margin else [f"{mean} {margin}".rstrip() + mark]
 
 
 def _ems(text: str) -> float:
@@ -148,5 +134,9 @@ def _escaped(text: str) -> str:
 def _character(character: str) -> str:
     """A character that pdfLaTeX has no glyph for is shown by its code point."""
     written = _OWN.get(character) or unicode_to_latex(character, unknown_char_warning=False)
-    is_known = _NEEDS_NO_PACKAGE.match(character) and written.isascii()
-    return written if is_known else f"{{[}}U+{ord(character):04X}]"
+    if _NEEDS_NO_PACKAGE.match(character) and written.isascii():
+        return written
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0].isascii() and (accent := _ACCENTS.get(parts[1:])):  # pylatexenc lacks some, such as ǎ
+        return rf"\{accent}{{{parts[0]}}}"
+    return f"{{[}}U+{ord(character):04X}]"

@@ -3,43 +3,28 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 import pandas as pd
 
-from gtdsweep.core.columns import COLUMNS, METHOD, Standing
-from gtdsweep.tables.values import formatted, is_lopsided, readable, written_margin
+from gtdsweep.core.columns import COLUMNS, METHOD, SPREAD_FORMAT, Standing
+from gtdsweep.tables.sheet import Sheet
+from gtdsweep.tables.values import Cell, SheetColumn, formatted, is_lopsided, readable
 
 _NEEDED = {"problem", "label", "standing", "holdout", "holdout_low", "holdout_high", "problem_rank"}
 _RELATIVE = {"baseline", "relative", "relative_low", "relative_high"}
 _RELATIVE_FORMAT = "#.3g"
 _MARKS = {Standing.LEADER: "*", Standing.BETTER: "†"}
 _HEADER_LENGTHS = (32, 16, 12, 8)
-_LONG_LABEL, _SHORT_LABEL = 40, 16
+_ROW_LAYOUTS = ((False, 40), (True, 40), (True, 16))  # whether margins go under, and a label's length
 _LONGEST_WORD = 16
 _WORD = re.compile(rf"[^-=/:_ ]{{1,{_LONGEST_WORD}}}[-=/:_]? ?|.")  # a line may end after each
 
 
-class Cell(NamedTuple):
-    text: str
-    margin: str = ""
-    mark: str = ""
-    is_bold: bool = False
-
-
-@dataclass(frozen=True)
-class Matrix:
-    """Each row has a label, a cell for each problem, and a mean rank. The best mean rank comes first."""
-
-    header: list[str]
-    rows: list[list[Cell]]
-    note: str
-
-
-def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | None:
+def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Sheet | None:
     """Return None unless the frame is a leaderboard. Where bold may be lost, `tie_mark` marks the ties."""
     if not (isinstance(frame, pd.DataFrame) and len(frame) and frame.columns.is_unique):
         return None
@@ -47,37 +32,30 @@ def as_matrix(frame: pd.DataFrame | pd.Series, tie_mark: str = "") -> Matrix | N
         return None
     is_relative = set(frame) >= _RELATIVE and frame["baseline"].nunique() == 1
     method = frame.attrs.get(METHOD, {})
-    marks, header, columns = _MARKS | {Standing.TIED: tie_mark}, [], []
+    marks = _MARKS | {Standing.TIED: tie_mark}
+    mean_ranks = frame.groupby("label", sort=False)["problem_rank"].mean().sort_values(kind="stable")
+    columns = [SheetColumn("learner", [*map(readable, mean_ranks.index)], is_number=False)]
     for problem, rows in frame.groupby("problem", sort=False, dropna=False):
         has_ratios = is_relative and rows["relative"].notna().any()
-        header.append(readable(problem) + (" (absolute)" if is_relative and not has_ratios else ""))
+        name = readable(problem) + (" (absolute)" if is_relative and not has_ratios else "")
         # Where the leader itself diverged, being better than it is no distinction.
         has_leader = bool((rows["standing"] == Standing.LEADER).any())
         bold = {Standing.LEADER, Standing.TIED, Standing.BETTER} if has_leader else {Standing.TIED}
-        columns.append(
-            {
-                row["label"]: Cell(
-                    *_numbers(row, has_ratios, method), marks.get(standing, ""), standing in bold
-                )
-                for row, standing in zip(rows.to_dict("records"), rows["standing"], strict=True)
-            }
-        )
-    mean_ranks = frame.groupby("label", sort=False)["problem_rank"].mean().sort_values(kind="stable")
-    rank_format = COLUMNS["mean_rank"].number_format
-    body = [
-        [
-            Cell(readable(label)),
-            *(each.get(label, Cell("")) for each in columns),
-            Cell(format(rank, rank_format)),
-        ]
-        for label, rank in mean_ranks.items()
-    ]
+        cells = {}
+        for row in rows.to_dict("records"):
+            (mean, margin), standing = _numbers(row, has_ratios, method), row["standing"]
+            cells[row["label"]] = Cell(
+                mean, margin and f" {margin}", marks.get(standing, ""), standing in bold
+            )
+        columns.append(SheetColumn(name, [cells.get(each, "") for each in mean_ranks.index], is_number=True))
+    ranks = [format(rank, COLUMNS["mean_rank"].number_format) for rank in mean_ranks]
+    columns.append(SheetColumn("mean rank", ranks, is_number=True))
     baseline = readable(frame["baseline"].iloc[0]) if is_relative else None
     note = _note(method, baseline, set(frame["standing"]), tie_mark)
     for remark, rows in frame.groupby("outdated") if "outdated" in frame else ():
         if remark:
             note += f" The results of {', '.join(rows['label'].unique())} are outdated: {remark}."
-    return Matrix(["learner", *header, "mean rank"], body, note)
+    return Sheet([], columns, [([], [*range(len(ranks))])], note=note)
 
 
 def held_out_text(row: Mapping[Any, Any], is_error: bool) -> tuple[str, str]:
@@ -85,7 +63,7 @@ def held_out_text(row: Mapping[Any, Any], is_error: bool) -> tuple[str, str]:
     mean, low, high = (row[name] for name in ("holdout", "holdout_low", "holdout_high"))
     write = partial(formatted, number_format=COLUMNS["holdout"].number_format)
     if not is_lopsided(mean, low, high):
-        return write(mean), f"± {written_margin((high - low) / 2)}"
+        return write(mean), f"± {formatted((high - low) / 2, SPREAD_FORMAT)}"
     low = max(low, 0.0) if is_error else low
     return write(mean), f"({write(low)}{', ' if low < 0 else '–'}{write(high)})"
 
@@ -113,72 +91,29 @@ def _note(method: Mapping[str, Any], baseline: str | None, standings: set[str], 
     return f"{note} † marks one that beat it on the held-out seeds." if Standing.BETTER in standings else note
 
 
-@dataclass(frozen=True)
-class Room:
-    width: float
-    width_for_one_line: float  # past this, margins go under their means
-    measure: Callable[[Cell], float]  # a cell's width, with the gap beside it
+def narrowed(matrix: Sheet, width: Callable[[SheetColumn], float], room: float, for_one_line: float) -> Sheet:
+    """Headers wrap. Past the room `for_one_line`, margins go under their means, and then labels wrap."""
+    for (is_stacked, label_length), header_length in product(_ROW_LAYOUTS, _HEADER_LENGTHS):
+        names = [_wrapped(column.name, header_length) for column in matrix.columns]
+        depth, columns = max(name.count("\n") for name in names), []
+        for column, name in zip(matrix.columns, names, strict=True):
+            cells = [_narrowed(cell, is_stacked, label_length) for cell in column.cells]
+            columns.append(replace(column, name="\n" * (depth - name.count("\n")) + name, cells=cells))
+        if sum(map(width, columns)) <= (room if is_stacked else for_one_line):
+            break
+    return replace(matrix, columns=columns)
 
 
-@dataclass(frozen=True)
-class Block:
-    """Each of `rows` is a learner's, and has one or more lines of cells."""
-
-    header: list[list[Cell]]
-    rows: list[list[list[Cell]]]
-
-    def widths(self, room: Room) -> list[float]:
-        lines = [*self.header, *(line for row in self.rows for line in row)]
-        return [max(map(room.measure, set(column))) for column in zip(*lines, strict=True)]
-
-    def of_columns(self, columns: list[int]) -> "Block":
-        def cut(lines: list[list[Cell]]) -> list[list[Cell]]:
-            kept = ([line[column] for column in columns] for line in lines)
-            return [line for line in kept if any(cell.text or cell.margin for cell in line)]
-
-        return Block(cut(self.header), [cut(row) for row in self.rows])
+def _narrowed(cell: str | Cell, is_stacked: bool, label_length: int) -> str | Cell:
+    if isinstance(cell, str):
+        return _wrapped(cell, label_length)
+    return cell._replace(margin="\n" + cell.margin.strip(" ()")) if is_stacked and cell.margin else cell
 
 
-def laid_out(matrix: Matrix, room: Room) -> list[Block]:
-    """Headers wrap, then margins go under their means, then columns go below, with the labels again."""
-    for is_stacked, label_length in ((False, _LONG_LABEL), (True, _LONG_LABEL), (True, _SHORT_LABEL)):
-        rows = [_lines(row, is_stacked, label_length) for row in matrix.rows]
-        for header_length in _HEADER_LENGTHS:
-            block = Block(_header(matrix.header, header_length), rows)
-            if sum(widths := block.widths(room)) <= (room.width if is_stacked else room.width_for_one_line):
-                return [block]
-    parts: list[list[int]] = [[0, 1]]
-    for column in range(2, len(widths)):
-        # The mean rank is never left in a block of its own.
-        together = [column, column + 1] if column == len(widths) - 2 else [column]
-        if column < len(widths) - 1 and sum(widths[each] for each in parts[-1] + together) > room.width:
-            parts.append([0])
-        parts[-1].append(column)
-    return [block.of_columns(columns) for columns in parts]
-
-
-def wrapped(text: str, length: int) -> list[str]:
+def _wrapped(text: str, length: int) -> str:
     lines = [""]
     for word in _WORD.findall(text):
         if lines[-1] and len((lines[-1] + word).rstrip()) > length:
             lines.append("")
         lines[-1] += word
-    return [line.rstrip() for line in lines]
-
-
-def _header(names: list[str], length: int) -> list[list[Cell]]:
-    """Each name ends on the last line."""
-    upwards = zip_longest(*(wrapped(name, length)[::-1] for name in names), fillvalue="")
-    return [[Cell(text) for text in line] for line in upwards][::-1]
-
-
-def _lines(row: list[Cell], is_stacked: bool, label_length: int) -> list[list[Cell]]:
-    label, *cells = row
-    columns = [[Cell(text) for text in wrapped(label.text, label_length)]]
-    columns += [
-        [cell._replace(margin=""), Cell("", cell.margin.strip("()"))]
-        if is_stacked and cell.margin
-        else [cell]
-        for cell in cells
-    ]
-    return [list(line) for line in zip_longest(*columns, fillvalue=Cell(""))]
+    return "\n".join(line.rstrip() for line in lines)

@@ -1,5 +1,6 @@
 """A table as people read it: its numbers are short, and what does not vary is stated once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.learners.schemes import BETA1, BETA2, OPTIMIZER
-from gtdsweep.tables.values import SheetColumn, flattened, with_intervals, written_column
+from gtdsweep.tables.values import Cell, SheetColumn, flattened, with_intervals, written_column
 
 WIDTH = 100
 GAP = 2
@@ -24,9 +25,10 @@ class Sheet:
     columns: list[SheetColumn]
     sections: list[tuple[list[str], list[int]]]
     legend: dict[str, str] = field(default_factory=dict)  # the meaning of each measure that it shows
+    note: str = ""  # which goes under it
 
     @property
-    def rows(self) -> list[tuple[str, ...]]:
+    def rows(self) -> list[tuple[str | Cell, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
     @property
@@ -79,23 +81,34 @@ def make_sheet(frame: pd.DataFrame | pd.Series) -> Sheet:
     one_section: list[tuple[list[str], list[int]]] = [([], list(range(len(frame))))]
     identity = {name for name, role in roles.items() if role != Role.MEASURE}
     if not (identity and identity <= set(frame.columns) and frame.columns.is_unique):
-        columns = [
-            written_column(values, roles.get(name), is_compact=False) for name, values in frame.items()
-        ]
+        columns = [written_column(each, roles.get(name), is_compact=False) for name, each in frame.items()]
         return Sheet([], columns, one_section, _legend(columns))
     frame = _without_idle_betas(frame)
-    written = {
-        name: written_column(values, roles.get(name), is_compact=True) for name, values in frame.items()
-    }
+    written = {name: written_column(each, roles.get(name), is_compact=True) for name, each in frame.items()}
     columns = [column for column in with_intervals(written, frame) if _is_telling(column, written)]
     columns = _with_label_first(columns)
     constants = {column.name: text for column in columns if (text := _constant(column))}
+    varying = [column for column in columns if column.name not in constants]
     return Sheet(
-        [f"{name}={text}" for name, text in constants.items()],
-        [column for column in columns if column.name not in constants],
-        one_section,
-        _legend(columns),
+        [f"{name}={text}" for name, text in constants.items()], varying, one_section, _legend(columns)
     )
+
+
+def side_by_side(widths: dict[SheetColumn, float], room: float) -> Iterator[list[SheetColumn]]:
+    """Split columns into blocks that fit the room. Each repeats the columns that name the rows."""
+    names = [column for column in widths if column.schema.names_row] or [*widths][:1]
+
+    def fit(columns: list[SheetColumn]) -> bool:
+        return sum(widths[each] for each in columns) <= room
+
+    block: list[SheetColumn] = []
+    for column in widths:
+        if block and not fit([*block, column]):
+            yield block
+            block = [name for name in names if name in block and fit([*names, column])]
+        block.append(column)
+    if block:
+        yield block
 
 
 def _without_idle_betas(frame: pd.DataFrame) -> pd.DataFrame:
@@ -130,11 +143,8 @@ def _constant(column: SheetColumn) -> str | None:
     values = set(column.cells)
     if column.role == Role.PARAMETER and any(values <= {"", off} for off in _SWITCHED_OFF):
         return max(values)
-    return (
-        column.cells[0]
-        if len(values) == 1 and (column.role == Role.PROBLEM or column.schema.is_shared)
-        else None
-    )
+    may_be_shared = column.role == Role.PROBLEM or column.schema.is_shared
+    return column.cells[0] if len(values) == 1 and may_be_shared else None
 
 
 def _legend(columns: list[SheetColumn]) -> dict[str, str]:

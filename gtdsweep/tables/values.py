@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from rich.cells import cell_len
 
 from gtdsweep.core.columns import COLUMNS, SPREAD_FORMAT, Column, Role, metric_columns
+from gtdsweep.core.metric import Metric
 from gtdsweep.envs.metrics import all_metrics
 
-_SCHEMA = COLUMNS | metric_columns(all_metrics().values())
 _UNKNOWN = Column("", "")
 _PLAIN_DIGITS = 6
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -75,23 +77,41 @@ def readable(value: Any, digits: int = 12) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in str(value))
 
 
-@dataclass(frozen=True)
+class Cell(NamedTuple):
+    """A leaderboard's score. It holds no user's text, so a writer need escape only its signs."""
+
+    mean: str
+    margin: str  # which begins with a space, or with a newline if it stands under the mean
+    mark: str
+    is_bold: bool
+
+    def __str__(self) -> str:
+        """The mark has a place of its own, so that digits line up."""
+        first, newline, under = (self.mean + self.margin).partition("\n")
+        return first + self.mark.ljust(1) + (f"\n{under} " if newline else "")
+
+
+@dataclass(frozen=True, eq=False)
 class SheetColumn:
     name: str
-    cells: list[str]
+    cells: list[Any]  # text, or `Cell`s
     is_number: bool
     role: Role = Role.MEASURE
     schema: Column = _UNKNOWN
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return max(len(text) for text in {self.name, *self.cells})
+        lines = "\n".join(map(str, {self.name, *self.cells})).split("\n")
+        return max(len(line) if line.isascii() else cell_len(line) for line in lines)
 
 
 def written_column(values: pd.Series, role: Role | None, is_compact: bool) -> SheetColumn:
     """A column with no role is the user's own, unless the schema has its name."""
-    name = str(values.name)
-    schema = _SCHEMA.get(name, _UNKNOWN)
+    name, metrics = str(values.name), [*all_metrics().values()]
+    if role == Role.MEASURE:  # a stored metric's code may be gone, so its columns are known by their endings
+        stem = name.removesuffix("_stderr").rpartition("_")[0]
+        metrics.insert(0, Metric(stem, stem))
+    schema = COLUMNS.get(name) or metric_columns(metrics).get(name, _UNKNOWN)
     if role and schema.role != role:
         schema = _UNKNOWN
 
@@ -126,7 +146,7 @@ def is_lopsided(mean: Any, low: Any, high: Any) -> Any:
 
 
 def _with_margin(column: SheetColumn, margins: pd.Series) -> SheetColumn:
-    written = texts(margins, written_margin)
+    written = texts(margins, lambda margin: formatted(margin, SPREAD_FORMAT))
     if not any(written):
         return column
     cells = [
@@ -136,10 +156,6 @@ def _with_margin(column: SheetColumn, margins: pd.Series) -> SheetColumn:
         column.schema, meaning=f"{column.schema.meaning} The margin is that of its 95% interval."
     )
     return replace(column, name=f"{column.name} (95%)", cells=cells, schema=schema)
-
-
-def written_margin(margin: float | None) -> str:
-    return formatted(margin, SPREAD_FORMAT)
 
 
 def formatted(value: Any, number_format: str) -> str:
