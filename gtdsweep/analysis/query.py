@@ -13,7 +13,7 @@ from gtdsweep.analysis.comparisons import comparison_table, leaderboard_table
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import Part, to_frame, with_roles
 from gtdsweep.analysis.stored import Across, StoredSweep
-from gtdsweep.core.columns import METHOD
+from gtdsweep.core.columns import METHOD, ROLES, Role
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import AREA, curve_column, stderr_column
@@ -143,7 +143,9 @@ class Query:
         elif may_read_areas(query):
             self.stored.areas.find_if_quick(self.stored, self.sweep.groups)
         configs = partial(self._config_table, self.stored.pools({}))
-        return to_frame(run_query(query, {"cells": partial(self.cell_table, False), "configs": configs}))
+        frame = to_frame(run_query(query, {"cells": partial(self.cell_table, False), "configs": configs}))
+        frame.attrs[ROLES] = {name: Role.MEASURE.value for name in self.sweep.score_columns if name in frame}
+        return frame
 
     def _pools_to_rank(self) -> list[Pool]:
         return self.stored.pools_to_rank(self.where, self.score, self.across)

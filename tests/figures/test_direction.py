@@ -128,6 +128,15 @@ def test_tables_have_the_same_leaders_in_bold(results):
     assert "diverged" in render(results.best(metric="gain"), "table")
 
 
+def test_a_metric_whose_code_is_gone_still_shows_divergence(results):
+    assert "gain" not in all_metrics()
+    query = "select gain_final, gain_final as my_final from cells where label = 'gtd2'"
+    assert "| diverged | -inf |" in render(results.sql(query), "markdown")
+    for table in (results.cells, results.configs):
+        text = render(table(label="gtd2"), "markdown")
+        assert "gain_auc" in text and "inf" not in text
+
+
 def test_only_an_errors_interval_stops_at_zero():
     row = {"holdout": 1.0, "holdout_low": -2.0, "holdout_high": 1.5}
     assert [held_out_text(row, each)[1] for each in (True, False)] == ["(0–1.500)", "(-2.000, 1.500)"]

@@ -172,7 +172,7 @@ def test_latex_compiles_with_no_package(tmp_path):
     assert done.returncode == 0, done.stdout
     assert "Overfull \\vbox" not in done.stdout
     assert "Missing character" not in (tmp_path / "t.log").read_text(errors="replace")
-    assert all(each in body for each in (r"\theta", r"\'e", r"\ss", r"\pm", "U+5B66"))
+    assert all(each in body for each in (r"\theta", r"\'e", r"\ss", r"\pm", r"\v{a}", "U+5B66"))
 
 
 def test_files_hold_every_row_exactly(tmp_path):
