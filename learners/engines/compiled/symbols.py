@@ -63,7 +63,7 @@ class Path:
         if len(self.tests) > len(self.branches):
             self.branches.append(True)
         if test.is_vector or len(self.tests) > self.most_tests:
-            _refuse("Unlike np.where, this branch")
+            _refuse("This branch", instead="np.where")
         self.note(test, "A branch on the sample alone is not compiled; np.where is.")
         return self.branches[len(self.tests) - 1]
 
@@ -78,8 +78,8 @@ class Path:
 _path: ContextVar[Path] = ContextVar("path")
 
 
-def _refuse(action: str) -> NoReturn:
-    refusal = NotCompilable(f"{action} cannot be compiled.")
+def _refuse(action: str, instead: str = "") -> NoReturn:
+    refusal = NotCompilable(f"{action} cannot be compiled" + (f"; {instead} can." if instead else "."))
     if path := _path.get(None):
         path.refusals.append(refusal)
     raise refusal
@@ -158,7 +158,7 @@ class Symbol(NDArrayOperatorsMixin):
         return _path.get().branch(self)
 
     def __float__(self) -> float:
-        _refuse("Unlike np.sqrt and the like, math's functions and float()")
+        _refuse("math's functions and float()", instead="np.sqrt and the like")
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
         _refuse("Making an array of a value")
@@ -184,7 +184,7 @@ def operand(value: Any) -> Symbol | float:
     if isinstance(value, Symbol):
         return operand(value.replacement) if value.replacement is not None else value
     if not isinstance(value := value[()] if isinstance(value, np.ndarray) else value, Real):
-        _refuse(f"Unlike a number, a constant of type {type(value).__name__}")
+        _refuse(f"A constant of type {type(value).__name__}", instead="numbers")
     return float(value)
 
 
