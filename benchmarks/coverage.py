@@ -40,7 +40,7 @@ def coverage(folder: Path, name: str, draws: int, steps: int = 2000, **options: 
         results: Any = gtdsweep.submit(sweep, folder / f"{name}-{draw}", executor="inline", track="none")
         held_out.append(results.best()[["holdout", "holdout_low", "holdout_high"]].to_numpy())
         differences.append(results.compare()[["difference_low", "difference_high"]].to_numpy()[0])
-        problem = results._stored.registry.problem(results._stored.sweep.groups[0].problem).problem
+        problem = results._stored.registry.problem(results._stored.sweep.groups[0].problem)
         theta = results.weights(holdout=True)["weight"].to_numpy().reshape(2, -1, problem.n_features)
         predictions = (problem.features(world.points) @ theta.reshape(-1, problem.n_features).T).T
         errors.append(np.sqrt((predictions - world.values) ** 2 @ world.visits).reshape(2, -1))

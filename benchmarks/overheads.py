@@ -15,7 +15,6 @@ from benchmarks.kernels import STEPS, stable_parameters
 from benchmarks.measuring import FULL_GRID, Row, command, cpu_seconds, under
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
-from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.prediction import Prediction
 
@@ -51,7 +50,7 @@ def short_seeds(scratch: Path) -> Iterator[Row]:
 def few_configurations(scratch: Path) -> Iterator[Row]:
     """4 configurations on 128 seeds are as many cells as 512 on one."""
     problem, learner = gtdsweep.make_problem("random-mdp-small", noise_features=10), LEARNERS["tdca-ist"]
-    experiment = Prediction(PreparedProblem.of(problem, ("rmspbe",)), prepare(learner), (STEPS,))
+    experiment = Prediction(problem.scored_by(("rmspbe",)), prepare(learner), (STEPS,))
     many = Task(experiment, stable_parameters(20, 512), (0,))
     few = replace(
         many, parameters={name: each[:4] for name, each in many.parameters.items()}, seeds=tuple(range(128))

@@ -1,14 +1,15 @@
 """A problem is a sampler, which draws its steps, and an evaluator, which scores any θ."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.sparse import Features, concatenate, is_sparse
 from gtdsweep.core.transitions import Transitions, chunk_steps
@@ -60,6 +61,11 @@ class Problem:
         self.gamma = sampler.gamma
         self.digest = digest
         self.constants: dict[str, float] = {}  # its definition's
+        # `scored_by` fills in the rest, by metric.
+        self.metrics: tuple[Metric, ...] = ()
+        self.measures: dict[str, Measure] = {}
+        self.resampled: dict[str, Resampled | ResampledComputed] = {}  # as other data would give them
+        self._held_out: Problem | None = None
 
     def __repr__(self) -> str:
         return f"<Problem: {self.n_features} features ({self.n_real_features} real), gamma {self.gamma:g}>"
@@ -69,7 +75,7 @@ class Problem:
         """A copy of the first weights."""
         return self._theta0.copy()
 
-    @property
+    @cached_property
     def divergence_limit(self) -> float:
         """A run has diverged once a weight is larger than this."""
         return 1e6 * float(max(1.0, np.abs(self._theta0).max(), self.evaluator.weight_scale()))
@@ -82,8 +88,8 @@ class Problem:
     @property
     def held_out(self) -> "Problem":
         """The problem as held-out seeds are scored on it. Simulators and logs have other data for them."""
-        if self.evaluator.held_out is None:
-            return self
+        if self._held_out or self.evaluator.held_out is None:
+            return self._held_out or self
         other = copy(self)
         other.evaluator = self.evaluator.held_out
         return other
@@ -167,12 +173,30 @@ class Problem:
         errors = {name: self.evaluator.measure(name, _lambda(lambda_)) for name in found.needs}
         return Computed(found, self, errors) if found.function else errors[found.name]
 
-    def resampled(self, metric: Metric, measure: Measure) -> Resampled | ResampledComputed | None:
-        """Return a metric's measure as each resample of the data would give it, or None if it is exact."""
-        if not (metric.needs and isinstance(self.evaluator, Estimator)):
-            return None
-        errors = {name: self.evaluator.resampled(name) for name in metric.needs}
-        return ResampledComputed(measure, errors) if isinstance(measure, Computed) else errors[metric.name]
+    def scored_by(self, metrics: Iterable[Metric | str]) -> "Problem":
+        """Return a copy that holds these metrics' measures, so that a sweep's workers solve nothing.
+
+        A metric that this problem cannot give is left out, and has to come from the run.
+        """
+        with blame_place("A replay needs the code of the sweep's metrics"):  # a stored one has no function
+            found = [find_metric(str(each)) for each in metrics]
+        other = copy(self)
+        other.divergence_limit = self.divergence_limit
+        other.metrics = tuple(each for each in found if set(each.needs) <= set(self.evaluator.metrics))
+        other.measures, other.resampled = {each.name: self.measure(each.name) for each in other.metrics}, {}
+        for metric, (name, measure) in zip(other.metrics, other.measures.items(), strict=True):
+            if metric.needs and isinstance(self.evaluator, Estimator):
+                errors = {each: self.evaluator.resampled(each) for each in metric.needs}
+                other.resampled[name] = (
+                    ResampledComputed(measure, errors) if isinstance(measure, Computed) else errors[name]
+                )
+        if self.evaluator.held_out:
+            other._held_out = self.held_out.scored_by(other.metrics)
+        return other
+
+    def scores(self, theta: np.ndarray) -> dict[str, float]:
+        """Return the score of these weights by each metric of `scored_by`."""
+        return {name: float(measure(theta)) for name, measure in self.measures.items()}
 
     def error(self, metric: str, theta: Any, lambda_: float = 0) -> Any:
         """Return the score of the weights `theta` by a metric, such as `"rmsve"`.

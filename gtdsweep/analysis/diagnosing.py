@@ -20,11 +20,11 @@ def diagnose_cell(stored: StoredSweep, where: Mapping[str, Any]) -> Diagnosis:
     single, seed, checkpoint = _first_diverged(stored, where)
     replayed, parameters = learner_to_replay(single, stored.registry)
     learner = replayed.learner
-    prepared = stored.registry.problem(single.problem.on_seed(seed))
-    samples = prepared.problem.stream(checkpoint, seed, learner.double_sampling)
+    problem = stored.registry.problem(single.problem.on_seed(seed))
+    samples = problem.stream(checkpoint, seed, learner.double_sampling)
     values = {p.name: p.shown(parameters[p.name][0]) for p in parameters_of(learner) if p.name in parameters}
     with threadpool_limits(1):
-        found = diagnose(learner, samples, values, prepared.problem.theta0, prepared.divergence_limit)
+        found = diagnose(learner, samples, values, problem.theta0, problem.divergence_limit)
     settings = ", ".join(
         f"{name}={value:{'' if isinstance(value, str) else 'g'}}" for name, value in values.items()
     )

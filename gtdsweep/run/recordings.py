@@ -39,7 +39,7 @@ class Recordings:
 
     def simulations(self, missing: dict[Key, ProblemSpec]) -> Iterator[tuple[Key, Simulation]]:
         for key, problem in missing.items():
-            if simulator := self._registry.problem(problem).problem.simulator:
+            if simulator := self._registry.problem(problem).simulator:
                 yield key, Simulation(simulator, key[1], self.steps(key))
 
     def add(self, key: Key, steps: Rows) -> None:

@@ -61,7 +61,7 @@ class SolveTimer:
         if work.bundles[0].per_checkpoint > _LONGEST_SOLVE_SECONDS:
             return None
         try:
-            return self._registry.problem(block.group.problem.on_seed(block.seeds[0])).problem
+            return self._registry.problem(block.group.problem.on_seed(block.seeds[0]))
         except InputError:  # it was given as a Python object, which a dry run does not keep
             return None
 

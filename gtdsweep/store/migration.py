@@ -23,7 +23,7 @@ from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec
 from gtdsweep.version import FORMAT
 
 if TYPE_CHECKING:
-    from gtdsweep.sweep.registry import PreparedProblem
+    from gtdsweep.envs.problem import Problem
 
 Json = dict[str, Any]
 
@@ -175,12 +175,12 @@ def is_same(stored: str, identity: str, source: Source | None) -> bool:
     return stored in (identity, source and source.digest)
 
 
-def start_scores(spec: ProblemSpec, build: Callable[[], "PreparedProblem"]) -> dict[str, float]:
+def start_scores(spec: ProblemSpec, build: Callable[[], "Problem"]) -> dict[str, float]:
     """Return the scores of θ₀. Format 1 did not store them, so its problem may have to be built."""
     if spec.start_scores:
         return spec.start_scores
     built = build()
-    return built.scores(built.problem.theta0, seed=0)
+    return built.scores(built.theta0)
 
 
 # Results that formats 1 and 2 may hold wrongly

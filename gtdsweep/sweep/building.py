@@ -19,7 +19,6 @@ from gtdsweep.learners.prepared import check_memory
 from gtdsweep.sweep.identity import make_key, options_in_key, problem_identity
 from gtdsweep.sweep.limits import MAX_RUN_VALUES
 from gtdsweep.sweep.model import (
-    FIRST_HOLDOUT_SEED,
     Instance,
     ProblemSpec,
     ReferenceScores,
@@ -98,17 +97,15 @@ def _described(problem: ProblemRequest, definition: Definition) -> ProblemSpec:
 
 
 def _solved(spec: ProblemSpec, definition: Definition, registry: Registry) -> ProblemSpec:
-    prepared = registry.add_problem(spec, definition)
-    thetas = {"zero_scores": np.zeros(spec.width), "start_scores": prepared.problem.theta0}
-    tuning, held_out = (
-        {name: prepared.scores(theta, seed) for name, theta in thetas.items()}
-        for seed in (0, FIRST_HOLDOUT_SEED)
-    )
+    problem = registry.add_problem(spec, definition)
+    thetas = {"zero_scores": np.zeros(spec.width), "start_scores": problem.theta0}
+    both = problem, problem.held_out
+    tuning, held_out = ({name: each.scores(theta) for name, theta in thetas.items()} for each in both)
     others = {
-        "held_out": ReferenceScores(**held_out) if prepared.held_out_measures else None,
-        "reads": tuple(sorted(reads_of(prepared.problem).items())),
-        "units": prepared.units,
-        "resampled_values": prepared.resampled_values,
+        "held_out": ReferenceScores(**held_out) if problem.evaluator.held_out else None,
+        "reads": tuple(sorted(reads_of(problem).items())),
+        "units": min((each.units for part in both for each in part.resampled.values()), default=0),
+        "resampled_values": sum(each.values for each in problem.held_out.resampled.values()),
     }
     return spec.model_copy(update=tuning | others)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.scores import Score
-from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group
-from gtdsweep.sweep.registry import PreparedProblem
+from gtdsweep.envs.problem import Problem
+from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.reloading import check_reads
 from gtdsweep.value_function.features import mean_features
 from gtdsweep.value_function.function import ValueFunction
@@ -38,22 +37,21 @@ def fit_winner(stored: StoredSweep, score: Score, across: Across, where: Mapping
     if runs.diverged.any():
         raise InputError(f"{group.label} diverged, so it has no value function. {_SMALLER}")
     check_reads(group.problem.env, group.problem)
-    prepared = stored.registry.problem(group.problem.on_seed(seeds[0]))
-    problem, metric = prepared.problem, stored.chooser(score).metric
-    measure = prepared.measures[metric.name]
+    problem, metric = stored.registry.problem(group.problem.on_seed(seeds[0])), stored.chooser(score).metric
+    measure = problem.measures[metric.name]
     weights = runs["weights"][0]
     if metric.loss(measure(weights.mean(axis=0))) > metric.loss(measure(problem.theta0)):
         warn(f"{group.label} ends with a worse {metric} than it starts with, so do not trust its values.")
     if problem.unsplit is not problem:
         # The refit learns from the held-out rows too, and a rare reward may be in those alone.
-        parts = measure, prepared.measures_on(FIRST_HOLDOUT_SEED)[metric.name]
+        parts = measure, problem.held_out.measures[metric.name]
 
         def loss(thetas: np.ndarray) -> float:
             return float(max(np.max(metric.loss(part(thetas))) for part in parts))
 
         # A slow divergence stops short of the usual limit.
         limit = max(loss(problem.theta0), loss(weights) + abs(loss(weights)))
-        weights = _refitted(stored, group, prepared, seeds)
+        weights = _refitted(stored, group, problem, seeds)
         if not (np.isfinite(weights).all() and loss(weights) <= limit):
             raise InputError(
                 f"{group.label} diverged when it was fitted again on all the log's rows. {_SMALLER}"
@@ -78,13 +76,13 @@ def _listed(values: list[Any]) -> str:
     return ", ".join([*map(str, values[:5]), *(["…"] if values[5:] else [])])
 
 
-def _refitted(stored: StoredSweep, group: Group, prepared: PreparedProblem, seeds: list[int]) -> np.ndarray:
+def _refitted(stored: StoredSweep, group: Group, split: Problem, seeds: list[int]) -> np.ndarray:
     """Run for as long as in the sweep, and on to the end of a pass, so that every row counts alike."""
-    problem, (learner, parameters) = prepared.problem.unsplit, learner_to_replay(group, stored.registry)
+    problem, (learner, parameters) = split.unsplit, learner_to_replay(group, stored.registry)
     rows = problem.sampler.experience.bounds[-1]  # type: ignore[attr-defined]
     steps = int(rows * math.ceil(group.problem.checkpoints[-1] / rows))
-    whole = replace(prepared, problem=problem, resampled=({}, {}))
-    experiment = Prediction(whole, learner, (steps,), scores_area=False)
+    problem.resampled = {}  # no interval is wanted
+    experiment = Prediction(problem, learner, (steps,), scores_area=False)
     task = Task(experiment, parameters, tuple(seeds[: math.ceil(_REFIT_STEPS / steps)]), keep_curves=True)
     with threadpool_limits(1):  # as on a worker
         return task.run()["weights"]

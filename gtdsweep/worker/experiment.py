@@ -13,10 +13,10 @@ import numpy as np
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.envs.gymnasium.simulator import Simulator
+from gtdsweep.envs.problem import Problem
 from gtdsweep.learners.engines.engine import Bundle
 from gtdsweep.learners.prepared import PreparedLearner
-from gtdsweep.sweep.model import Group, ProblemSpec
-from gtdsweep.sweep.registry import PreparedProblem
+from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group, ProblemSpec
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Experiment(ABC):
     The planner asks the class about a group's description, since a dry run builds no problem.
     """
 
-    problem: PreparedProblem
+    problem: Problem  # with its measures, from `scored_by`
     learner: PreparedLearner
     checkpoints: tuple[int, ...]  # in the unit in which this kind counts a run, such as steps or episodes
     scores_area: bool = True  # which may take much more work than the other summaries
@@ -73,6 +73,9 @@ class Experiment(ABC):
     def shared_values(problem: ProblemSpec) -> int:
         """Count the numbers in one seed's samples, if every cell learns from the same ones. Otherwise 0."""
         return 0
+
+    def scored_on(self, seed: int) -> Problem:
+        return self.problem.held_out if seed >= FIRST_HOLDOUT_SEED else self.problem
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,13 +28,13 @@ def run_with_reads(job: Job) -> Rows:
         rows = repeatable(job.simulator.env.name, job.run, _are_same)
         parts = {PROBLEM: job.simulator.env.reads}
     elif (learner := job.experiment.learner).is_built_in:
-        rows, parts = job.run(), {PROBLEM: reads_of(job.experiment.problem.problem)}
+        rows, parts = job.run(), {PROBLEM: reads_of(job.experiment.problem)}
     else:
         if learner not in _learners:
             followed.update(LearnerReach(learner.learner).packages - TRUSTED)
         with learner.guarded(), watching(reads := _learners.setdefault(learner, {})):
             rows = job.run()
-        parts = {PROBLEM: reads_of(job.experiment.problem.problem), LEARNER: reads}
+        parts = {PROBLEM: reads_of(job.experiment.problem), LEARNER: reads}
     listed = [(part, *read) for part, each in parts.items() for read in each.items()]
     return rows | {_COLUMN: np.array(listed)} if listed else rows
 

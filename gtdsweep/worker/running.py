@@ -9,9 +9,9 @@ import numpy as np
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, SUMMARIES, Score, curve_column, summary_weights
 from gtdsweep.core.transitions import Transitions
+from gtdsweep.envs.problem import Problem
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.learners.engines.weights import DenseWeights, Weights
-from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.areas import Areas, first_share
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.scoring import Scorer
@@ -19,7 +19,7 @@ from gtdsweep.worker.shifts import Shifts
 
 # The next task on the same problem and seeds, for another learner, draws no samples.
 _Kept = dict[tuple[int, tuple[int, ...], bool, bool], list[Transitions]]
-_latest: WeakKeyDictionary[PreparedProblem, tuple[tuple[int, ...], _Kept]] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Problem, tuple[tuple[int, ...], _Kept]] = WeakKeyDictionary()
 
 
 class PredictionRun:
@@ -27,9 +27,9 @@ class PredictionRun:
 
     def __init__(self, task: Task) -> None:
         self._task, experiment = task, task.experiment
-        self._prepared, self._problem = experiment.problem, experiment.problem.problem
+        self._problem = experiment.problem
         self._learner, self._scores_area = experiment.learner, experiment.scores_area
-        self._metrics, self._checkpoints = self._prepared.metrics, experiment.checkpoints
+        self._metrics, self._checkpoints = self._problem.metrics, experiment.checkpoints
         self._steps, self._is_sparse = sorted({0, *self._checkpoints}), self._problem.active is not None
         self._weights = np.array(summary_weights(self._checkpoints), dtype=float)
         metrics, kept = len(self._metrics), task.cells * task.keep_curves
@@ -58,10 +58,10 @@ class PredictionRun:
 
     def _by_scorer(self) -> list[tuple[Scorer, np.ndarray]]:
         """Return each scorer with the places of its seeds. Other data may score the held-out seeds."""
-        measures = [self._prepared.measures_on(seed) for seed in self._task.seeds]
+        scored = list(map(self._task.experiment.scored_on, self._task.seeds))
         return [
-            (Scorer(list(alike.values())), np.flatnonzero([each is alike for each in measures]))
-            for alike in {id(each): each for each in measures}.values()
+            (Scorer(list(problem.measures.values())), np.flatnonzero([each is problem for each in scored]))
+            for problem in dict.fromkeys(scored)
         ]
 
     def _start(self, configs: np.ndarray, streams: int) -> Batch:
@@ -77,11 +77,11 @@ class PredictionRun:
         chunks = self._problem.replaying(task.recordings).streams(*wanted)
         if not may_keep:
             return chunks
-        if not task.shares_samples or _latest.get(self._prepared, ((), {}))[0] != task.seeds:
+        if not task.shares_samples or _latest.get(self._problem, ((), {}))[0] != task.seeds:
             _latest.clear()
         if not task.shares_samples:
             return chunks
-        _, kept = _latest.setdefault(self._prepared, (task.seeds, {}))
+        _, kept = _latest.setdefault(self._problem, (task.seeds, {}))
         if wanted not in kept:
             if not set(seeds).isdisjoint(seed for _, others, _, _ in kept for seed in others):
                 kept.clear()  # a seed is held once
@@ -104,7 +104,7 @@ class PredictionRun:
             with np.errstate(all="ignore"):  # the cells whose errors overflow are dropped below
                 for total in compress(sums, counts[index]):
                     total += errors
-            is_sound = sizes <= self._prepared.divergence_limit
+            is_sound = sizes <= self._problem.divergence_limit
             sound = slice(None) if (are_all_sound := is_sound.all()) else is_sound
             if task.keep_curves:
                 self._curves[:, cells[sound], index] = errors[:, sound]

@@ -17,7 +17,7 @@ class Shifts:
         """`weights` has a row for each of `AT_CHECKPOINTS`, and a column for step 0 and each checkpoint."""
         self._task = task
         self._weights = np.vstack([weights / weights.sum(axis=1, keepdims=True), np.eye(1, weights.shape[1])])
-        self.metrics = list(task.experiment.problem.resampled_on(0)) if task.keep_curves else []
+        self.metrics = list(task.experiment.problem.resampled) if task.keep_curves else []
         self._sums = np.zeros((len(self.metrics), len(self._weights), task.cells, RESAMPLES))
         self._areas = np.zeros((len(self.metrics), task.cells, RESAMPLES))
         self._bands = np.zeros((len(self.metrics), len(_ENDS), task.cells, weights.shape[1]))
@@ -42,7 +42,7 @@ class Shifts:
 
     def _resampled(self, cells: np.ndarray) -> list[Resampled | ResampledComputed]:
         seed = self._task.seeds[cells[0] // self._task.configs]
-        return [self._task.experiment.problem.resampled_on(seed)[metric] for metric in self.metrics]
+        return [self._task.experiment.scored_on(seed).resampled[metric] for metric in self.metrics]
 
     def columns(self) -> Rows:
         columns: Rows = {}

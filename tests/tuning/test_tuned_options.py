@@ -216,7 +216,7 @@ def test_searches_span_the_candidates_and_resume(tmp_path, monkeypatch):
     def made_up(task):
         if next(budget, None) == 6:
             raise KeyboardInterrupt
-        rows, width = attempt(task), task.experiment.problem.problem.n_features
+        rows, width = attempt(task), task.experiment.problem.n_features
         centre, least = {2: (-3, 3), 3: (-3, 2), 4: (-14, 1)}[width]
         scores = least + (np.log2(rows["alpha"]) - centre) ** 2 / 4 + rows["seed"] % 3 / 100
         return rows | {"rmsve_final": scores, "diverged_at": np.zeros(len(scores), dtype=np.int64)}

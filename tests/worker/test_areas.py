@@ -10,7 +10,6 @@ import gtdsweep
 from gtdsweep import InputError
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
-from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.area_steps import area_steps
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.prediction import Prediction
@@ -97,7 +96,7 @@ def test_an_area_depends_on_nothing_but_its_cell(tmp_path):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_has_the_area_of_its_whole_curve_and_its_other_scores_unmoved(name):
     learner, steps = LEARNERS[name], 150
-    problem = PreparedProblem.of(gtdsweep.make_problem("collision"), ("rmsve", "nonzeros"))
+    problem = gtdsweep.make_problem("collision").scored_by(("rmsve", "nonzeros"))
     values = {
         each.name: np.array([0.02 if each.default is None else each.stored(each.default)], dtype=float)
         for each in learner.all_parameters
@@ -148,7 +147,7 @@ def test_resampling_moves_an_area_as_it_moves_the_mean_of_every_step():
     learner = LEARNERS["td"]
     values = {each.name: np.array([0.01 * (each.name == "alpha")]) for each in learner.all_parameters}
     every = tuple(range(301))
-    parts = PreparedProblem.of(problem, ("rmsve",)), prepare(learner)
+    parts = problem.scored_by(("rmsve",)), prepare(learner)
     whole, rows = (Task(Prediction(*parts, steps), values, (0, 1), True).run() for steps in (every, (300,)))
     spread = whole["rmsve_auc-shifts"].std()
     assert spread > 0

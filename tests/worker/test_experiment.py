@@ -61,7 +61,7 @@ class Bandit(Experiment):
             "return_auc": curves.mean(axis=1),
             "return_area": returns.mean(axis=1),
         }
-        weights = np.zeros((len(cells), self.problem.problem.n_features))
+        weights = np.zeros((len(cells), self.problem.n_features))
         return rows | {"return_curve": curves, "weights": weights} if task.keep_curves else rows
 
     @staticmethod

@@ -9,7 +9,6 @@ import gtdsweep
 from gtdsweep.envs.finite.sampler import FiniteSampler
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.prepared import prepare
-from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.prediction import Prediction
 
@@ -20,7 +19,7 @@ def test_each_cell_of_several_seeds_is_what_fit_gives_for_it_alone(steps, config
     problem = gtdsweep.make_problem("collision", noise_features=1, theta0="ones")
     alphas = np.append(np.linspace(0.001, 0.02, max(configs - 1, 1)), 1e12)[:configs]
     parameters = {"alpha": alphas} | {name: np.full(configs, 0.5) for name in ("kappa", "lambda", "decay")}
-    learner, prepared = LEARNERS["tdc"], PreparedProblem.of(problem, ("rmsve",))
+    learner, prepared = LEARNERS["tdc"], problem.scored_by(("rmsve",))
     assert prepare(learner).start(parameters, problem.theta0, streams=seeds, steps=steps).streams > 1
     experiment = Prediction(prepared, prepare(learner), (steps // 2, steps))
     task = Task(experiment, parameters, tuple(range(seeds)), keep_curves=True)

@@ -14,16 +14,16 @@ from cachetools import FIFOCache
 from gtdsweep.core.notices import notice_scope, notify_once
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.envs.catalogue import ENVIRONMENTS
+from gtdsweep.envs.problem import Problem
 from gtdsweep.envs.sampling.randomness import draws_mark
 from gtdsweep.learners.catalogue import LEARNERS
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.run.executors import in_words
 from gtdsweep.run.executors.executor import Outcome
 from gtdsweep.run.executors.inline import attempt
-from gtdsweep.sweep.registry import PreparedProblem
 from gtdsweep.worker.experiment import Job
 
-_SHARED = {PreparedProblem: "problem", PreparedLearner: "learner"}
+_SHARED = {Problem: "problem", PreparedLearner: "learner"}
 # What a worker keeps unpickled, by digest. Problems are large; a learner holds on to its compiled loop.
 _unpacked: dict[str, FIFOCache[str, Any]] = {"problem": FIFOCache(2), "learner": FIFOCache(1000)}
 _PRINTED_CHARACTERS = 10_000  # the most that are passed on from one task

@@ -17,7 +17,6 @@ from gtdsweep.core.processes import machine
 from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.logged import files
 from gtdsweep.envs.sampling.noise import Noise
-from gtdsweep.sweep.registry import PreparedProblem
 
 CAR = {"name": "gymnasium", "id": "MountainCar-v0", "gamma": 0.1, "rollouts": 2}
 TILES, FOURIER = {"features": "tiles", "tilings": 1024}, {"features": "fourier", "order": 99}
@@ -152,7 +151,7 @@ def assert_near_the_peak(definition, metrics):
     definition.problem(Noise(), None)  # so that what it imports is not counted
     tracemalloc.start()
     try:
-        PreparedProblem.of(definition.problem(Noise(), None), metrics)
+        definition.problem(Noise(), None).scored_by(metrics)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
