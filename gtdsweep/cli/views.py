@@ -48,14 +48,7 @@ class _PlotCommand(click.Command):
 @options.winners
 @options.store
 def plot(
-    name: str,
-    kind: str,
-    output: str | None,
-    size: str | None,
-    font_size: float | None,
-    data: str | None,
-    store: str | None,
-    **choices: Any,
+    name: str, kind: str, output: str | None, data: str | None, store: str | None, **choices: Any
 ) -> None:
     """Draw a figure of one of the kinds below."""
     from gtdsweep.core.files.paths import back_up_unless_marked, checked_output, file_stem
@@ -67,7 +60,7 @@ def plot(
     path = checked_output(output or usual, (".png", ".pdf", ".svg"))
     table = None if data is None else checked_output(data, (".csv", ".json", ".parquet"))
     chart = make_chart(options.open_stored(name, store), kind, **choices)
-    figure = draw(chart, size, font_size)
+    figure = draw(chart)
     if not output:
         back_up_unless_marked(path, MARK)
     write_figure(figure, path)

@@ -3,6 +3,7 @@
 To add a kind, write `kinds/NAME.py` and give it a line in `KINDS`. The module has two functions:
 
 - `chart(view, **options)` returns a `Chart`, whose panels are `Lines` or its own kind of `Panel`.
+  `view.panels` makes them with an empty `Series` for each learner, for `chart` to fill.
 - `in_report(sweep)` returns the options of each such figure that the sweep's report should show.
 """
 

@@ -1,9 +1,9 @@
 """What a figure shows, as plain numbers. An infinite score is a diverged run, and NaN one not yet made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,70 +16,93 @@ from gtdsweep.figures.looks import Look, Palette
 from gtdsweep.figures.titles import Columns
 
 
-class Rows(NamedTuple):
-    """Some of a figure's points: whose they are, where on the axes, and what they measure."""
+@dataclass
+class Series:
+    """One learner's points in one panel. They are both what is drawn and the rows of `plot_data`.
 
-    columns: Columns
-    place: Mapping[str, Any]
-    measures: Mapping[str, Any]
+    `View` gives it a pool, a label and columns, and a kind of figure fills in the rest.
+    """
+
+    pool: Any = None
+    label: str = ""  # in the legend
+    columns: Columns = field(default_factory=dict)  # those that say whose it is
+    place: Columns = field(default_factory=dict)  # those that tell its points apart
+    x: Any = None  # where its points are drawn; a level line, or a learner with no winner, has none
+    mean: Any = np.nan
+    low: Any = None  # the ends of the 95% intervals
+    high: Any = None
+    lacks_seeds: Any = None  # the points that rest on only some of the seeds
+    more: Columns = field(default_factory=dict)  # any further measures
+    note: str = ""  # what became of it, such as "diverged"
+
+    def fill(self, column: str, x: Any, interval: Iterable[Any]) -> None:
+        """Give it points at these values of a column, each with its mean and the ends of its interval."""
+        self.place, self.x = {column: x}, np.asarray(x)
+        self.mean, self.low, self.high = interval
+
+    def measures(self, zero_score: Any) -> dict[str, Any]:
+        usual = {"mean": self.mean, "low": self.low, "high": self.high, "lacks_seeds": self.lacks_seeds}
+        measures = {name: each for name, each in usual.items() if each is not None} | dict(self.more)
+        if zero_score is not None:
+            measures.setdefault("zero_score", zero_score)
+        return measures
 
 
 @dataclass
 class Panel(ABC):
-    """What one pair of axes shows. Its lines are learners, unless it is one `learner`'s."""
+    """What one pair of axes shows. Its series are learners, unless it is one `learner`'s."""
 
     title: str
+    series: list[Series]
     _: KW_ONLY
     learner: str = ""
-    columns: dict[str, Columns] = field(default_factory=dict)  # those that identify each line, by its name
-    notes: dict[str, str] = field(default_factory=dict)  # what became of a line, such as "diverged"
+    zero_score: Any = None
 
     @property
+    def notes(self) -> dict[str, str]:
+        return {each.label: each.note for each in self.series if each.note}
+
     @abstractmethod
     def needs(self) -> tuple[float, float]:
-        """The width and height, in ems, at which it is read with ease."""
+        """Return the width and height, in ems, at which it is read with ease."""
 
     @abstractmethod
     def draw(self, axes: Axes, chart: "Chart", palette: Palette) -> None:
         """Draw at the sizes that suit 9-point text. What is drawn through `palette` enters the legend."""
 
-    @abstractmethod
-    def rows(self, chart: "Chart") -> Iterator[Rows]:
-        """Yield the numbers that it draws."""
+
+def every_series(panels: Iterable[Panel]) -> list[Series]:
+    return [series for panel in panels for series in panel.series]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chart:
     panels: Sequence[Panel]
     metric: Metric
     quantity: str  # the name of the axis, or of the colours, that shows the scores
     caption: str
-    looks: dict[str, Look]  # by the names of the lines, in the legend's order
-    seeds: int = 0  # how many a point has, unless it lacks some
+    looks: dict[str, Look]  # by the labels of the series, in the legend's order
+    fewer_seeds: str = ""  # what the legend calls a point that lacks some
     has_hue: bool = False
     is_outdated: bool = False  # an earlier version made its numbers, which may be wrong
-
-    @property
-    def fewer_seeds(self) -> str:
-        return f"fewer than {self.seeds} seeds"
+    size: tuple[float, float] | None = None  # in inches
+    font_size: float | None = None
 
     def table(self) -> pd.DataFrame:
         """Return a row for each point."""
-        parts = [rows for panel in self.panels for rows in panel.rows(self)]
-        taken = {name for rows in parts for name in rows.measures}
+        parts = [(each, each.measures(panel.zero_score)) for panel in self.panels for each in panel.series]
+        taken = {name for _, measures in parts for name in measures}
 
         def apart(settings: Columns) -> dict[str, Any]:
             return {setting_column(name) if name in taken else name: each for name, each in settings.items()}
 
-        keys = [name for rows in parts for name in apart(rows.columns)]
-        keys += [name for rows in parts for name in apart(rows.place)]
+        keys = [name for series, _ in parts for name in apart(series.columns)]
+        keys += [name for series, _ in parts for name in apart(series.place)]
         frames = []
-        for columns, place, measures in parts:
-            fixed = {
-                name: str(list(each)) if isinstance(each, tuple) else each for name, each in columns.items()
-            }
-            values = {**apart({**fixed, **place}), **measures}
-            frames.append(pd.DataFrame(values, index=range(np.size(measures["mean"])), dtype=object))
+        for series, measures in parts:
+            fixed = {k: str(list(v)) if isinstance(v, tuple) else v for k, v in series.columns.items()}
+            values = apart({**fixed, **series.place}) | measures
+            frames.append(pd.DataFrame(values, index=range(np.size(series.mean)), dtype=object))
         frame = pd.concat(frames, ignore_index=True)
         frame = frame[list(dict.fromkeys([*keys, *frame]))]
         if self.is_outdated:

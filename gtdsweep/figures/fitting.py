@@ -3,8 +3,9 @@
 Lengths are in ems, which are multiples of the font's size.
 """
 
-import re
+import textwrap
 import warnings
+from functools import lru_cache
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -21,11 +22,11 @@ from gtdsweep.figures.scales import Names
 LINE = 1.2  # the height of a line
 
 _SLACK = 1.05  # letters are wider where they are snapped to pixels
-_BREAKS = (r".+?(?:[,:] |$)", r"\S+ *", r"[^-_/=,]+[-_/=,]* *|.", ".")  # phrases, words, their parts, letters
 _ROUNDS = 10
 _NARROWEST_NAME = 5  # ticks with less room than this turn upright
 
 
+@lru_cache(4096)
 def width(text: str) -> float:
     font = FontProperties(size=100)
     measures = (text_to_path.get_text_width_height_descent(line, font, False) for line in text.split("\n"))
@@ -37,37 +38,23 @@ def height(text: str) -> float:
 
 
 def wrap(text: str, room: float) -> str:
-    """Lines end where phrases do, unless that takes more of them."""
-    if width(text) <= room:
-        return text
-    ways = ("\n".join(_filled(each, room, level) for each in text.split("\n")) for level in (0, 1))
-    return min(ways, key=height)
+    """Return the text in lines of as many letters as fit the room."""
+    lines, length = text.split("\n"), len(text)
+    while length > 1 and width(text) > room:
+        length = max(map(len, text.split("\n"))) - 1
+        text = "\n".join(textwrap.fill(line, max(length, 1)) for line in lines)
+    return text
 
 
-def _filled(paragraph: str, room: float, level: int) -> str:
-    lines = [""]
-    for piece in _pieces(paragraph, room, level):
-        if lines[-1] and width((lines[-1] + piece).rstrip()) > room:
-            lines.append("")
-        lines[-1] += piece
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def _pieces(text: str, room: float, level: int) -> list[str]:
-    pieces: list[str] = []
-    for piece in re.findall(_BREAKS[level], text):
-        fits = len(piece) == 1 or width(piece.rstrip()) <= room
-        pieces += [piece] if fits else _pieces(piece, room, level + 1)
-    return pieces
-
-
-def fit(figure: Figure, font: float, largest_panel: np.ndarray) -> bool:
+def fit(figure: Any, font: float, largest_panel: np.ndarray) -> bool:
     """Lay the figure out until its text fits its panels. Return whether all shows, and none overlaps."""
     em, wholes = font * figure.dpi / 72, dict[Any, Any]()
     for axes in figure.axes:  # this mostly saves a round
         _wrap_texts(axes, largest_panel, wholes)
     for number in range(_ROUNDS):
-        if not _lay_out(figure):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            figure.get_layout_engine().execute(figure)
+        if any("constrained_layout not applied" in str(each.message) for each in caught):
             return False
         changes = [_wrap_texts(axes, np.divide(axes.bbox.size, em), wholes) for axes in figure.axes]
         changes += [_space_ticks(axes.xaxis, 0.6 * em) | _space_ticks(axes.yaxis, 0) for axes in figure.axes]
@@ -94,35 +81,23 @@ def _wrap_texts(axes: Axes, panel: np.ndarray, wholes: dict[Any, Any]) -> bool:
     return bool(too_wide)
 
 
-def _lay_out(figure: Any) -> bool:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "constrained_layout not applied")
-        try:
-            figure.get_layout_engine().execute(figure)
-        except UserWarning as warning:
-            if "constrained_layout" not in str(warning):
-                raise
-            return False
-    return True
-
-
 def _space_ticks(axis: Any, gap: float) -> bool:
     """Crowded ticks of cells turn upright, and those of numbers then thin out. Return whether any changed."""
     labels, along, ticks = _tick_labels(axis), "xy".index(axis.axis_name), axis.get_major_formatter()
-    spans = sorted(tuple(each.get_window_extent().get_points()[:, along]) for each in labels)
-
-    def are_apart(stride: int) -> bool:
-        return all(after[0] - before[1] >= gap for before, after in pairwise(spans[::stride]))
-
-    if are_apart(1):
+    spans = {each.get_position()[along]: each.get_window_extent().get_points()[:, along] for each in labels}
+    if all(after[0] - before[1] >= gap for before, after in pairwise(sorted(map(tuple, spans.values())))):
         return False
     if isinstance(ticks, Names) and axis.axis_name == "x" and not labels[0].get_rotation():
         axis.set_tick_params(labelrotation=90)
         return True
     if isinstance(ticks, Names) and not ticks.are_numbers:
         return False
-    stride = next(filter(are_apart, range(2, len(spans) + 1)))
-    axis.set_major_locator(FixedLocator(sorted(each.get_position()[along] for each in labels)[::stride]))
+    room = max(map(np.ptp, spans.values())) + gap  # the same for each, so that even steps stay even
+    kept = [min(spans)]
+    for place in sorted(spans):
+        if abs(spans[place].mean() - spans[kept[-1]].mean()) >= room:
+            kept.append(place)
+    axis.set_major_locator(FixedLocator(kept))
     return True
 
 

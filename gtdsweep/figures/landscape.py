@@ -1,48 +1,49 @@
 """A pool's scores over some of its parameters, with the others at their best for each point."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.spelling import canonical_name
+from gtdsweep.figures.chart import Panel, every_series
 from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool, pools_of
+from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.tuning.statistics import interval
 
 _MOST_LISTED_VALUES = 12
 
 
-class Landscape(NamedTuple):
-    """The best configuration at each combination of some parameters' values that has run, the best first."""
-
-    values: Rows
-    scores: np.ndarray  # a row for each combination, and a column for each seed
-    lacks_seeds: np.ndarray
-    losses: np.ndarray  # the means that chose them
+def rankings(view: View, pool: Pool) -> tuple[Ranking, Ranking, np.ndarray]:
+    """Return the ranking that chooses, the one that is shown, and which configurations lack seeds."""
+    chosen = view.stored.ranking(pool, view.stored.chooser(view.score))
+    shown = chosen if view.metric.chooses else view.stored.ranking(pool, view.score)
+    return chosen, shown, ~chosen.has_every_seed & (chosen.diverged == 0)  # no seed could undo a divergence
 
 
-def landscape(view: View, pool: Pool, names: list[str]) -> Landscape:
-    ranking = view.stored.ranking(pool, view.stored.chooser(view.score))
+def landscape(view: View, pool: Pool, names: list[str]) -> tuple[Rows, pd.DataFrame]:
+    """Return each combination of these parameters that has run, the best first, and its best's scores."""
+    ranking, shown, lacks_seeds = rankings(view, pool)
     values = pool.configurations.values(ranking.order)
     point = np.zeros(len(ranking.order), dtype=int)
     for name in names:
         point = point * len(pool.axes[name]) + np.searchsorted(pool.axes[name], values[name])
     firsts = np.sort(np.unique(point, return_index=True)[1])
     configs = ranking.order[firsts]
-    # More seeds could not undo a divergence.
-    lacks_seeds = ~ranking.has_every_seed[configs] & (ranking.diverged[configs] == 0)
-    shown = ranking if view.metric.chooses else view.stored.ranking(pool, view.score)
-    at_points = {name: values[name][firsts] for name in names}
-    return Landscape(at_points, shown.scores[configs], lacks_seeds, ranking.loss[configs])
+    best = pd.DataFrame({"lacks_seeds": lacks_seeds[configs], "loss": ranking.loss[configs]})
+    best["mean"], best["low"], best["high"] = interval(shown.scores[configs])
+    return {name: values[name][firsts] for name in names}, best
 
 
-def landscape_caption(view: View, axes: str, lacks_seeds: bool) -> str:
+def landscape_caption(view: View, axes: str, panels: Sequence[Panel]) -> str:
     caption = f"The mean {view.metric.noun} on the tuning seeds {axes}"
     caption += ", with the other parameters at their best for each point."
-    if lacks_seeds:
+    if any(np.any(series.lacks_seeds) for series in every_series(panels)):
         caption += f" A small dot marks a point that rests on fewer than the {len(view.sweep.seeds)} seeds."
     return caption
 

@@ -1,6 +1,7 @@
 """From a stored sweep and a caller's options to a figure of any kind."""
 
-from dataclasses import replace
+import re
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -12,35 +13,22 @@ from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.spelling import listed
+from gtdsweep.core.values import Number
 from gtdsweep.figures import KINDS, all_options, flag, kinds_taking
 from gtdsweep.figures.chart import Chart
-from gtdsweep.figures.drawing import Size, draw, inches
+from gtdsweep.figures.drawing import draw
 from gtdsweep.figures.titles import symbol
 from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
 
-
-def plot(
-    stored: StoredSweep,
-    kind: str,
-    /,
-    size: Size | None = None,
-    font_size: float | None = None,
-    **keywords: Any,
-) -> Figure:
-    return draw(make_chart(stored, kind, **keywords), size, font_size)
+_INCHES, _POINTS = Number(low=1, high=50), Number(low=3, high=48)
 
 
-def plot_data(
-    stored: StoredSweep,
-    kind: str,
-    /,
-    size: Size | None = None,
-    font_size: float | None = None,
-    **keywords: Any,
-) -> pd.DataFrame:
-    if size is not None:
-        inches(size)  # one that was meant as a filter must not pass in silence
+def plot(stored: StoredSweep, kind: str, /, **keywords: Any) -> Figure:
+    return draw(make_chart(stored, kind, **keywords))
+
+
+def plot_data(stored: StoredSweep, kind: str, /, **keywords: Any) -> pd.DataFrame:
     return make_chart(stored, kind, **keywords).table()
 
 
@@ -52,6 +40,8 @@ def make_chart(
     by: str | None = None,
     across: Across = None,
     where: Where = None,
+    size: str | Sequence[float] | None = None,
+    font_size: float | None = None,
     keep_first: bool = False,
     **keywords: Any,
 ) -> Chart:
@@ -66,17 +56,17 @@ def make_chart(
     view = View(stored, score, all_filters(where, keywords), across, options.pop("hue", None), keep_first)
     stored.pools_to_rank({}, stored.chooser(score), across)  # for its warnings
     chart = _module(kind).chart(view, **options)
-    sentences = [chart.caption]
+    chart.size = None if size is None else _inches(size)
+    chart.font_size = None if font_size is None else _POINTS.checked("The font size", font_size)
     if view.hue and any(view.hue in pool.axes for pool in view.all_pools):
-        sentences.append(f"Each value of {symbol(view.hue)} is tuned by itself.")
+        chart.caption += f" Each value of {symbol(view.hue)} is tuned by itself."
     if not score.metric.chooses:
-        sentences.append(f"Configurations are chosen by {sweep.select.column}.")
-    sentences += (outdated := outdated_warnings(sweep))
+        chart.caption += f" Configurations are chosen by {sweep.select.column}."
+    if outdated := outdated_warnings(sweep):
+        chart.caption, chart.is_outdated = " ".join([chart.caption, *outdated]), True
     if view.left_out:
-        sentences.append(
-            f"Another {view.left_out:,} panels are left out; gtdsweep plot --where draws any of them."
-        )
-    return replace(chart, caption=" ".join(sentences), is_outdated=bool(outdated))
+        chart.caption += f" Another {view.left_out:,} panels are left out; gtdsweep plot --where draws them."
+    return chart
 
 
 def reported_figures(sweep: Sweep) -> list[tuple[str, dict[str, str]]]:
@@ -86,3 +76,14 @@ def reported_figures(sweep: Sweep) -> list[tuple[str, dict[str, str]]]:
 
 def _module(kind: str) -> Any:
     return import_module(f"gtdsweep.figures.kinds.{kind}")
+
+
+def _inches(size: Any) -> tuple[float, float]:
+    try:
+        width, height = map(float, re.split("[xX×]", size) if isinstance(size, str) else size)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"A size is a width and a height in inches, such as 3.25x2.4, not {size!r}. "
+            'To filter by a column called size, give --where size=VALUE, or where={"size": VALUE}.'
+        ) from None
+    return _INCHES.checked("The width in inches", width), _INCHES.checked("The height in inches", height)

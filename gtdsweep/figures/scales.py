@@ -1,7 +1,6 @@
 """Axis ranges and ticks."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,36 +9,31 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, Formatter, LogLocator, NullFormatter, NullLocator
 
 from gtdsweep.core.metric import Metric
+from gtdsweep.figures.chart import Series
 
 _LOG_RATIO = 15  # errors further apart than this get a log scale
 _TICKED_VALUES = 7
 _WIDE_RATIO = 8
 
 
-@dataclass(frozen=True)
 class Distance:
     """How far scores are from a point beyond the best of them. An error is its own distance.
 
     Ranges are worked out in distances, so that one rule serves every metric.
     """
 
-    metric: Metric
-    origin: float
-
-    @classmethod
-    def among(cls, metric: Metric, scores: Iterable[Any]) -> "Distance":
+    def __init__(self, metric: Metric, scores: Iterable[Any]) -> None:
         """The best score is as far from that point as it is from the metric's ideal, or else from 0."""
-        losses = metric.loss(finite(scores))
-        return cls(metric, 0 if metric.is_error else 2 * losses.min(initial=0))
+        self.metric = metric
+        self.origin = 0 if metric.is_error else 2 * metric.loss(finite(scores)).min(initial=0)
 
     def __call__(self, scores: Any) -> Any:
         return self.metric.loss(scores) - self.origin
 
     def scores(self, *distances: float) -> list[float]:
         """Return the scores at these distances, in rising order."""
-        return sorted(
-            self.metric.sign * (each + self.origin) + (self.metric.ideal or 0) for each in distances
-        )
+        sign, ideal = self.metric.sign, self.metric.ideal or 0
+        return sorted(sign * (each + self.origin) + ideal for each in distances)
 
 
 class Names(Formatter):
@@ -64,10 +58,43 @@ def finite(parts: Iterable[Any]) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def shows_zero_score(metric: Metric, score: Any) -> bool:
-    """θ = 0 is no yardstick for a count, nor where it is exact."""
-    scores = finite([score])
-    return metric.chooses and bool(scores.any() if metric.is_error else len(scores))
+def shown_zeros(metric: Metric, zero_score: Any) -> np.ndarray:
+    """Return the scores of θ = 0 to draw. It is no yardstick for a count, nor where it is exact."""
+    scores = finite([zero_score])
+    return scores if metric.chooses and (scores.any() or not metric.is_error) else scores[:0]
+
+
+def score_range(metric: Metric, series: list[Series], zeros: np.ndarray, needed: Callable) -> list[float]:
+    """Return a range that holds θ = 0, each series' best, and what `needed` picks from its finite means.
+
+    Far worse scores run off it. The range of a count holds 0 and every value.
+    """
+    found = [(means, each.note) for each in series if len(means := finite([each.mean]))]
+    if not (found and metric.chooses):
+        held = finite([0, zeros, *(means for means, _ in found)])
+        return [held.min(), held.max()]
+    distance = Distance(metric, [zeros, *(means for means, _ in found)])
+    zeros, lines = distance(zeros), [distance(means) for means, _ in found]
+    sound = [distance(means) for means, note in found if not note]
+    bests = [each.min() for each in sound or lines]
+    # A learner that is on its way to diverging, even at its best, must not flatten the others.
+    # Only an error's axis can turn logarithmic to make room, and then it shows some of a run that diverges.
+    furthest = 1e3 * max(min(bests), 1) if metric.is_error else 20 * max([min(bests), *zeros]) or np.inf
+    held = finite([bests, *map(needed, sound)])
+    largest = max([*held[held <= furthest], *zeros])
+    ceiling = largest * (100 if metric.is_error and len(sound) < len(lines) else 3)
+    shown = np.concatenate([zeros, *lines])
+    least_top, shown = 1.5 * largest if shown.max() > ceiling else 0, shown[shown <= ceiling]
+    # An exact solution's error is 0 or rounding, which no log scale could hold beside the others.
+    if len(sizeable := shown[shown > 1e-12 * largest]) and needs_log_scale(
+        metric, sizeable.min(), shown.max()
+    ):
+        shown = sizeable
+    # A point that lacks seeds is drawn with no interval.
+    drawn = [np.where(s.lacks_seeds, np.nan, [s.low, s.high]).ravel() for s in series if s.low is not None]
+    ends = distance(finite(drawn))
+    ends = ends[(ends >= shown.min() * 0.7) & (ends <= min(shown.max() * 1.5, ceiling))]
+    return distance.scores(ends.min(initial=shown.min()), ends.max(initial=max(shown.max(), least_top)))
 
 
 def needs_log_scale(metric: Metric, low: float, high: float) -> bool:
@@ -125,21 +152,9 @@ def scale_axis(axes: Axes, name: str, values: np.ndarray, is_log: bool) -> None:
         decades = np.arange(np.ceil(np.log10(positive[0])), np.floor(np.log10(positive[-1])) + 1)
         if len(values) > _TICKED_VALUES and len(decades) > 1:
             ticks = np.concatenate([values[values == 0], 10 ** decades[:: len(decades) // 8 + 1]])
-    if not len(values):
-        axis.set_ticks([])
-        return
     scale = axis.get_transform()
     first, last = scale.transform(values[[0, -1]].astype(float))
     margin = 0.06 * (last - first) or abs(first) or 1
     axes.set(**{f"{name}lim": scale.inverted().transform(np.array([first - margin, last + margin]))})
     if is_log or len(values) <= _TICKED_VALUES:
-        ticks = _spaced(ticks, scale.transform(ticks.astype(float)), 0.13 * (last - first))
         axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
-
-
-def _spaced(ticks: np.ndarray, places: np.ndarray, gap: float) -> np.ndarray:
-    kept = [0]
-    for index, place in enumerate(places[1:], 1):
-        if place - places[kept[-1]] >= gap:
-            kept.append(index)
-    return ticks[kept]

@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.scores import Score
 from gtdsweep.core.spelling import canonical_name
-from gtdsweep.figures.chart import Chart, Panel
+from gtdsweep.figures.chart import Chart, Panel, Series, every_series
 from gtdsweep.figures.looks import looks, ordered_looks
 from gtdsweep.figures.titles import Columns, Titles, shown_columns, without
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED
@@ -34,19 +36,6 @@ class Subject(NamedTuple):
 
 
 @dataclass
-class Rivals(Generic[Item]):
-    """What shares a panel, by the name of its line."""
-
-    title: str
-    learner: str
-    lines: dict[str, Item] = field(default_factory=dict)
-    columns: dict[str, Columns] = field(default_factory=dict)
-
-    def panel(self, kind: type[SomePanel], **fields: Any) -> SomePanel:
-        return kind(self.title, learner=self.learner, columns=self.columns, **fields)
-
-
-@dataclass
 class View:
     stored: StoredSweep
     score: Score
@@ -61,17 +50,17 @@ class View:
         self.hue = _hue_column(self.hue, self.stored.frames.columns)
         self.all_pools = pools_of(self.sweep, self.stored.across(self.across))
         self._titles = Titles(self.sweep, self.stored.frames.problem_columns)
-        self._hues: dict[str, Any] = {}  # the value of each line that has been arranged, by its name
 
     def chart(self, panels: Sequence[Panel], caption: str, quantity: str = "") -> Chart:
         """Looks are dealt to the whole sweep's labels, so that a filter changes none."""
         if self.hue:
-            numbers = {name: value for name, value in self._hues.items() if isinstance(value, int | float)}
-            found = ordered_looks([*dict.fromkeys([*sorted(numbers, key=numbers.__getitem__), *self._hues])])
+            hues = {series.label: series.columns.get(self.hue) for series in every_series(panels)}
+            numbers = {name: value for name, value in hues.items() if isinstance(value, int | float)}
+            found = ordered_looks([*dict.fromkeys([*sorted(numbers, key=numbers.__getitem__), *hues])])
         else:
             found = looks([*dict.fromkeys(group.label for group in self.sweep.groups)])
-        quantity = quantity or self.score_name
-        return Chart(panels, self.metric, quantity, caption, found, len(self.sweep.seeds), bool(self.hue))
+        quantity, fewer_seeds = quantity or self.score_name, f"fewer than {len(self.sweep.seeds)} seeds"
+        return Chart(panels, self.metric, quantity, caption, found, fewer_seeds, bool(self.hue))
 
     @property
     def score_name(self) -> str:
@@ -107,14 +96,23 @@ class View:
         values = [pool.parameter(name).shown(axis[0]) for name, axis in pool.axes.items() if name == self.hue]
         return Subject(pool.label, shown_columns(pool), peers, len(pool.problems), *values)
 
-    def panels(self, pools: list[Pool]) -> list[Rivals[Pool]]:
-        return self.bounded(self.arranged((self.subject(pool), pool) for pool in pools))
+    def panels(
+        self, kind: type[SomePanel], pools: list[Pool], seeds: Sequence[int] = (), **fields: Any
+    ) -> list[SomePanel]:
+        """Return panels with an empty series for each pool, and the score of θ = 0 on any `seeds`."""
+        empty = [(self.subject(pool), Series(pool)) for pool in pools]
+        panels = self.bounded(self.arranged(kind, empty, **fields))
+        for panel in panels if seeds else ():
+            panel.zero_score = agreed(each.pool.zero_score(self.metric, seeds) for each in panel.series)
+        return panels
 
-    def arranged(self, items: Iterable[tuple[Subject, Item]]) -> list[Rivals[Item]]:
-        """Give each item a panel and a line."""
-        panels: dict[str, Rivals[Item]] = {}
+    def arranged(
+        self, kind: type[SomePanel], lines: list[tuple[Subject, Series]], **fields: Any
+    ) -> list[SomePanel]:
+        """Name each series, and give it a panel."""
+        panels: dict[str, SomePanel] = {}
         hue, titles = self.hue, self._titles
-        for subject, item in items:
+        for subject, series in lines:
             columns = {**subject.problem, "label": subject.label}
             if hue and subject.value is not None:
                 columns[hue] = subject.value
@@ -125,11 +123,10 @@ class View:
                 name = titles.setting(hue, columns.get(hue)) if hue else subject.label
                 title = titles.problem(problem, subject.peers, subject.pooled)
             learner = subject.label if hue else ""
-            rivals = panels.setdefault(repr((problem, learner)), Rivals(title, learner))
-            rivals.lines[name], rivals.columns[name] = item, columns
-            if hue:
-                self._hues[name] = columns.get(hue)
-        _check_count(len({name for rivals in panels.values() for name in rivals.lines}), hue)
+            series.label, series.columns = name, columns
+            panel = panels.setdefault(repr((problem, learner)), kind(title, [], learner=learner, **fields))
+            panel.series.append(series)
+        _check_count(len({series.label for _, series in lines}), hue)
         return list(panels.values())
 
     def bounded(self, panels: list[Item]) -> list[Item]:
@@ -141,22 +138,26 @@ class View:
         self.left_out = max(len(panels) - MAX_PANELS, 0)
         return panels[:MAX_PANELS]
 
-    def zero_score(self, rivals: Rivals[Pool], seeds: Sequence[int]) -> float | None:
-        """Return the score of θ = 0, unless the panel's problems differ in it."""
-        return agreed(pool.zero_score(self.metric, seeds) for pool in rivals.lines.values())
-
     def missing_score(self, pool: Pool) -> float:
         """Return what stands for the score of a pool with no winner."""
         return self.metric.worst if self.stored.pooled_cells(pool, []).done.any() else math.nan
 
-    def shown_winner(self, name: str, pool: Pool, panel: Panel) -> Pool | None:
-        """Return the configuration whose runs to draw, with a note in the panel if the pool has no winner."""
-        if winner := self.stored.winner(pool, self.score):
+    def shown_winner(self, series: Series) -> Pool | None:
+        """Return the configuration whose runs to draw. A series that has no winner gets a note."""
+        if winner := self.stored.winner(pool := series.pool, self.score):
             return winner
-        panel.notes[name] = "diverged" if math.isinf(self.missing_score(pool)) else "not run"
+        series.mean = self.missing_score(pool)
+        series.note = "diverged" if math.isinf(series.mean) else "not run"
         # A lone configuration is replayed to show how it diverges, unless that needs files that may be gone.
         is_built_in = pool.learner.built_in and all(problem.built_in for problem in pool.problems)
-        return pool if panel.notes[name] == "diverged" and pool.size == 1 and is_built_in else None
+        return pool if series.note == "diverged" and pool.size == 1 and is_built_in else None
+
+    def note_divergence(self, series: Series, diverged: np.ndarray) -> None:
+        if diverged.any() and not series.note:
+            series.note, series.mean = (
+                f"diverged on {diverged.sum()} of {diverged.size} seeds",
+                self.metric.worst,
+            )
 
     @cached_property
     def _problems(self) -> list[Columns]:
@@ -175,9 +176,9 @@ def agreed(scores: Iterable[float]) -> float | None:
 
 def averaging(seeds: Sequence[int]) -> str:
     kind = "held-out" if min(seeds) >= FIRST_HOLDOUT_SEED else "tuning"
-    return (
-        f"the mean and 95% interval over {len(seeds)} {kind} seeds" if len(seeds) > 1 else f"one {kind} seed"
-    )
+    if len(seeds) == 1:
+        return f"one {kind} seed"
+    return f"the mean and 95% interval over {len(seeds)} {kind} seeds"
 
 
 def whose_winners(pools: list[Pool]) -> str:

@@ -65,7 +65,8 @@ def test_landscapes_take_the_other_parameters_at_their_best(results):
     means = cells.groupby(["alpha", "kappa", "eta"])["rmspbe_final"].mean().fillna(np.inf)
     panel = chart(results, "sensitivity", **ONE).panels[0]
     np.testing.assert_allclose(panel.series[0].mean, means.groupby("alpha").min())
-    assert panel.levels == pytest.approx({"lstd": results.cells(label="lstd", **ONE)["rmspbe_final"].mean()})
+    levels = {each.label: each.mean for each in panel.series if each.x is None}
+    assert levels == pytest.approx({"lstd": results.cells(label="lstd", **ONE)["rmspbe_final"].mean()})
     (heatmap,) = chart(results, "heatmap", "η", "alpha", **ONE).panels
     np.testing.assert_allclose(heatmap.grid, means.groupby(["alpha", "eta"]).min().unstack())
 
@@ -186,6 +187,12 @@ def test_mistakes_are_named(results, monkeypatch, kind, options, message):
     monkeypatch.setattr("gtdsweep.figures.view.MAX_PANELS", 4)
     with pytest.raises(InputError, match=message):
         results.plot(kind, **options)
+
+
+@pytest.mark.parametrize("kind", ["curves", "heatmap"])
+def test_a_figure_that_is_cut_for_a_report_says_so(results, monkeypatch, kind):
+    monkeypatch.setattr("gtdsweep.figures.view.MAX_PANELS", 1)
+    assert "Another 3 panels are left out" in chart(results, kind, label="td", keep_first=True).caption
 
 
 def test_the_command_writes_the_format_of_its_suffix(least, tmp_path):

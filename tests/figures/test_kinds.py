@@ -14,7 +14,8 @@ from gtdsweep.report.page import sweep_section
 PODIUM = """
 import numpy as np
 
-from gtdsweep.figures.lines import Lines, Series
+from gtdsweep.figures.chart import every_series
+from gtdsweep.figures.lines import Lines
 from gtdsweep.tuning.statistics import interval
 
 
@@ -23,13 +24,11 @@ def in_report(sweep):
 
 
 def chart(view, last_place=3):
-    panels = []
-    for rivals in view.panels(view.pools()):
-        panels.append(panel := rivals.panel(Lines, xlabel="Place", x_column="place"))
-        for name, pool in rivals.lines.items():
-            ranking = view.stored.ranking(pool, view.score)
-            scores = ranking.scores[ranking.order[: int(last_place)]]
-            panel.series.append(Series(name, np.arange(len(scores)) + 1, *interval(scores)))
+    panels = view.panels(Lines, view.pools(), xlabel="Place")
+    for series in every_series(panels):
+        ranking = view.stored.ranking(series.pool, view.score)
+        scores = ranking.scores[ranking.order[: int(last_place)]]
+        series.fill("place", np.arange(len(scores)) + 1, interval(scores))
     return view.chart(panels, "The first few configurations.")
 """
 

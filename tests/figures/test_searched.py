@@ -10,10 +10,10 @@ from support.sweeps import submit
 from gtdsweep import InputError, make_problem
 from gtdsweep.envs.metrics import find_metric
 from gtdsweep.figures import KINDS
-from gtdsweep.figures.chart import Chart
+from gtdsweep.figures.chart import Chart, Series
 from gtdsweep.figures.drawing import draw, save
 from gtdsweep.figures.kinds.sensitivity import envelope
-from gtdsweep.figures.lines import Lines, Series
+from gtdsweep.figures.lines import Lines
 from gtdsweep.figures.looks import looks
 from gtdsweep.figures.plotting import make_chart
 from gtdsweep.figures.scales import is_spaced_by_ratio
@@ -176,7 +176,7 @@ def test_the_error_of_zero_is_taken_on_the_instances_that_are_shown(tmp_path, th
     tuning, held_out = of_zero([1, 3]), of_zero([2**31, 2**31 + 1])
     assert scale == "start" or held_out < 0.99 * tuning
     assert chart(results, "curves").panels[0].zero_score == pytest.approx(held_out)
-    assert chart(results, "noise").panels[0].zero_score.mean == pytest.approx([held_out])
+    assert chart(results, "noise").panels[0].zero_score == pytest.approx([held_out])
     assert chart(results, "sensitivity").panels[0].zero_score == pytest.approx(tuning)
     assert results.best()[["zero_score", "note"]].values.tolist() == [
         [pytest.approx(tuning), "no better than θ = 0"]
@@ -215,6 +215,7 @@ def test_panels_of_pooled_environments_can_be_told_apart(tmp_path):
 
 def test_an_interval_that_is_not_drawn_takes_no_room():
     x, errors, margins = np.arange(3.0), np.array([1, 0.9, 1]), np.array([0.25, 0.01, 0.25])
-    series = Series("td", x, errors, errors - margins, errors + margins, lacks_seeds=margins > 0.1)
+    series = Series(label="td", lacks_seeds=margins > 0.1)
+    series.fill("x", x, (errors, errors - margins, errors + margins))
     axes = draw(Chart([Lines("", [series])], find_metric("rmspbe"), "Error", "", looks(["td"]))).axes[0]
     assert 0.85 < axes.get_ylim()[0] < 0.89 < 1 < axes.get_ylim()[1] < 1.05

@@ -1,9 +1,7 @@
 """Each winner's score as a bar. Problems share an axis only when their errors are relative to a baseline."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,11 +11,11 @@ from gtdsweep.analysis.estimating import estimate
 from gtdsweep.analysis.winners import baseline_for, baseline_label, by_problem
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
-from gtdsweep.figures.chart import Chart, Panel, Rows
+from gtdsweep.figures.chart import Chart, Panel, Series, every_series
 from gtdsweep.figures.looks import DIVERGED, DOT, GREY, Palette, plain_axes
-from gtdsweep.figures.scales import Distance, finite, from_worst_edge, name_ticks, shows_zero_score
-from gtdsweep.figures.titles import Columns, lifted
-from gtdsweep.figures.view import Rivals, View, averaging
+from gtdsweep.figures.scales import Distance, finite, from_worst_edge, name_ticks, shown_zeros
+from gtdsweep.figures.titles import lifted
+from gtdsweep.figures.view import View, averaging
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool
 from gtdsweep.tuning.estimates import Estimate
@@ -28,71 +26,59 @@ _TALLEST = 4  # times a problem's middle bar
 _ARROWS = {"less": "$↑$", "more": "$↓$"}
 
 
-class Bar(NamedTuple):
-    label: str
-    columns: Columns
-    mean: float
-    low: float
-    high: float
-
-
-class Cluster(NamedTuple):
-    """The bars of one problem."""
-
-    name: str
-    bars: list[Bar]
-    start_scores: list[float]  # no bar that is better has begun to diverge
-
-
 def in_report(sweep: Sweep) -> list[dict[str, str]]:
     return [{}] if len({group.label for group in sweep.groups}) > 1 else []
 
 
 def chart(view: View, baseline: str | None = None) -> Chart:
-    pools, seeds = view.pools(), averaging(view.sweep.transfer_seeds)
+    pools, seeds = view.pools(), view.sweep.transfer_seeds
     if baseline is None:
-        panels = [_absolute(view, rivals) for rivals in view.panels(pools)]
-        return view.chart(panels, f"Each winner's {view.metric.noun}: {seeds}.")
+        panels = view.panels(Bars, pools, seeds)
+        for panel in panels:
+            for bar in panel.series:
+                bar.mean, bar.low, bar.high = _scores(view, bar.pool).interval()
+                bar.more = {"zero_score": panel.zero_score}
+                panel.starts.append(view.stored.start_score(bar.pool, view.metric))
+        return view.chart(panels, f"Each winner's {view.metric.noun}: {averaging(seeds)}.")
     view.metric.check_has_ratios("A baseline", "Draw the bars without one.")
     if view.hue:
-        raise InputError(
-            "A baseline is one of a panel's learners, and --hue gives each its own panel. Drop one."
-        )
+        raise InputError("A baseline is one of a panel's learners, but --hue gives each a panel. Drop one.")
     label = baseline_label(view.all_pools, baseline)
     baselines = by_problem(pool for pool in view.all_pools if pool.label == label)
-    problems, panels = view.arranged((view.subject(pool), pool) for pool in pools), []
-    for some in view.bounded(
-        np.array_split(range(len(problems)), math.ceil(len(problems) / _PROBLEMS_IN_A_PANEL))
-    ):
-        title, names = lifted([problems[each].title for each in some])
-        named = (replace(problems[each], title=name) for each, name in zip(some, names, strict=True))
-        panels.append(Bars(title, [_relative(view, each, baselines) for each in named], baseline=label))
-    caption = f"Each winner's error, divided by that of {label}: {seeds}."
+    problems, panels = view.arranged(Bars, [(view.subject(pool), Series(pool)) for pool in pools]), []
+    shares = np.array_split(range(len(problems)), math.ceil(len(problems) / _PROBLEMS_IN_A_PANEL))
+    for share in view.bounded(shares):
+        title, names = lifted([problems[each].title for each in share])
+        some = [replace(problems[each], title=name) for each, name in zip(share, names, strict=True)]
+        for problem in some:
+            _divide(view, problem, baselines)
+        panels.append(Bars(title, every_series(some), problems=some))
+    caption = f"Each winner's error, divided by that of {label}: {averaging(seeds)}."
     return view.chart(panels, caption, f"{view.score.title}, relative to {label}")
 
 
-def _absolute(view: View, rivals: Rivals[Pool]) -> "Bars":
-    bars = [Bar(name, rivals.columns[name], *_scores(view, p).interval()) for name, p in rivals.lines.items()]
-    starts = [view.stored.start_score(pool, view.metric) for pool in rivals.lines.values()]
-    zero_score = view.zero_score(rivals, view.sweep.transfer_seeds)
-    return rivals.panel(Bars, clusters=[Cluster("", bars, starts)], zero_score=zero_score)
-
-
-def _relative(view: View, rivals: Rivals[Pool], baselines: dict[str, list[Pool]]) -> Cluster:
-    first = next(iter(rivals.lines.values()))
-    theirs = _scores(view, baseline_for(first, baselines[repr(first.problem_columns)][0], view.filter()))
-    has_ratios, bars = 0 < theirs.mean < np.inf, []
-    for name, pool in rivals.lines.items():
-        own, ends = _scores(view, pool), (np.nan, np.nan)
-        ratio = own.mean / theirs.mean if has_ratios else np.inf if np.isinf(own.mean) else np.nan
-        if np.isfinite(ratio) and len(own.scores) > 1 and np.isnan((ends := own.ratio_interval(theirs))[0]):
+def _divide(view: View, problem: "Bars", baselines: dict[str, list[Pool]]) -> None:
+    first = problem.series[0].pool
+    baseline = baseline_for(first, baselines[repr(first.problem_columns)][0], view.filter())
+    theirs = _scores(view, baseline)
+    has_ratios = 0 < theirs.mean < np.inf
+    for bar in problem.series:
+        own, ends = _scores(view, bar.pool), (np.nan, np.nan)
+        bar.mean = own.mean / theirs.mean if has_ratios else np.inf if np.isinf(own.mean) else np.nan
+        if (
+            np.isfinite(bar.mean)
+            and len(own.scores) > 1
+            and np.isnan((ends := own.ratio_interval(theirs))[0])
+        ):
             ends = 0, np.inf
-        bars.append(Bar(name, rivals.columns[name], ratio, *ends))
+        (bar.low, bar.high), bar.more = ends, {"baseline": baseline.label}
     if has_ratios:
-        starts = [view.stored.start_score(pool, view.metric) / theirs.mean for pool in rivals.lines.values()]
-        return Cluster(rivals.title, bars, starts)
-    fate = "is 0" if theirs.mean == 0 else "diverged" if np.isinf(theirs.mean) else "has not run"
-    return Cluster(f"{rivals.title}\n(the baseline {fate})", bars, [])
+        problem.starts = [
+            view.stored.start_score(bar.pool, view.metric) / theirs.mean for bar in problem.series
+        ]
+    else:
+        fate = "is 0" if theirs.mean == 0 else "diverged" if np.isinf(theirs.mean) else "has not run"
+        problem.title += f"\n(the baseline {fate})"
 
 
 def _scores(view: View, pool: Pool) -> Estimate:
@@ -104,46 +90,39 @@ def _scores(view: View, pool: Pool) -> Estimate:
 
 @dataclass
 class Bars(Panel):
-    clusters: list[Cluster]
-    zero_score: float | None = None
-    baseline: str | None = None
+    starts: list[float] = field(default_factory=list)  # no bar that beats θ₀ has begun to diverge
+    problems: list["Bars"] = field(default_factory=list)  # those side by side, if there is a baseline
 
-    @property
     def needs(self) -> tuple[float, float]:
-        return max(0.6 * sum(len(each.bars) + 1 for each in self.clusters), 6 * len(self.clusters)), 8
-
-    def rows(self, chart: Chart) -> Iterator[Rows]:
-        last = {"baseline": self.baseline} if self.baseline else {"zero_score": self.zero_score}
-        for bar in (bar for cluster in self.clusters for bar in cluster.bars):
-            yield Rows(bar.columns, {}, {"mean": bar.mean, "low": bar.low, "high": bar.high, **last})
+        count = len(self.problems) or 1
+        return max(0.6 * (len(self.series) + count), 6 * count), 8
 
     def draw(self, axes: Axes, chart: Chart, palette: Palette) -> None:
         plain_axes(axes, grid="y")
-        bottom, top = self._range(chart.metric)
-        axes.set(ylabel=chart.quantity, xlim=(-0.5, len(self.clusters) - 0.5), ylim=(bottom, top))
-        name_ticks(axes.xaxis, [cluster.name for cluster in self.clusters if cluster.name])
+        problems, (bottom, top) = self.problems or [self], self._range(chart.metric)
+        axes.set(ylabel=chart.quantity, xlim=(-0.5, len(problems) - 0.5), ylim=(bottom, top))
+        name_ticks(axes.xaxis, [problem.title for problem in self.problems])
         axes.tick_params(bottom=False)
-        if self.baseline:
+        if self.problems:
             axes.axhline(1, color=GREY, linewidth=0.7, zorder=1)
-        elif shows_zero_score(chart.metric, self.zero_score) and bottom <= (self.zero_score or 0) <= top:
+        elif any(bottom <= zero <= top for zero in shown_zeros(chart.metric, self.zero_score)):
             palette.zero_line(axes.axhline, self.zero_score)
-        for place, cluster in enumerate(self.clusters):
-            width = _FILLED / max(len(cluster.bars), 3)
-            for number, bar in enumerate(cluster.bars):
-                x = place + (number - (len(cluster.bars) - 1) / 2) * width
+        for place, problem in enumerate(problems):
+            width = _FILLED / max(len(problem.series), 3)
+            for number, bar in enumerate(problem.series):
+                x = place + (number - (len(problem.series) - 1) / 2) * width
                 _draw_bar(axes, bar, x, 0.88 * width, chart.metric, palette)
 
     def _range(self, metric: Metric) -> tuple[float, float]:
         """A learner on its way to diverging must not flatten the others, nor one problem the rest."""
-        distance = Distance.among(metric, (bar.mean for each in self.clusters for bar in each.bars))
-        held = [0.0, 1.0] if self.baseline else [0.0]
-        for _, bars, starts in self.clusters:
-            bars = [bar for bar in bars if np.isfinite(bar.mean)]
+        distance = Distance(metric, (bar.mean for bar in self.series))
+        held = [0.0, baseline := 1.0 if self.problems else 0.0]
+        for problem in self.problems or [self]:
+            bars = [bar for bar in problem.series if np.isfinite(bar.mean)]
             means, ceiling = sorted(filter(None, (distance(bar.mean) for bar in bars))), np.inf
             if means and metric.chooses:
-                usual = distance(finite([self.zero_score, *starts] if len(self.clusters) == 1 else []))
-                middle = max(means[(len(means) - 1) // 2], 1 if self.baseline else 0)
-                ceiling = max([_TALLEST * middle, *(1.5 * usual)])
+                usual = distance(finite([self.zero_score, *problem.starts] if len(self.problems) < 2 else []))
+                ceiling = max([_TALLEST * max(means[(len(means) - 1) // 2], baseline), *(1.5 * usual)])
                 if means[-1] > ceiling:
                     held += distance.scores(min(ceiling, 2 * max(each for each in means if each <= ceiling)))
             for bar in bars:
@@ -153,7 +132,7 @@ class Bars(Panel):
         return (1.07 * min(held), 1.07 * max(held)) if any(held) else (0, 1)
 
 
-def _draw_bar(axes: Axes, bar: Bar, x: float, width: float, metric: Metric, palette: Palette) -> None:
+def _draw_bar(axes: Axes, bar: Series, x: float, width: float, metric: Metric, palette: Palette) -> None:
     """Each bar has its learner's marker, which tells it in grey."""
     look, (bottom, top) = palette.line(bar.label, linestyle="none"), axes.get_ylim()
     edge = bottom + (top - bottom) * from_worst_edge(metric, 0.035)

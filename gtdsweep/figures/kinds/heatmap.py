@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -16,7 +15,7 @@ from gtdsweep.analysis.winners import by_problem
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
 from gtdsweep.figures import landscape as grid
-from gtdsweep.figures.chart import Chart, Panel, Rows
+from gtdsweep.figures.chart import Chart, Panel, Series
 from gtdsweep.figures.looks import Look, Palette
 from gtdsweep.figures.scales import (
     Distance,
@@ -30,7 +29,6 @@ from gtdsweep.figures.titles import symbol
 from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool
-from gtdsweep.tuning.statistics import interval
 
 _DIVERGED: Look = {"marker": "x", "color": "#777777", "markersize": 4, "linestyle": "none"}
 _ON_ANY_COLOUR: Look = {"markerfacecolor": "white", "markeredgecolor": "black", "linestyle": "none"}
@@ -59,7 +57,7 @@ def chart(view: View, x: str | None = None, y: str | None = None) -> Chart:
             limits = _colour_limits(view.metric, scores, members[0].zero_score(view.metric, view.sweep.seeds))
             for each in rivals:
                 each.limits = limits
-    caption = grid.landscape_caption(view, "over two parameters", any(p.lacks_seeds.any() for p in panels))
+    caption = grid.landscape_caption(view, "over two parameters", panels)
     if any(not each.is_scattered and np.isnan(each.grid).any() for each in panels):
         caption += " A blank square has not been run."
     return view.chart(panels, caption)
@@ -68,22 +66,24 @@ def chart(view: View, x: str | None = None, y: str | None = None) -> Chart:
 def _panel(view: View, pool: Pool, x: str | None, y: str | None) -> "Heatmap":
     x = x or grid.default_parameter([pool], "kappa" if y == "alpha" else "alpha", y)
     y = y or grid.default_parameter([pool], "alpha" if x == "kappa" else "kappa", x)
-    values, scores, lacks_seeds, _ = grid.landscape(view, pool, [name for name in (x, y) if name])
+    values, best = grid.landscape(view, pool, [name for name in (x, y) if name])
 
     def side(name: str) -> Side:
-        points, names = values.get(name, np.zeros(len(scores))), [*grid.value_names([pool], name).values()]
+        points, names = values.get(name, np.zeros(len(best))), [*grid.value_names([pool], name).values()]
         return Side(name, points, pool.axes.get(name, ()), names, grid.is_scattered(pool, name))
 
-    (alone,) = view.panels([pool])
-    parts = side(x or ""), side(y or ""), interval(scores)[0], lacks_seeds
-    return Heatmap(alone.title, *parts, learner=pool.label, columns=alone.columns)
+    sides = {"x": side(x or ""), "y": side(y or "")}
+    place = {each.parameter: each.shown for each in sides.values() if each.parameter}
+    series = Series(place=place, mean=best["mean"].to_numpy(), lacks_seeds=best["lacks_seeds"].to_numpy())
+    (panel,) = view.arranged(Heatmap, [(view.subject(pool), series)], scores=series.mean, **sides)
+    return replace(panel, learner=pool.label)
 
 
 def _colour_limits(metric: Metric, scores: np.ndarray, zero_score: float) -> list[float]:
     """The scale ends at the score of θ = 0, so that runs on their way to diverging do not swamp it."""
     if not metric.chooses:
         return [scores.min(initial=0), scores.max()]
-    distance = Distance.among(metric, [scores])
+    distance = Distance(metric, [scores])
     values, zero = distance(scores), distance(zero_score)
     least = values.min()
     if zero > 1.01 * least:
@@ -107,6 +107,10 @@ class Side(NamedTuple):
     @property
     def cells(self) -> np.ndarray:
         return np.searchsorted(self.values, self.points)
+
+    @property
+    def shown(self) -> Any:
+        return np.take(self.names, self.cells).tolist() if self.names else self.points
 
     def scale(self, axes: Axes, name: str) -> None:
         axis, values = getattr(axes, f"{name}axis"), np.array(self.values)
@@ -134,10 +138,8 @@ class Heatmap(Panel):
     x: Side
     y: Side
     scores: np.ndarray
-    lacks_seeds: np.ndarray
     limits: list[float] | None = None  # of the colour scale, which a problem's panels share
 
-    @property
     def needs(self) -> tuple[float, float]:
         return 7, 5.5
 
@@ -152,17 +154,12 @@ class Heatmap(Panel):
         scores[self.y.cells, self.x.cells] = self.scores
         return scores
 
-    def rows(self, chart: Chart) -> Iterator[Rows]:
-        sides = (each for each in (self.x, self.y) if each.parameter)
-        place = {s.parameter: np.take(s.names, s.cells).tolist() if s.names else s.points for s in sides}
-        yield Rows(self.columns[self.learner], place, {"mean": self.scores, "lacks_seeds": self.lacks_seeds})
-
     def draw(self, axes: Axes, chart: Chart, palette: Palette) -> None:
         x, y = (side.points if side.is_scattered else side.cells for side in (self.x, self.y))
         if self.limits:
             self._add_bar(axes, chart, self._fill(axes, x, y, chart.metric, *self.limits))
         for meaning, look, marked in (
-            (chart.fewer_seeds, _FEWER_SEEDS, self.lacks_seeds),
+            (chart.fewer_seeds, _FEWER_SEEDS, self.series[0].lacks_seeds),
             ("best", _BEST, np.flatnonzero(np.isfinite(self.scores[:1]))),
             ("diverged", _DIVERGED, np.isinf(self.scores)),
         ):

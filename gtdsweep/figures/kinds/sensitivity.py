@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +10,13 @@ from matplotlib.axes import Axes
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.scores import companions
 from gtdsweep.figures import landscape as grid
-from gtdsweep.figures.chart import Chart
-from gtdsweep.figures.lines import Lines, Series, drawable
+from gtdsweep.figures.chart import Chart, Series
+from gtdsweep.figures.lines import Lines, drawable
 from gtdsweep.figures.looks import DOT, GREY, Look, Palette
 from gtdsweep.figures.scales import finite, has_uneven_steps, is_spaced_by_ratio, name_ticks, scale_axis
 from gtdsweep.figures.titles import symbol
 from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
-from gtdsweep.tuning.statistics import interval
 
 _FEWER_SEEDS = DOT | {"color": GREY, "marker": ".", "markersize": 6.5, "alpha": 0.55}
 _MOST_STRETCHES = 10
@@ -39,42 +37,30 @@ def chart(view: View, x: str | None = None) -> Chart:
         raise InputError("A sensitivity figure needs a learner with a parameter.")
     if x == view.hue:
         raise InputError(f"{x} cannot be both the x axis and the hue.")
-    panels, lacks_seeds, names = [], False, grid.value_names(pools, x)
-    for rivals in view.panels(pools):
-        zero = view.zero_score(rivals, view.sweep.seeds)
-        panel = rivals.panel(
-            Sensitivity, xlabel=symbol(x), x_column=x, zero_score=zero, names=[*names.values()]
-        )
-        for name, pool in rivals.lines.items():
-            found = grid.landscape(view, pool, [x] if x in pool.axes else [])
-            lacks_seeds |= bool(found.lacks_seeds.any())
-            mean = interval(found.scores)[0]
-            if not np.isfinite(mean).any():
-                panel.notes[name] = "diverged" if len(mean) else "not run"
-            if x in pool.axes:
-                axis = np.array(pool.axes[x])
-                scores, is_short, losses = _along(axis, x, found)
-                places = np.searchsorted(list(names), axis) if names else axis
-                panel.series.append(Series(name, places, *interval(scores), is_short))
-                if grid.is_scattered(pool, x):
-                    panel.envelopes[name] = envelope(losses, is_short)
-            elif name not in panel.notes:
-                panel.levels[name] = float(mean[0])
-                if found.lacks_seeds[0]:
-                    panel.title += f"\n{name} has only some of its seeds"
-        panels.append(panel)
-    caption = grid.landscape_caption(view, f"against {symbol(x)}", lacks_seeds)
+    names = grid.value_names(pools, x)
+    panels = view.panels(Sensitivity, pools, view.sweep.seeds, xlabel=symbol(x), names=[*names.values()])
+    for panel in panels:
+        for series in panel.series:
+            axis = np.array(series.pool.axes.get(x, ()))
+            values, best = grid.landscape(view, series.pool, [x] if len(axis) else [])
+            if not np.isfinite(best["mean"]).any():
+                series.note = "diverged" if len(best) else "not run"
+            if len(axis):
+                best = best.set_axis(values[x]).reindex(axis)
+                series.fill(x, axis, best[["mean", "low", "high"]].to_numpy().T)
+                series.lacks_seeds = best["lacks_seeds"].eq(True).to_numpy()
+                if names:
+                    series.place, series.x = {x: [*map(names.get, axis)]}, np.searchsorted([*names], axis)
+                if grid.is_scattered(series.pool, x):
+                    panel.envelopes[series.label] = envelope(best["loss"].to_numpy(), series.lacks_seeds)
+            elif len(best):
+                series.mean = best["mean"].item()
+                if best["lacks_seeds"].item():
+                    panel.title += f"\n{series.label} has only some of its seeds"
+    caption = grid.landscape_caption(view, f"against {symbol(x)}", panels)
     if any(panel.envelopes for panel in panels):
         caption += " Where values are sampled, a line follows the best points along the axis."
     return view.chart(panels, caption)
-
-
-def _along(axis: np.ndarray, x: str, found: grid.Landscape) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the scores, the lack of seeds and the losses at every value, with NaN where none has run."""
-    scores, losses = np.full((len(axis), found.scores.shape[1]), np.nan), np.full(len(axis), np.nan)
-    points, lacks_seeds = np.searchsorted(axis, found.values[x]), np.zeros(len(axis), bool)
-    scores[points], lacks_seeds[points], losses[points] = found.scores, found.lacks_seeds, found.losses
-    return scores, lacks_seeds, losses
 
 
 def envelope(losses: np.ndarray, lacks_seeds: np.ndarray) -> np.ndarray:
@@ -99,33 +85,25 @@ class Sensitivity(Lines):
     # Where the other parameters jump between neighbouring points, as when sampled, a line joins only these.
     envelopes: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def places(self, series: Series) -> Any:
-        return np.take(self.names, series.x).tolist() if self.names else series.x
-
-    def flags(self, series: Series) -> dict[str, Any]:
-        return {"lacks_seeds": series.lacks_seeds}
-
-    def needed(self, sound: list[np.ndarray]) -> list[float]:
+    def needed(self, means: np.ndarray) -> np.ndarray:
         """Between names, no line would lead the eye to a point off the panel."""
-        return [each.max() for each in sound] if self.names else []
-
-    def reach(self, has_diverged: bool) -> float:
-        return 3
+        return means if self.names else means[:0]
 
     def scale_x(self, axes: Axes, values: np.ndarray) -> None:
+        sampled = np.unique(finite(each.x for each in self.series if each.label in self.envelopes))
         if self.names:
             name_ticks(axes.xaxis, self.names)
             axes.set_xlim(-0.5, len(self.names) - 0.5)
-        elif len(
-            sampled := np.unique(finite(each.x for each in self.series if each.label in self.envelopes))
-        ):
+        elif len(sampled):
             scale_axis(axes, "x", values, is_spaced_by_ratio(sampled) and values[0] >= 0)
-        else:
+        elif len(values):
             scale_axis(axes, "x", values, has_uneven_steps(values))
+        else:
+            axes.set_xticks([])
 
     def draw_series(self, axes: Axes, series: Series, share: float, chart: Chart, palette: Palette) -> None:
         look = palette.line(series.label) | ({"linestyle": "none"} if self.names else {})
-        if series.label in self.envelopes or np.any(series.lacks_seeds):
+        if series.label in self.envelopes or series.lacks_seeds.any():
             self._draw_search(axes, series, look, chart, palette)
         elif self.names:
             self.draw_points(axes, series, share, look)
@@ -134,7 +112,7 @@ class Sensitivity(Lines):
 
     def _draw_search(self, axes: Axes, series: Series, look: Look, chart: Chart, palette: Palette) -> None:
         """Only points with every seed get a marker and an error bar. An interval on two would be vast."""
-        x, is_short, colour = series.x, np.broadcast_to(series.lacks_seeds, series.x.shape), look["color"]
+        x, is_short, colour = series.x, series.lacks_seeds, look["color"]
         mean, low, high = drawable(axes, series)
         joined = self.envelopes.get(series.label, np.arange(len(x)))
         size = look["markersize"] * (0.85 if series.label in self.envelopes else 1)

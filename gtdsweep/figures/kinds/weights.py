@@ -1,16 +1,15 @@
 """Each winner's final weights, sorted by size: the real features, then the noise features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from gtdsweep.core.metric import Metric
 from gtdsweep.envs.limits import MAX_FEATURES
-from gtdsweep.figures.chart import Chart
-from gtdsweep.figures.lines import Lines, Series
+from gtdsweep.figures.chart import Chart, Panel, Series, every_series
+from gtdsweep.figures.lines import Lines
 from gtdsweep.figures.looks import Look, Palette
 from gtdsweep.figures.view import View, averaging, whose_winners
 from gtdsweep.sweep.model import Sweep
@@ -26,23 +25,23 @@ def in_report(sweep: Sweep) -> list[dict[str, str]]:
 
 
 def chart(view: View) -> Chart:
-    seeds, panels = view.seeds(), []
+    seeds = view.seeds()
     pools = [each for pool in view.pools(["seed"]) for each in pool.apart()]
-    for rivals in view.panels(pools):
-        panel = rivals.panel(Weights, xlabel="Weights, sorted by size", x_column="place")
-        shown = {name: view.shown_winner(name, pool, panel) for name, pool in rivals.lines.items()}
-        panel.real = max((shown[name] or pool).problems[0].real_width for name, pool in rivals.lines.items())
-        for name, single in shown.items():
+    panels = view.panels(Weights, pools, xlabel="Weights, sorted by size")
+    for panel in panels:
+        shown = [(series, view.shown_winner(series)) for series in panel.series]
+        panel.real = max((single or series.pool).problems[0].real_width for series, single in shown)
+        for series, single in shown:
             if single:
                 runs = view.stored.group_runs(single.groups[0], seeds, ["weights"])
-                panel.note_divergence(name, runs.diverged)
+                view.note_divergence(series, runs.diverged)
                 if not runs.diverged.any():
                     real, width = runs.group.problem.real_width, runs.group.problem.width
                     ranks = np.concatenate([_drawn_ranks(real), np.arange(real, width) + 1])
                     sizes = np.array([_sorted_sizes(each, real)[ranks - 1] for each in runs["weights"][0]])
                     places = np.where(ranks > real, ranks + panel.real - real, ranks)
-                    panel.series.append(Series(name, places, *interval(sizes.T)))
-        panels.append(panel)
+                    series.fill("place", places, interval(sizes.T))
+                    series.more = {"is_noise": ranks > real}
     caption = f"Each winner's final weights, sorted by size in every run: {averaging(seeds)}."
     return view.chart(panels, caption + whose_winners(pools), "Final |θ|")
 
@@ -62,11 +61,8 @@ def _drawn_ranks(count: int) -> np.ndarray:
 class Weights(Lines):
     real: int = 0  # the most real features that any line has, after which every line's noise weights start
 
-    def flags(self, series: Series) -> dict[str, Any]:
-        return {"is_noise": series.x > self.real}
-
-    def scale_y(self, axes: Axes, rivals: Sequence[Lines], metric: Metric, palette: Palette) -> None:
-        series = [each for panel in rivals for each in panel.series]
+    def scale_y(self, axes: Axes, alike: Sequence[Panel], metric: Metric, palette: Palette) -> None:
+        series = [each for each in every_series(alike) if each.x is not None]
         width = max(each.x[-1] for each in series)
         largest = max(np.nanmax([each.mean, each.high]) for each in series) or 1
         axes.set(xlim=(0.5, width + 0.5), ylim=(-0.02 * largest, 1.04 * largest))
@@ -85,5 +81,5 @@ class Weights(Lines):
         if (gap := np.searchsorted(series.x, self.real, side="right")) < len(series.x):
             parts = (series.x.astype(float), series.mean, series.low, series.high)
             x, mean, low, high = (np.insert(each, gap, np.nan) for each in parts)
-            series = Series(series.label, x, mean, low, high)
+            series = replace(series, x=x, mean=mean, low=low, high=high)
         super().draw_series(axes, series, share, chart, palette)
