@@ -11,8 +11,7 @@ import numpy as np
 import gtdsweep
 from benchmarks.measuring import FULL_GRID, Row, cpu_seconds
 from gtdsweep.run.plan import Block, Planner
-from gtdsweep.sweep.parse.reader import read_sweep
-from gtdsweep.sweep.resolve import resolve
+from gtdsweep.sweep.reader import read_sweep
 from gtdsweep.worker.experiment import Task
 
 _LONG_RUNS = {
@@ -26,7 +25,7 @@ _LONG_RUNS = {
 
 
 def _first_task(changes: dict[str, object]) -> Task:
-    sweep, registry = resolve(read_sweep(FULL_GRID, changes))
+    sweep, registry = read_sweep(FULL_GRID, changes)
     blocks = [Block(group, np.arange(group.size), sweep.seeds) for group in sweep.groups]
     return next(Planner(sweep, registry, "auto", None).tasks(blocks, cpus=2))[1]
 
@@ -53,7 +52,7 @@ def driver(scratch: Path) -> Iterator[Row]:
         gtdsweep.submit(FULL_GRID, store, set=changes, cells_per_task=cells_per_task, track="none")
         return time.process_time() - started
 
-    configs = read_sweep(FULL_GRID).learners[0].configurations.size
+    configs = read_sweep(FULL_GRID, solve=False)[0].groups[0].size
     seconds(1, configs)  # imports
     base = seconds(10, configs)
     per_task = (seconds(10, configs // 490) - base) / (4900 - 10)

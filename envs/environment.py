@@ -1,6 +1,7 @@
 """A named family of problems, with its options."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,20 +41,24 @@ class Environment:
     def defaults(self) -> dict[str, Setting]:
         return {name: option.default for name, option in self.options.items()}
 
-    def setting(self, key: str, others: Iterable[str] = ()) -> str:
-        """Return the option, common setting or one of `others` that a key names, in any of its spellings."""
-        names = [*others, *self.options, "theta0", *NOISE_SETTINGS]
-        for name in [key] if key in names else names:
-            if canonical_name(name) == canonical_name(key):
-                return name
-        raise InputError(f"{self.name} has no option {key!r}. {suggest(key, names)}")
+    def named(
+        self,
+        settings: Mapping[str, Any],
+        others: Iterable[str] = (),
+        blame: Callable[[Any], AbstractContextManager[Any]] = nullcontext,
+    ) -> dict[str, Any]:
+        """Return the settings of an entry under their own names, however their keys were spelt.
 
-    def named(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Return settings under their own names, however their keys were spelt."""
-        keys: dict[str, str] = {}
-        for key in settings:
-            if (first := keys.setdefault(self.setting(str(key)), key)) != key:
-                raise InputError(f"{first!r} and {key!r} are the same setting. Keep one.")
+        A sweep also allows `others`, and gives each value's place in its file through `blame`.
+        """
+        names, keys = [*others, *self.options, "theta0", *NOISE_SETTINGS], dict[str, str]()
+        spellings = {canonical_name(name): name for name in reversed(names)}
+        for key, value in settings.items():
+            with blame(value):
+                if not (name := key if key in names else spellings.get(canonical_name(str(key)))):
+                    raise InputError(f"{self.name} has no option {key!r}. {suggest(key, names)}")
+                if keys.setdefault(name, key) != key:
+                    raise InputError(f"{keys[name]!r} and {key!r} are the same setting. Keep one.")
         return {name: settings[key] for name, key in keys.items()}
 
     def resolve(self, options: Mapping[str, object]) -> dict[str, Setting]:

@@ -66,16 +66,14 @@ def submit(
     from gtdsweep.run.driver import raise_for_failures, run_sweep
     from gtdsweep.run.estimate import estimate
     from gtdsweep.run.settings import Settings
-    from gtdsweep.sweep.parse.reader import read_sweep
-    from gtdsweep.sweep.resolve import resolve
+    from gtdsweep.sweep.reader import read_sweep
 
     settings = Settings(executor, cpus, address, cells_per_task, engine, track, tracking_uri)
     folder = store_folder(store)
-    request = read_sweep(sweep, set)
-    resolved, registry = resolve(request, solve=not dry_run, cores=settings.local_cores)
+    resolved, registry = read_sweep(sweep, set, solve=not dry_run, cores=settings.local_cores)
     record = Record(folder, resolved.name)
     if dry_run:
-        return estimate(resolved, registry, record, settings, request)
+        return estimate(resolved, registry, record, settings)
     if detach:
         from gtdsweep.cluster.detach import submit_detached
 

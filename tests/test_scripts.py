@@ -39,9 +39,9 @@ def test_the_studies_import_only_what_the_manual_shows():
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("sweeps/*20??/*.yaml")), ids=lambda path: path.stem)
 def test_a_studys_file_is_a_plain_sweep(file):
-    from gtdsweep.sweep.parse.reader import read_sweep
+    from gtdsweep.sweep.reader import read_sweep
 
-    assert read_sweep(file).settings.name == f"{file.parent.name}-{file.stem}"
+    assert read_sweep(file, solve=False)[0].name == f"{file.parent.name}-{file.stem}"
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ from gtdsweep.core.user_code.inspection.opened_files import Opened, files_opened
 from gtdsweep.store import migration
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Submission, Sweep
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.parse.reader import read_keys
-from gtdsweep.sweep.resolve import resolve
+from gtdsweep.sweep.reader import read_keys
 
 _PATIENCE = 120  # seconds with no sign of progress
 _OF_THE_SYSTEM = ("/dev", "/etc", "/usr/lib", "/usr/share", "/var/cache")
@@ -77,8 +76,7 @@ def main() -> None:
     os.chdir(working_folder)
     try:
         with files_opened() as opened:
-            request = read_keys(tree, folder, "", Submission(file=None, sets=(), text=""))
-            sweep, _ = resolve(request, solve=False)
+            sweep, _ = read_keys(tree, folder, "", Submission(file=None, sets=(), text=""), solve=False)
         named = [Path(spec.source.reference) for _, spec in _parts(sweep) if spec.source]
         parent.send((sweep, _own_files(opened, [folder, *named])))
     except InputError as error:

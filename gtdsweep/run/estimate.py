@@ -3,24 +3,25 @@
 import math
 import time
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from gtdsweep.analysis.status import widening_notes
 from gtdsweep.core.notices import notify
+from gtdsweep.envs.gymnasium import forecast
 from gtdsweep.learners import Learner
 from gtdsweep.learners.learner import ADAPTIVE
 from gtdsweep.learners.optimizer import takes_plain_steps
 from gtdsweep.run.dependencies import Dependencies
-from gtdsweep.run.plan import Block, Planner, blocks_in, run_length
+from gtdsweep.run.plan import Block, Planner, blocks_in
 from gtdsweep.run.settings import Settings
-from gtdsweep.run.timers import SimulatorTimer, SolveTimer
+from gtdsweep.run.timers import SolveTimer, values_seconds
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, with_pools
 from gtdsweep.sweep.registry import Registry
-from gtdsweep.sweep.request import SweepRequest
 from gtdsweep.tracking.content.levels import choose_level, run_count
 from gtdsweep.tracking.destination import Destination
 from gtdsweep.tuning.tuner import Missing, Tuner
@@ -35,20 +36,14 @@ _SCORE_BYTES = 6
 _CONFIGS_SAMPLED = 10_000
 
 
-def estimate(
-    sweep: Sweep,
-    registry: Registry,
-    record: Record,
-    settings: Settings,
-    request: SweepRequest,
-) -> pd.DataFrame:
+def estimate(sweep: Sweep, registry: Registry, record: Record, settings: Settings) -> pd.DataFrame:
     """Return a row for the whole sweep, and one for the part that the store lacks."""
     sweep = Dependencies(sweep, registry, record).keyed_sweep()
     planner = Planner(sweep, registry, settings.engine, settings.cells_per_task)
     slowness, rows = _slowness(), []
     solves = SolveTimer(registry)
-    simulators = SimulatorTimer(request)
-    values_seconds = simulators.values_seconds()
+    simulators = {each.simulator.digest: each.simulator for each in registry.simulated if each.simulator}
+    rollouts, step_seconds = values_seconds(registry), cache(forecast.step_seconds)
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
     lacking = [block for tuner in tuners for missing in tuner.all_missing() for block in blocks_in(missing)]
     reached = [tuner.pool for tuner in tuners]
@@ -65,10 +60,10 @@ def estimate(
         ]
         seconds = sum(_seconds(each, planner, solves, settings.cores, slowness) for each in (blocks, reruns))
         simulated = [
-            planner.recordings.steps(key) * simulators.step_seconds(key[0])
+            planner.recordings.steps(key) * step_seconds(simulators[key[0]])
             for key in planner.unrecorded(blocks + reruns)
         ]
-        timed = values_seconds + max(sum(simulated) / settings.cores, *simulated, 0.0)
+        timed = rollouts + max(sum(simulated) / settings.cores, *simulated, 0.0)
         seconds += _START_SECONDS[settings.executor] if blocks else 0
         numbers = cells * len(sweep.score_columns)
         size = (
@@ -140,7 +135,7 @@ def _stored_length(group: Group, metric_count: int) -> int:
     """Count the numbers of a run that take space. Weights that no sparse step reaches compress to nothing."""
     problem = group.problem
     unreached = max(0, problem.width - problem.steps * (problem.active or problem.width))
-    return run_length(group, metric_count) - unreached
+    return problem.run_length(metric_count) - unreached
 
 
 def _surviving(block: Block, learner: Learner) -> float:

@@ -71,11 +71,6 @@ def missing_runs(record: Record, sweep: Sweep, wanted: Iterable[tuple[Group, Seq
     return blocks
 
 
-def run_length(group: Group, metric_count: int) -> int:
-    """Count the numbers in one run's curves and weights."""
-    return len(group.problem.checkpoints) * metric_count + group.problem.width
-
-
 class Planner:
     """Makes tasks lazily, holding one problem in memory at a time. Nothing here depends on cells' keys."""
 
@@ -171,7 +166,7 @@ class Planner:
     def _most_seeds(self, block: Block) -> int:
         if block.group.problem.per_seed:  # a task has one problem
             return 1
-        length = run_length(block.group, self._metric_count) if block.keep_curves else 1
+        length = block.group.problem.run_length(self._metric_count) if block.keep_curves else 1
         return min(max(1, _MOST_CURVE_VALUES // length), most_seeds(block.group) or len(block.seeds))
 
 

@@ -1,8 +1,7 @@
 """A sweep with every default, range and preset resolved. It is plain data, and is stored as JSON."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Annotated, Any
+from collections.abc import Iterable
+from typing import Any
 
 from pydantic import Field
 
@@ -11,12 +10,12 @@ from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.scores import BASIC_SUMMARIES, Score, score_columns
 from gtdsweep.core.user_code.reads import StoredReads, as_key
 from gtdsweep.core.user_code.references import Source
-from gtdsweep.core.values import Choice, Count, Flag, Kind, Setting
+from gtdsweep.core.values import Setting
+from gtdsweep.envs.environment import NOISE_SETTINGS
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.frozen import Frozen
 from gtdsweep.sweep.identity import make_key
-from gtdsweep.sweep.limits import MAX_SEEDS
 from gtdsweep.version import NUMERICS
 
 FIRST_HOLDOUT_SEED = 2**31
@@ -48,31 +47,37 @@ class SimulatorSpec(Frozen):
 class ProblemSpec(Frozen):
     """An environment with its options, noise and θ₀, and how long it is run."""
 
+    # These name it, and are all that is known once the sweep file has been read.
     env: str  # a built-in's name, or a user's reference as they wrote it
-    built_in: bool
-    source: Source | None  # None for a built-in, and for an object that was given in Python
-    identity: str
     options: dict[str, Setting]  # every option, defaults included
-    options_in_key: tuple[str, ...]
     theta0: str | tuple[float, ...]  # "zeros", "ones", "default" (the problem's own, not zero) or numbers
     noise: Noise
     steps: int
     checkpoints: tuple[int, ...]  # rising
+    per_seed: tuple[str, ...] = ()  # the options that equal the seed; scores below are means over the seeds
+    # These come from its definition.
+    built_in: bool
+    source: Source | None  # None for a built-in, and for an object that was given in Python
+    identity: str
+    options_in_key: tuple[str, ...]
     shows_checkpoints: bool = False  # as a column, because nothing else tells two problems apart
     width: int  # features in all, noise included
     real_width: int  # those that are not noise
     active: int | None = None  # the most non-zeros in a row, noise included, if the features are sparse
-    zero_scores: dict[str, float]  # the error of θ = 0 by each of the sweep's metrics; a dry run has none
-    start_scores: dict[str, float] = Field(default_factory=dict)  # likewise, the error of θ₀
-    per_seed: tuple[str, ...] = ()  # the options that equal the seed; scores above are means over the seeds
-    instances: dict[int, Instance] = Field(default_factory=dict)  # by seed
-    held_out: ReferenceScores | None = None  # only if other data scores the held-out seeds
     simulator: SimulatorSpec | None = None
+    constants: dict[str, float] = Field(default_factory=dict)  # only if a learner takes some from the problem
+    prediction: str = ""  # only if the sweep tunes options
+    instances: dict[int, Instance] = Field(default_factory=dict)  # by seed
+    # These come from solving it, so a dry run has none.
+    zero_scores: dict[str, float] = Field(default_factory=dict)  # the error of θ = 0, by metric
+    start_scores: dict[str, float] = Field(default_factory=dict)  # likewise, the error of θ₀
+    held_out: ReferenceScores | None = None  # only if other data scores the held-out seeds
     units: int = 0  # of the data from which its errors are estimated; 0 if they cannot be resampled
     resampled_values: int = 0  # the numbers that resampling one θ goes through
     reads: StoredReads = ()  # the variables and files that its code has read as it ran
-    constants: dict[str, float] = Field(default_factory=dict)  # only if a learner takes some from the problem
-    prediction: str = ""  # its definition's, only if the sweep tunes options
+
+    def __hash__(self) -> int:
+        return hash((self.env, frozenset(self.options.items()), self.theta0, self.noise, self.steps))
 
     def references_on(self, seed: int) -> "ReferenceScores | ProblemSpec":
         """Return what holds the errors of θ = 0 and of θ₀ as this seed is scored."""
@@ -83,13 +88,17 @@ class ProblemSpec(Frozen):
         if not self.per_seed:
             return self
         options = self.options | dict.fromkeys(self.per_seed, seed)
-        own = {"options": options, "per_seed": (), "instances": {}, **dict(self.instances[seed])}
-        return self.model_copy(update=own)
+        own = dict(self.instances[seed]) if self.instances else {}
+        return self.changed(options=options, per_seed=(), instances={}, **own)
 
     @property
     def columns(self) -> dict[str, Setting]:
         length = {"steps": self.steps} | ({"checkpoints": self.checkpoints} if self.shows_checkpoints else {})
         return {"env": self.env, **self.options, **length, **self._theta0_and_noise}
+
+    def run_length(self, metric_count: int) -> int:
+        """Count the numbers in one run's curves and weights."""
+        return len(self.checkpoints) * metric_count + self.width
 
     @property
     def key_settings(self) -> dict[str, Any]:
@@ -98,13 +107,7 @@ class ProblemSpec(Frozen):
 
     @property
     def _theta0_and_noise(self) -> dict[str, Setting]:
-        return {
-            "theta0": self.theta0,
-            "noise_features": self.noise.features,
-            "noise_sigma": self.noise.sigma,
-            "noise_mode": self.noise.mode,
-            "normalize": self.noise.normalize,
-        }
+        return {"theta0": self.theta0} | {name: getattr(self.noise, x) for name, x in NOISE_SETTINGS.items()}
 
 
 class LearnerSpec(Frozen):
@@ -139,9 +142,7 @@ class Group(Frozen):
     label: str
     configurations: Configurations
     experiment: str = PREDICTION  # the kind that runs its cells
-    added: dict[str, tuple[float, ...]] = Field(
-        default_factory=dict
-    )  # the values among them that widening added
+    added: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the values that widening added
     numerics: int = NUMERICS
     faults: tuple[Fault, ...] = ()  # if it has any, its stored results are outdated
 
@@ -172,7 +173,7 @@ class Group(Frozen):
         return self.configurations.size
 
     def having(self, configurations: Configurations) -> "Group":
-        return self.model_copy(update={"configurations": configurations.on(self.problem.constants)})
+        return self.changed(configurations=configurations.on(self.problem.constants))
 
     def only(self, config: int) -> "Group":
         """Return this group with just one of its configurations."""
@@ -200,43 +201,26 @@ class Submission(Frozen):
     text: str  # YAML, with those applied
 
 
-@dataclass(frozen=True)
-class Key:
-    """Where a setting stands in a sweep file, and its allowed values. The reader needs nothing more."""
-
-    path: str  # as `--set` takes it
-    kind: Kind
-    convert: Callable[[Any], Any] = lambda value: value
-
-
-class SweepSettings(Frozen):
-    """What a sweep says besides its problems and learners. To add a key, add a field that has a `Key`."""
-
+class Sweep(Frozen):
     name: str
     seeds: tuple[int, ...]  # rising
-    holdout_count: Annotated[int, Key("holdout_seeds", Count(high=MAX_SEEDS))]
+    holdout_count: int
     metrics: tuple[Metric, ...]
     select: Score
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    # Whether each problem's errors are divided by its error at θ₀.
-    is_scaled: Annotated[bool, Key("select.scale", Choice(("none", "start")), lambda x: x == "start")] = False
-    halving: Annotated[bool, Key("search.halving", Flag())] = False
-    widen: Annotated[bool, Key("search.widen", Flag())] = False
+    is_scaled: bool = False  # whether each problem's errors are divided by its error at θ₀
+    halving: bool = False
+    widen: bool = False
     text: str  # the sweep file, with any `--set` noted, for the record
     submission: Submission
+    groups: tuple[Group, ...]
+    transfers: tuple[Transfer, ...] = ()
+    across: tuple[str, ...] = ()  # the problem columns that are pooled
 
     @property
     def holdout_seeds(self) -> tuple[int, ...]:
         return tuple(range(FIRST_HOLDOUT_SEED, FIRST_HOLDOUT_SEED + self.holdout_count))
-
-
-class Sweep(SweepSettings):
-    """A sweep's settings, with all that is found by building its problems."""
-
-    groups: tuple[Group, ...]
-    transfers: tuple[Transfer, ...] = ()
-    across: tuple[str, ...] = ()  # the problem columns that are pooled
 
     @property
     def problems(self) -> list[ProblemSpec]:

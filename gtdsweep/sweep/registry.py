@@ -28,6 +28,7 @@ class Registry:
     ) -> None:
         self._metrics, self._reloader = metrics, reloader or Reloader()
         self._learners, problems = own or ({}, {})
+        self.simulated: dict[Definition, str] = {}  # those that a dry run will time, with their places
         self._spool = Spool()
         self._latest: tuple[str, Problem] | None = None
         for key, contents in problems.items():

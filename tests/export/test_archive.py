@@ -18,8 +18,7 @@ from gtdsweep.envs.logged.reading import read_steps
 from gtdsweep.export.logs import copy_used_columns
 from gtdsweep.export.redaction import line_with_password
 from gtdsweep.run.settings import Settings
-from gtdsweep.sweep.parse.reader import read_sweep
-from gtdsweep.sweep.resolve import resolve
+from gtdsweep.sweep.reader import read_sweep
 
 QUICK = {"executor": "inline", "engine": "numpy", "track": "none"}
 RULE = """
@@ -292,7 +291,7 @@ def test_a_detached_job_holds_no_column_or_file_that_its_runs_do_not_use(tmp_pat
     project(tmp_path, rule_py=reading + RULE, helpers__scale_py="HALF = 0.5", key_txt="s3cret", s_yaml=sweep)
     write_log(log := tmp_path / "log.csv")
     pd.read_csv(log).assign(address="s3cret").to_csv(log, index=False)
-    write_job(tmp_path / "job", *resolve(read_sweep(tmp_path / "s.yaml", ())), Settings())
+    write_job(tmp_path / "job", *read_sweep(tmp_path / "s.yaml", ()), Settings())
     gtdsweep.submit(tmp_path / "s.yaml", tmp_path / "store", **QUICK)
     files = [tmp_path / "job", *tmp_path.glob("store/sweeps/*/*.json")]
     assert not any(b"s3cret" in path.read_bytes() for path in files)

@@ -11,8 +11,7 @@ from gtdsweep.learners import prepared
 from gtdsweep.learners.batch import engine as solving
 from gtdsweep.run import timers
 from gtdsweep.run.plan import Block, Planner
-from gtdsweep.sweep.parse.reader import read_sweep
-from gtdsweep.sweep.resolve import resolve
+from gtdsweep.sweep.reader import read_sweep
 
 ETAS = [0.003, 0.01, 0.03, 0.1]
 TINY = {"steps": 40, "seeds": 2, "holdout_seeds": 0, "checkpoints": 2, "noise": {"features": 0}}
@@ -20,7 +19,7 @@ PATHS = TINY | {"learners": "lars-td", "grid": {"eta": ETAS, "lambda": [0, 0.5],
 
 
 def planned(cells_per_task, **changes):
-    sweep, registry = resolve(read_sweep(SMALL | PATHS | changes, ()))
+    sweep, registry = read_sweep(SMALL | PATHS | changes, ())
     block = Block(sweep.groups[0], np.arange(sweep.groups[0].size), sweep.seeds)
     return [task for _, task in Planner(sweep, registry, "auto", cells_per_task).tasks([block], cpus=64)]
 

@@ -5,8 +5,7 @@ import json
 import pandas as pd
 
 import gtdsweep
-from gtdsweep.sweep.parse.reader import read_sweep
-from gtdsweep.sweep.resolve import resolve
+from gtdsweep.sweep.reader import read_sweep
 
 SMALL = {
     "name": "small",
@@ -28,7 +27,7 @@ def submit(store, flags=None, **changes):
 
 
 def resolved(source, overrides=()):
-    return resolve(read_sweep(source, overrides))[0]
+    return read_sweep(source, overrides)[0]
 
 
 def write(path, **changes):

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from support.sweeps import SMALL, submit
+from support.sweeps import submit
 
 import gtdsweep
 from gtdsweep.envs.definition import Definition
-from gtdsweep.sweep.parse.reader import read_sweep
 
 
 @pytest.fixture
@@ -25,9 +24,10 @@ def counted(monkeypatch):
     return keys, made, solved
 
 
-def test_reading_builds_nothing_and_a_dry_run_solves_nothing(counted, tmp_path):
+def test_a_sweep_past_a_limit_builds_nothing_and_a_dry_run_solves_nothing(counted, tmp_path):
     keys, made, solved = counted
-    read_sweep(SMALL | keys)
+    with pytest.raises(gtdsweep.InputError, match="limit of 50,000,000"):
+        submit(tmp_path, **keys, seeds=100_000, steps=list(range(1, 10)))
     assert made == []
     submit(tmp_path, {"dry_run": True}, **keys)
     assert (made, solved) == ([2, 3], [])

@@ -16,9 +16,8 @@ from gtdsweep.run.driver import raise_for_failures, run_sweep
 from gtdsweep.run.executors import inline, packing
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.parse.reader import read_sweep
+from gtdsweep.sweep.reader import read_sweep
 from gtdsweep.sweep.registry import Registry
-from gtdsweep.sweep.resolve import resolve
 from gtdsweep.worker import EXPERIMENTS
 from gtdsweep.worker.experiment import Experiment, Work
 
@@ -86,7 +85,7 @@ def tasks(monkeypatch):
 
 def submit_bandit(store, cells_per_task=None, **changes):
     """No key of a sweep file chooses the kind yet, so the resolved sweep is changed."""
-    sweep, _ = resolve(read_sweep(SMALL | KEYS | changes), solve=False)
+    sweep, _ = read_sweep(SMALL | KEYS | changes, solve=False)
     groups = tuple(group.model_copy(update={"experiment": "bandit"}) for group in sweep.groups)
     sweep = sweep.model_copy(update={"groups": groups, "metrics": (RETURN,), "select": Score(RETURN, "area")})
     record, settings = (

@@ -1,1 +1,1 @@
-"""From the text of a sweep file to a checked request. Nothing here builds a problem."""
+"""The parts of a sweep file, each read and checked. Nothing here builds a problem."""

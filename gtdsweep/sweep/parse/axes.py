@@ -2,12 +2,16 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
 from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
+from gtdsweep.core.exceptions import suggest
+from gtdsweep.core.notices import notify_once
+from gtdsweep.core.parameters import Parameter
+from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.values import INFINITY
 from gtdsweep.sweep.limits import MAX_AXIS_VALUES, MAX_CHECKPOINTS, MAX_STEPS
 from gtdsweep.sweep.parse.node import Node
 
@@ -23,8 +27,7 @@ PRESETS: dict[str, dict[str, tuple[float, ...]]] = {
     }
 }
 
-
-DISTRIBUTIONS = ("uniform", "log_uniform")
+_DISTRIBUTIONS = ("uniform", "log_uniform")
 _DEFAULT_CHECKPOINTS = 50
 _RANGE_KEYS = ("from", "to", "step", "base")
 _TIGHT_PAIR = re.compile(r"[\[ ](-?\d+,\d+)(?=, | *\])")
@@ -57,7 +60,7 @@ def read_integers(node: Node, what: str, low: int, high: int, limit: int) -> tup
 
 
 def _expand(node: Node, what: str, whole: bool, limit: int) -> list[Node]:
-    for key in node.mapping(what).keys() & DISTRIBUTIONS:
+    for key in node.mapping(what).keys() & _DISTRIBUTIONS:
         raise node.error(
             f"`{key}` must be the whole axis of a learner's parameter, so {what} cannot have it."
         )
@@ -73,26 +76,10 @@ def _expand(node: Node, what: str, whole: bool, limit: int) -> list[Node]:
                 "Write it like {from: 0, to: 1, step: 0.1} or {base: 2, from: -4, to: 2}."
             )
     numbers = {key: field.decimal(f"`{key}` of {what}") for key, field in fields.items()}
-    if "base" in numbers:
-        _check_exponents(node, what, numbers)
     values = [float(value) for value in _range(node, what, numbers, limit)]
     if math.inf in values:
         raise node.error(f"The powers in {what} are too large. With `base`, `from` and `to` are exponents.")
     return [Node(repr(value).removesuffix(".0"), node.place) for value in values]
-
-
-def _check_exponents(node: Node, what: str, numbers: dict[str, Decimal]) -> None:
-    """Ends that are values, such as 0.0001 and 0.1, are no whole number of steps apart."""
-    start, stop, step = numbers["from"], numbers["to"], numbers.get("step", Decimal(1))
-    are_fractions = start > 0 and stop > 0 and (start % 1 != 0 or stop % 1 != 0)
-    if are_fractions and step > 0 and (stop - start) / step % 1 != 0:
-        base = numbers["base"]
-        low, high = (f"{math.log(end, base):.3g}" if 0 < base != 1 else end for end in (start, stop))
-        raise node.error(
-            f"With `base`, the ends of {what} are exponents, so this range would start at {base} to the "
-            f"power {start}. For values from {start} to {stop}, "
-            f"write {{base: {base}, from: {low}, to: {high}}}."
-        )
 
 
 def _range(node: Node, what: str, numbers: dict[str, Decimal], limit: int) -> list[Decimal]:
@@ -100,6 +87,14 @@ def _range(node: Node, what: str, numbers: dict[str, Decimal], limit: int) -> li
     if base is not None and base <= 0:
         raise node.error(f"`base` of {what} must be above 0, not {base}.")
     with localcontext(Context(prec=50, traps=[])):
+        # Ends that are values, such as 0.0001 and 0.1, are no whole number of steps apart.
+        if base and min(start, stop, step) > 0 and (start % 1 or stop % 1) and (stop - start) / step % 1:
+            low, high = (f"{math.log(end, base):.3g}" if base != 1 else end for end in (start, stop))
+            raise node.error(
+                f"With `base`, the ends of {what} are exponents, so this range would start at {base} to the "
+                f"power {start}. For values from {start} to {stop}, "
+                f"write {{base: {base}, from: {low}, to: {high}}}."
+            )
         if step == 0 or (stop - start) * step < 0:
             raise node.error(
                 f"The range of {what} never gets from {start} to {stop} by steps of {step}. "
@@ -111,34 +106,59 @@ def _range(node: Node, what: str, numbers: dict[str, Decimal], limit: int) -> li
         return points if base is None else [base**point for point in points]
 
 
-@dataclass(frozen=True)
-class Distribution:
-    low: float
-    high: float
-    is_log: bool
-    is_whole: bool = False
-
-    def at(self, share: float) -> float:
-        """Return the value below which this share of the distribution lies, to four significant digits."""
-        low, high = self.low, self.high
-        value = low ** (1 - share) * high**share if self.is_log else low * (1 - share) + high * share
-        return min(max(round(value) if self.is_whole else float(f"{value:.4g}"), low), high) + 0.0
+def read_parameter(node: Node, parameter: Parameter, learner: str) -> tuple[float, ...]:
+    """Return the distinct values of a parameter's axis, rising."""
+    items = read_axis(node, canonical_name(parameter.name))
+    return tuple(sorted({value for item in items for value in _parameter_values(item, parameter, learner)}))
 
 
-def draw(distributions: Sequence[Distribution], count: int, seed: int) -> list[list[float]]:
-    """Return the first points of a scrambled Sobol sequence, so a larger count keeps the earlier ones."""
-    from scipy.stats import qmc  # it takes half a second to import
+def _parameter_values(node: Node, parameter: Parameter, learner: str) -> list[float]:
+    """Return the one value that a node gives, or a preset's many."""
+    key, what = canonical_name(parameter.name), f"{parameter.name} of {learner}"
+    word = node.text(parameter.name, "a number").lower() if parameter.is_number else ""
+    if parameter.is_limit and word in INFINITY:
+        return [math.inf]
+    if not word[:1].isalpha():
+        return [parameter.stored(node.checked(what, parameter.kind))]
+    presets = {name: grids[key] for name, grids in PRESETS.items() if key in grids}
+    if word not in presets:
+        advice = suggest(word, presets) if presets else f"No preset covers {key}, so list its values."
+        raise node.error(f"{key} must be a number or a preset, not {node.value!r}. {advice}")
+    kept = [float(value) for value in presets[word] if parameter.allows(value)]
+    if not kept:
+        raise node.error(f"{what} must be {parameter.range}, and no preset value is. List values.")
+    if dropped := ", ".join(f"{value:g}" for value in presets[word] if value not in kept):
+        notify_once(f"A preset is trimmed: {what} is {parameter.range}, which leaves out {dropped}.")
+    return kept
 
-    points = qmc.Sobol(len(distributions), rng=seed).random_base2(math.ceil(math.log2(count)))[:count]
-    return [list(map(Distribution.at, distributions, point)) for point in points.tolist()]
+
+def is_distribution(node: Node) -> bool:
+    return isinstance(node.value, dict) and not node.value.keys().isdisjoint(_DISTRIBUTIONS)
 
 
-@dataclass(frozen=True)
-class SearchKeys:
-    """`search.samples` and `search.seed`, which say what is drawn from distributions."""
+def read_distribution(node: Node, parameter: Parameter, learner: str) -> Callable[[float], float]:
+    """Return its quantile function, which rounds to four significant digits."""
+    name = parameter.name
+    (kind, ends), *others = node.fields(name, _DISTRIBUTIONS).items()
+    if not parameter.is_number:
+        raise node.error(f"{name} is {parameter.range}, so it cannot be drawn. List its values.")
+    if others or not isinstance(ends.value, list) or len(ends.value) != 2:
+        raise node.error(f"Write a distribution of {name} with its two ends, like {{{kind}: [0.001, 1]}}.")
+    low, high = (end.number(name) for end in ends.value)
+    if kind == "log_uniform" and min(low, high) <= 0:
+        raise node.error(
+            f"A log_uniform range of {name} cannot reach 0 or below. Its ends are values, not exponents: "
+            "write it like {log_uniform: [1e-5, 1]}."
+        )
+    if low >= high:
+        raise node.error(f"The range of {name} must rise, but it goes from {low:g} to {high:g}.")
+    read_parameter(ends, parameter, learner)  # which checks their range
 
-    samples: int | None
-    seed: int
+    def quantile(share: float) -> float:
+        value = low * (1 - share) + high * share if kind == "uniform" else low ** (1 - share) * high**share
+        return min(max(round(value) if parameter.whole else float(f"{value:.4g}"), low), high) + 0.0
+
+    return quantile
 
 
 def read_checkpoints(node: Node | None, steps: int) -> tuple[int, ...]:
@@ -149,7 +169,11 @@ def read_checkpoints(node: Node | None, steps: int) -> tuple[int, ...]:
     nodes = read_axis(node, "checkpoints", whole=True, limit=MAX_CHECKPOINTS, kept=["log"])
     items: set[int] = set()
     for item in nodes:
-        items.update(_checkpoint_steps(item, steps))
+        if isinstance(item.value, dict):
+            count = item.fields("checkpoints", ["log"]).get("log", item).integer("`log`", 1, MAX_CHECKPOINTS)
+            items.update(np.geomspace(steps, 1, count).round().astype(int).tolist())
+        else:
+            items.add(item.integer("checkpoints", 0, MAX_STEPS))
         node.check_limit(len(items), MAX_CHECKPOINTS, "checkpoints", "Use fewer.")
     listed = tuple(sorted(items))
     if listed[-1] > steps:
@@ -160,10 +184,3 @@ def read_checkpoints(node: Node | None, steps: int) -> tuple[int, ...]:
     if listed == (0,):
         raise node.error("The only checkpoint is at step 0, before any learning. Add a later one.")
     return listed
-
-
-def _checkpoint_steps(item: Node, steps: int) -> tuple[int, ...]:
-    if isinstance(item.value, dict):
-        count = item.fields("checkpoints", ["log"]).get("log", item).integer("`log`", 1, MAX_CHECKPOINTS)
-        return tuple(np.geomspace(steps, 1, count).round().astype(int).tolist())
-    return (item.integer("checkpoints", 0, MAX_STEPS),)

@@ -1,74 +1,168 @@
 """`learners` and `grid`: each entry's learner, label and configurations."""
 
+import math
+import operator
 from collections.abc import Collection
-from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 
+from gtdsweep.core.constants import ProblemParameter
 from gtdsweep.core.notices import notify
-from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
-from gtdsweep.core.user_code.references import Source
+from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
+from gtdsweep.core.values import Count
 from gtdsweep.learners import Learner
-from gtdsweep.learners.catalogue import find_learner
+from gtdsweep.learners.catalogue import find_learner, is_built_in
 from gtdsweep.learners.configuration import no_such_parameter, suggest_parameter
 from gtdsweep.learners.optimizer import parameters_of, why_no_scheme
+from gtdsweep.learners.prepared import PreparedLearner, prepare
+from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.learners.rules.td import CLIP
 from gtdsweep.learners.schemes import OPTIMIZER, SCHEME_PARAMETERS, SCHEMES
-from gtdsweep.sweep.limits import MAX_CELLS
-from gtdsweep.sweep.parse.axes import SearchKeys
-from gtdsweep.sweep.parse.configurations import ConfigurationReader
+from gtdsweep.sweep.configurations import Configurations, Factor, joint_factor
+from gtdsweep.sweep.limits import MAX_CELLS, MAX_SAMPLES
+from gtdsweep.sweep.model import LearnerSpec
+from gtdsweep.sweep.parse.axes import is_distribution, read_distribution, read_parameter
 from gtdsweep.sweep.parse.names import NamesInUse
-from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.request import LearnerRequest
+from gtdsweep.sweep.parse.node import Node, setting
 
 # In a user's rule these names usually mean something else, so one key of `grid` may not set both.
 _UNSHARED = SCHEME_PARAMETERS | {CLIP.name: CLIP}
 
 
-@dataclass(frozen=True)
-class _Entry:
-    node: Node
-    learner: Learner
-    source: Source | None
-    label: str
-    parameters: dict[str, Parameter]
-    axes: dict[str, Node]
-    configs: list[Node]
+class LearnerEntry:
+    """One entry of `learners`. Its configurations come from its axes, its `configs` and its distributions."""
+
+    def __init__(self, node: Node, folder: Path, names: NamesInUse) -> None:
+        name, fields = node.entry("An entry of learners", "{name: tdc, alpha: 0.1}")
+        thing = name.thing if isinstance(name.thing, Learner) else None
+        reference = thing or name.text("A learner", "a name or a Learner")
+        with name.blame():
+            self.learner, self._source = find_learner(reference, folder)
+            self.parameters = {canonical_name(each.name): each for each in parameters_of(self.learner)}
+            names.add_parameters(self.learner.name, self.parameters.values())
+        self.label = fields.pop("label", Node(self.learner.name, name.place)).title("label")
+        has_configs = "configs" in fields.keys() - self.parameters
+        listed = fields.pop("configs").items("configs") if has_configs else []
+        self.node, self._own = node, fields
+        self._configs = [(config, config.mapping("A configuration")) for config in listed]
+        for given in (fields, *(row for _, row in self._configs)):
+            for key in (key for key in given if key not in self.parameters):
+                others = ["label", "configs"] if given is fields else []
+                raise given[key].error(no_such_parameter(self.learner, key, [*self.parameters, *others]))
+
+    @cached_property
+    def prepared(self) -> PreparedLearner:
+        if not is_built_in(self.learner):
+            bring_up_to_date(self.learner, LearnerReach(self.learner))
+        return prepare(self.learner)
+
+    @cached_property
+    def spec(self) -> LearnerSpec:
+        return LearnerSpec(
+            name=self.learner.name,
+            built_in=is_built_in(self.learner),
+            source=self._source,
+            identity=self.prepared.identity,
+            parameters=tuple(each.plain() for each in self.parameters.values()),
+        )
+
+    def read_configurations(self, grid: dict[str, Node], samples: int, seed: int) -> None:
+        given, rows = grid | self._own, [row for _, row in self._configs]
+        for key, node in self._own.items():
+            if rows and all(key in row for row in rows):
+                raise node.error(f"{key} is given here and in every one of `configs`. Keep one.")
+        listed = [key for key in self.parameters if any(key in row for row in rows)]
+        rest = [key for key in self.parameters if key not in listed]
+        drawn = [key for key in rest if key in given and is_distribution(given[key])]
+        factors = [{self._name(key): self._axis(key, given, self.node)} for key in rest if key not in drawn]
+        factors += [self._listed(listed, given)] if listed else []
+        factors += [self._drawn(drawn, given, samples, seed)] if drawn else []
+        # Ties go to the configuration with the lowest number, so the factors follow the parameters' order.
+        order = [parameter.name for parameter in self.parameters.values()]
+        factors.sort(key=lambda factor: order.index(next(iter(factor))))
+        omitted = (self.parameters[key] for key in rest if key not in given)
+        taken = {each.name: each.idle_until for each in omitted if isinstance(each, ProblemParameter)}
+        self.configurations = Configurations(
+            factors=tuple(factors), drawn=tuple(map(self._name, drawn)), from_problem=taken
+        )
+
+    def _name(self, key: str) -> str:
+        return self.parameters[key].name
+
+    def _listed(self, keys: list[str], given: dict[str, Node]) -> Factor:
+        """A configuration that leaves out what others state takes that parameter's axis, or its default."""
+        rows: list[tuple[float, ...]] = []
+        for config, own in self._configs:
+            axes = [self._axis(key, given | own, config) for key in keys]
+            count = len(rows) + math.prod(map(len, axes))
+            config.check_limit(count, MAX_SAMPLES, "listed configurations", "Use a grid for some parameters.")
+            rows += product(*axes)
+        return joint_factor([self._name(key) for key in keys], rows)
+
+    def _drawn(self, keys: list[str], given: dict[str, Node], samples: int, seed: int) -> Factor:
+        """They are the first points of a scrambled Sobol sequence, so more samples keep the earlier ones."""
+        from scipy.stats import qmc  # it takes half a second to import
+
+        quantiles = [read_distribution(given[key], self.parameters[key], self.learner.name) for key in keys]
+        if not samples:
+            raise given[keys[0]].error(
+                f"{keys[0]} is a distribution, so the sweep must say how many points to draw. "
+                "Add a line like `search: {samples: 64}`."
+            )
+        points = qmc.Sobol(len(keys), rng=seed).random_base2(math.ceil(math.log2(samples)))[:samples]
+        rows = (list(map(operator.call, quantiles, point)) for point in points.tolist())
+        return joint_factor([self._name(key) for key in keys], rows)
+
+    def _axis(self, key: str, given: dict[str, Node], owner: Node) -> tuple[float, ...]:
+        parameter = self.parameters[key]
+        if key in given:
+            return read_parameter(given[key], parameter, self.learner.name)
+        if parameter.default is None:
+            place = "this entry" if owner is self.node else "this configuration"
+            raise owner.error(
+                f"{self.learner.name} needs {key}, which has no default. Give it in `grid` or in {place}."
+            )
+        if isinstance(parameter, ProblemParameter) and owner is not self.node:
+            raise owner.error(
+                f"Other configurations give {key}, so this one cannot take it from the problem. "
+                "Give it here too, or move this one to an entry with its own label."
+            )
+        return (parameter.stored(parameter.default),)
 
 
-def read_learners(
-    learners: Node, grid: dict[str, Node], search: SearchKeys, folder: Path, names: NamesInUse
-) -> list[LearnerRequest]:
-    entries: dict[str, _Entry] = {}
-    for node in learners.items("learners"):
-        entry = _read_entry(node, folder, names)
-        if entry.label in entries:
+def read_learners(sweep: dict[str, Node], folder: Path, names: NamesInUse) -> list[LearnerEntry]:
+    """`sweep` has the sweep's values, by dotted key."""
+    samples = setting(sweep, "search.samples", Count(0, low=1, high=MAX_SAMPLES))
+    seed = setting(sweep, "search.seed", Count())
+    grid = sweep["grid"].mapping("grid") if "grid" in sweep else {}
+    entries: dict[str, LearnerEntry] = {}
+    for node in sweep["learners"].items("learners"):
+        entry = LearnerEntry(node, folder, names)
+        if (first := entries.setdefault(entry.label, entry)) is not entry:
             raise node.error(
-                f"The label {entry.label!r} is taken by {entries[entry.label].node.place}. "
+                f"The label {entry.label!r} is taken by {first.node.place}. "
                 f"Give one entry its own, like {{name: {entry.learner.name}, label: second}}."
             )
-        entries[entry.label] = entry
     for key, node in grid.items():
         _check_grid_key(key, node, entries.values())
     _note_skipped_schemes(grid, entries.values())
-    trimmed: dict[str, dict[str, str]] = {}
-    requests, count = [], 0
+    count = 0
     for entry in entries.values():
-        name, offered = entry.learner.name, list(entry.parameters.values())
-        reader = ConfigurationReader(name, offered, entry.node, trimmed.setdefault(name, {}))
-        configurations = reader.read(grid, entry.axes, entry.configs, search)
-        plain = tuple(parameter.plain() for parameter in offered)
-        requests.append(LearnerRequest(entry.learner, entry.source, entry.label, plain, configurations))
-        _note_idle_betas(requests[-1])
-        count += configurations.size
+        entry.read_configurations(grid, samples, seed)
+        _note_idle_betas(entry)
+        count += entry.configurations.size
         entry.node.check_limit(count, MAX_CELLS, "cells for each seed", "Use a coarser grid.")
-    for name, notes in trimmed.items():
-        if notes:
-            notify(f"Presets are trimmed to the range of {name}: {'; '.join(notes.values())}.")
-    return requests
+    if samples and not any(entry.configurations.drawn for entry in entries.values()):
+        raise sweep["search"].error(
+            "`samples` draws from distributions, but no learner's parameter has one. "
+            "Give one like `alpha: {log_uniform: [1e-5, 1]}`, or remove `samples`."
+        )
+    return list(entries.values())
 
 
-def _check_grid_key(key: str, node: Node, entries: Collection[_Entry]) -> None:
+def _check_grid_key(key: str, node: Node, entries: Collection[LearnerEntry]) -> None:
     takers = [entry for entry in entries if key in entry.parameters]
     if not takers and key in SCHEME_PARAMETERS:
         first = next(iter(entries)).learner
@@ -89,7 +183,7 @@ def _check_grid_key(key: str, node: Node, entries: Collection[_Entry]) -> None:
         )
 
 
-def _note_skipped_schemes(grid: dict[str, Node], entries: Collection[_Entry]) -> None:
+def _note_skipped_schemes(grid: dict[str, Node], entries: Collection[LearnerEntry]) -> None:
     for key in (key for key in grid if key in SCHEME_PARAMETERS):
         others = dict.fromkeys(entry.learner.name for entry in entries if key not in entry.parameters)
         if others and any(entry.parameters.get(key) is SCHEME_PARAMETERS[key] for entry in entries):
@@ -99,32 +193,13 @@ def _note_skipped_schemes(grid: dict[str, Node], entries: Collection[_Entry]) ->
             return
 
 
-def _note_idle_betas(request: LearnerRequest) -> None:
+def _note_idle_betas(entry: LearnerEntry) -> None:
     """Say so if an entry is given values of a beta that none of its schemes uses."""
-    if OPTIMIZER not in request.parameters:
+    if entry.parameters.get(OPTIMIZER.name) is not OPTIMIZER:
         return
-    axes = request.configurations.axes
+    axes = entry.configurations.axes
     chosen = {OPTIMIZER.shown(value) for value in axes[OPTIMIZER.name]}
     for beta in SCHEME_PARAMETERS.values():
         if chosen <= set(beta.ignored_by) and axes[beta.name] != (beta.default,):
             users = ", ".join(name for name in SCHEMES if name not in beta.ignored_by)
-            notify(f"{beta.name} has no effect on {request.label} unless its optimizer is one of {users}.")
-
-
-def _read_entry(node: Node, folder: Path, names: NamesInUse) -> _Entry:
-    name, fields = node.entry("An entry of learners", "{name: tdc, alpha: 0.1}")
-    reference = (
-        name.thing if isinstance(name.thing, Learner) else name.text("A learner", "a name or a Learner")
-    )
-    with name.blame():
-        learner, source = find_learner(reference, folder)
-        parameters = {canonical_name(each.name): each for each in parameters_of(learner)}
-        names.add_parameters(learner.name, parameters.values())
-    label = fields.pop("label", Node(learner.name, name.place)).title("label")
-    configs = fields.pop("configs").items("configs") if "configs" in fields.keys() - parameters else []
-    for given in (fields, *(config.mapping("A configuration") for config in configs)):
-        for key, value in given.items():
-            if key not in parameters:
-                others = ["label", "configs"] if given is fields else []
-                raise value.error(no_such_parameter(learner, key, [*parameters, *others]))
-    return _Entry(node, learner, source, label, parameters, fields, configs)
+            notify(f"{beta.name} has no effect on {entry.label} unless its optimizer is one of {users}.")

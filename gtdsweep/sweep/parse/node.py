@@ -154,6 +154,11 @@ class Node:
         return "empty" if self.value is None else "a list" if isinstance(self.value, list) else "a mapping"
 
 
+def setting(fields: dict[str, Node], key: str, kind: Kind) -> Any:
+    """Return the value of a key, or its kind's default if it is absent."""
+    return fields[key].checked(key, kind) if key in fields else kind.default
+
+
 def _number_advice(text: str) -> str:
     if _COMMA.fullmatch(text):
         return (

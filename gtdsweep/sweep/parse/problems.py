@@ -1,30 +1,32 @@
-"""`envs`, `noise` and `transfer`: a sweep's problems. None is built here, so limits are checked first."""
+"""`envs`, `noise`, `select.tune` and `transfer`: a sweep's problems, named but not yet built."""
 
 import math
 import sys
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-from gtdsweep.core.exceptions import blame_place
-from gtdsweep.core.notices import notify, warn
+from gtdsweep.core.exceptions import blame_place, suggest
+from gtdsweep.core.notices import notify_once, warn
+from gtdsweep.core.spelling import canonical_name, listed
 from gtdsweep.core.values import Keywords, Kind, Setting
 from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.environment import NOISE_SETTINGS, Environment
 from gtdsweep.envs.sampling.noise import NOISE_KINDS, Noise
 from gtdsweep.sweep.limits import MAX_GROUPS, MAX_STEPS, MAX_TRANSFERS
-from gtdsweep.sweep.model import PER_SEED
+from gtdsweep.sweep.model import PER_SEED, ProblemSpec
 from gtdsweep.sweep.parse.axes import read_axis, read_checkpoints, read_integers
 from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.request import ProblemRequest
 
 _RUN_KEYS = ("steps", "checkpoints")
 
 _TunedValues = tuple[tuple[str, Setting], ...]  # a winner's tuned options, which go with it to a transfer
-_Noiseless = list[tuple[ProblemRequest, "_NoiseAxes"]]  # each with the noise that it is still to be given
+_NoiseAxes = tuple[tuple[tuple[str, Any], ...], ...]  # each axis pairs a field of `Noise` with its values
+# Problems with the noise that they are still to be given, and where each of the two is written.
+_Noiseless = dict[tuple[ProblemSpec, _NoiseAxes], tuple[Node, Node]]
 
 
 class ProblemReader:
@@ -37,22 +39,61 @@ class ProblemReader:
         self._inherited = {key: sweep[key] for key in _RUN_KEYS if key in sweep}
         self._folder, self._names = folder, names
         self._loaded: dict[object, Environment] = {}
-        self._labels: dict[str, Environment] = {}
-        self._lengths: set[tuple[int, int]] = set()
+        self.environments: dict[str, Environment] = {}  # by `env`
+        self.places: dict[ProblemSpec, str] = {}  # where each problem is first named
 
-    def tuned(self, envs: Node, noise: Node) -> list[ProblemRequest]:
+    def tuned(self, envs: Node, noise: Node) -> list[ProblemSpec]:
         """Return the distinct problems on which winners are chosen."""
         problems = self._read(envs, noise, [()])[()]
-        groups = sum(axes.size for _, axes in problems) * self._learner_count
+        groups = _size(problems) * self._learner_count
         envs.check_limit(groups, MAX_GROUPS, "groups (problems × learners)", "Split the sweep.")
-        places = {key: each.node.place for _, each in problems for key, _ in each.axes}
-        if "sigma" in places and "features" not in places:
-            warn(f"{places['sigma']}: noise has a sigma but no `features`, so no noise is added.")
-        return list(dict.fromkeys(_with_noise(problems, Noise())))
+        nodes = {axis[0][0]: node for (_, axes), (_, node) in problems.items() for axis in axes}
+        if "sigma" in nodes and "features" not in nodes:
+            warn(f"{nodes['sigma'].place}: noise has a sigma but no `features`, so no noise is added.")
+        return list(dict.fromkeys(self._with_noise(problems, Noise())))
+
+    def tune(self, node: Node | None, problems: Sequence[ProblemSpec]) -> dict[str, tuple[float, float]]:
+        """Return the options that `select.tune` names, in the tables' order, each with its range's ends."""
+        if node is None or node.value == []:
+            return {}
+        kinds = {name: kind for each in self.environments.values() for name, kind in each.options.items()}
+        options, names = {canonical_name(name): name for name in kinds}, set[str]()
+        for item in node.items("`tune`"):
+            if (key := canonical_name(item.text("`tune`", "an option of a problem"))) not in options:
+                offered = {name: name for each in self.environments.values() for name in each.representation}
+                raise item.error(
+                    f"`tune` names options that choose a problem's features, and {key!r} is not one. "
+                    f"{suggest(key, offered)} A learner's parameters are always tuned."
+                )
+            names |= {options[key], *self._dependents(options[key], problems)}
+        for problem in problems:
+            environment = self.environments[problem.env]
+            for name in (name for name in environment.options if name in names):
+                if name not in environment.representation:
+                    can = listed(environment.representation)
+                    others = f", which can name {can} there" if can else ""
+                    raise node.error(
+                        f"{name} cannot be tuned on {problem.env}. It changes what is predicted or how that "
+                        f"is scored, so the easiest problem would win. Remove it from `tune`{others}."
+                    )
+                if name in problem.per_seed:
+                    raise node.error(f"{name} follows the seed, so it cannot be tuned. List its values.")
+        return {name: _ends(kind) for name, kind in kinds.items() if name in names}
+
+    def _dependents(self, name: str, problems: Sequence[ProblemSpec]) -> list[str]:
+        """Return the options that some values of this one leave with no effect, as tiles leave `order`."""
+        used: dict[str, dict[object, set[str]]] = {}
+        for problem in problems:
+            if (value := problem.options.get(name)) is not None:
+                features = self.environments[problem.env].representation
+                own = (each for each in features if problem.options.get(each) is not None)
+                used.setdefault(problem.env, {}).setdefault(value, set()).update(own)
+        by_value = (each.values() for each in used.values())
+        return [other for sets in by_value for other in set.union(*sets) - set.intersection(*sets)]
 
     def targets(
-        self, transfer: Node, tuned: list[ProblemRequest], tune: Collection[str]
-    ) -> dict[ProblemRequest, list[ProblemRequest]]:
+        self, transfer: Node, tuned: list[ProblemSpec], tune: Collection[str]
+    ) -> dict[ProblemSpec, list[ProblemSpec]]:
         """Return each tuned problem with those on which its winners run unchanged.
 
         Repeats are kept, so that the targets of pooled problems stay in step.
@@ -61,50 +102,51 @@ class ProblemReader:
             return {problem: [] for problem in tuned}
         noise = fields.get("noise", Node(None, transfer.place))
         if "envs" in fields:
-            winners = {problem: _tuned_values(problem, tune) for problem in tuned}
+            winners = {problem: self._tuned_values(problem, tune) for problem in tuned}
             read = self._read(fields["envs"], noise, dict.fromkeys(winners.values()))
             targets = {problem: read[values] for problem, values in winners.items()}
         else:
-            axes = _NoiseAxes.read(noise, _noise_fields(noise))
-            targets = {problem: [(replace(problem, place=transfer.place), axes)] for problem in tuned}
-        runs = sum(axes.size for each in targets.values() for _, axes in each) * self._learner_count
+            axes = _noise_axes(_noise_fields(noise))
+            targets = {problem: {(problem, axes): (transfer, noise)} for problem in tuned}
+        runs = sum(map(_size, targets.values())) * self._learner_count
         transfer.check_limit(runs, MAX_TRANSFERS, "transfers", "List fewer targets, or split the sweep.")
-        return {problem: _with_noise(each, problem.noise) for problem, each in targets.items()}
+        return {problem: list(self._with_noise(each, problem.noise)) for problem, each in targets.items()}
+
+    def _tuned_values(self, problem: ProblemSpec, tune: Collection[str]) -> _TunedValues:
+        known = self.environments[problem.env].options
+        return tuple((name, problem.options.get(name)) for name in tune if name in known)
+
+    def _with_noise(self, problems: _Noiseless, base: Noise) -> Iterator[ProblemSpec]:
+        """Yield every combination, with `base` for the fields that were not given."""
+        for (problem, axes), (node, noise_node) in problems.items():
+            for changes in product(*axes):
+                noisy = problem.changed(noise=replace(base, **dict(changes)))
+                with noise_node.blame():
+                    noisy.noise.checked()
+                self.places.setdefault(noisy, node.place)
+                yield noisy
 
     def _read(
         self, envs: Node, noise: Node, winners: Collection[_TunedValues]
     ) -> dict[_TunedValues, _Noiseless]:
         """Read the entries for each possible winner, with its values for the options that they have."""
-        problems: dict[_TunedValues, _Noiseless] = {each: [] for each in winners}
-        shared = _NoiseAxes.read(noise, section := _noise_fields(noise))
+        problems: dict[_TunedValues, _Noiseless] = {each: {} for each in winners}
+        shared = _noise_axes(section := _noise_fields(noise))
         for node in envs.items("envs"):
-            environment, env, settings = self._entry(node)
-            own = {key: settings.pop(name) for name, key in NOISE_SETTINGS.items() if name in settings}
-            axes = _NoiseAxes.read(node, section | own) if own else shared
-            for values, problem in self._problems(node, environment, env, settings, winners):
-                problems[values].append((problem, axes))
+            name, given = node.entry("An entry of envs", "{name: random-walk, features: tabular}")
+            env = self._load(name, given.pop("label", None) if name.thing is not None else None)
+            settings = self.environments[env].named(given, _RUN_KEYS, Node.blame)
+            own = {field: settings.pop(key) for key, field in NOISE_SETTINGS.items() if key in settings}
+            axes = _noise_axes(section | own) if own else shared
+            for values, problem in self._problems(node, env, settings, winners):
+                problems[values].setdefault((problem, axes), (node, node if own else noise))
             node.check_limit(sum(map(len, problems.values())), MAX_GROUPS, "problems", "Split the sweep.")
-        return {values: list(dict.fromkeys(each)) for values, each in problems.items()}
-
-    def _entry(self, node: Node) -> tuple[Environment, str, dict[str, Node]]:
-        """Return an entry's environment, its `env` column, and its settings under their own names."""
-        name, given = node.entry("An entry of envs", "{name: random-walk, features: tabular}")
-        environment, settings = self._load(name), {}
-        env = self._label(environment, name, given.pop("label", None) if name.thing is not None else None)
-        for key, value in given.items():
-            with value.blame():
-                settings[environment.setting(key, _RUN_KEYS)] = value
-        return environment, env, settings
+        return problems
 
     def _problems(
-        self,
-        node: Node,
-        environment: Environment,
-        env: str,
-        own: dict[str, Node],
-        winners: Collection[_TunedValues],
-    ) -> Iterator[tuple[_TunedValues, ProblemRequest]]:
-        fields = self._inherited | own
+        self, node: Node, env: str, own: dict[str, Node], winners: Collection[_TunedValues]
+    ) -> Iterator[tuple[_TunedValues, ProblemSpec]]:
+        environment, fields = self.environments[env], self._inherited | own
         if "steps" not in fields:
             raise node.error(f"{env} has no `steps`. Add a line like `steps: 2000` to the sweep.")
         lengths = read_integers(fields["steps"], "steps", 1, MAX_STEPS, MAX_GROUPS)
@@ -127,44 +169,39 @@ class ProblemReader:
             with node.blame():
                 options = environment.resolve({name: given[name] for name in given if name not in per_seed})
                 self._names.add_options(environment.name, options)
-            resolved.append(options | dict.fromkeys(per_seed, PER_SEED))
-            settings = tuple(resolved[-1].items())
+            resolved.append(options := options | dict.fromkeys(per_seed, PER_SEED))
+            # It is not validated, since its definition has yet to give the other fields.
+            named = ProblemSpec.model_construct(env=env, options=options, per_seed=per_seed, noise=Noise())
             for start, steps in product(starts, lengths):
-                run = start, steps, checkpoints[steps]
-                yield tuned, ProblemRequest(node.place, env, environment, settings, *run, per_seed)
+                yield tuned, named.changed(theta0=start, steps=steps, checkpoints=checkpoints[steps])
         with node.blame():
             environment.check_used({name: values[0] for name, values in axes.items()}, resolved)
 
-    def _load(self, name: Node) -> Environment:
+    def _load(self, name: Node, label: Node | None) -> str:
+        """Return the `env` column. Objects that have no label, and would look alike, are numbered."""
         thing = name.text("An environment") if name.thing is None else name.thing
         if (key := thing if name.thing is None else id(thing)) not in self._loaded:
             with name.blame():
-                environment = find_environment(thing, self._folder)
+                found = find_environment(thing, self._folder)
                 # An option such as `low` is a column, and so claims its name, only once it is set.
-                self._names.add_options(environment.name, environment.settle(environment.defaults))
+                self._names.add_options(found.name, found.settle(found.defaults))
             # One file may be named by several paths.
-            self._loaded[key] = self._loaded.setdefault(environment.source or environment, environment)
-        return self._loaded[key]
-
-    def _label(self, environment: Environment, name: Node, label: Node | None) -> str:
-        """Return the `env` column. Objects that have no label, and would look alike, are numbered."""
+            self._loaded[key] = self._loaded.setdefault(found.source or found, found)
+        environment = self._loaded[key]
         env = label.title("label") if label else environment.name
         if name.thing is not None and not label:
             numbered = (env if number == 1 else f"{env}-{number}" for number in count(1))
-            env = next(each for each in numbered if self._labels.get(each, environment) is environment)
-        if self._labels.setdefault(env, environment) is not environment:
-            raise name.error(
-                f"Another environment is already called {env!r}. Give each object its own label."
-            )
+            env = next(each for each in numbered if self.environments.get(each, environment) is environment)
+        if self.environments.setdefault(env, environment) is not environment:
+            raise name.error(f"Another environment is already called {env!r}. Give each its own label.")
         return env
 
     def _checkpoints(self, node: Node | None, steps: int) -> tuple[int, ...]:
         checkpoints = read_checkpoints(node, steps)
         if self._by_area:  # a run stops at its last checkpoint, and `area` is the mean over every step
             return tuple(sorted({*checkpoints, steps}))
-        if node and (last := checkpoints[-1]) < steps and (steps, last) not in self._lengths:
-            self._lengths.add((steps, last))
-            notify(
+        if node and (last := checkpoints[-1]) < steps:
+            notify_once(
                 f"{node.place}: Runs stop at the last checkpoint, after {last:,} of the {steps:,} steps, "
                 f"and are scored there. To run them all, add {steps} to `checkpoints`."
             )
@@ -216,36 +253,9 @@ def _theta0(node: Node) -> str | tuple[float, ...]:
     return node.choice("theta0", ("zeros", "ones", "default"))
 
 
-@dataclass(frozen=True)
-class _NoiseAxes:
-    """The values that were given for some fields of `Noise`."""
-
-    node: Node = field(compare=False)
-    axes: tuple[tuple[str, tuple[Any, ...]], ...]
-
-    @classmethod
-    def read(cls, node: Node, fields: dict[str, Node]) -> "_NoiseAxes":
-        return cls(node, tuple((key, _noise_axis(fields[key], key)) for key in NOISE_KINDS if key in fields))
-
-    @property
-    def size(self) -> int:
-        return math.prod(len(axis) for _, axis in self.axes)
-
-    def over(self, base: Noise) -> list[Noise]:
-        """Return every combination, with `base` for the fields that were not given."""
-        axes = dict(self.axes)
-        noises = [replace(base, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
-        for noise in noises:
-            if isinstance(noise.sigma, tuple) and len(noise.sigma) != noise.features:
-                raise self.node.error(
-                    f"The sigma vector has {len(noise.sigma)} values for {noise.features} noise features. "
-                    "Give one value for each feature, or one number for all."
-                )
-        return noises
-
-
-def _with_noise(problems: _Noiseless, base: Noise) -> list[ProblemRequest]:
-    return [replace(problem, noise=noise) for problem, axes in problems for noise in axes.over(base)]
+def _ends(kind: Kind) -> tuple[float, float]:
+    kind = getattr(kind, "kind", kind)  # of its values, if it may be null
+    return getattr(kind, "low", -math.inf), getattr(kind, "high", math.inf)
 
 
 def _noise_fields(node: Node) -> dict[str, Node]:
@@ -253,17 +263,17 @@ def _noise_fields(node: Node) -> dict[str, Node]:
     return {} if is_none else node.fields("noise", NOISE_KINDS)
 
 
-def _noise_axis(node: Node, key: str) -> tuple[Any, ...]:
-    what, kind = "The number of noise features" if key == "features" else key, NOISE_KINDS[key]
-
-    def value(item: Node) -> Any:
+def _noise_axes(fields: dict[str, Node]) -> _NoiseAxes:
+    def value(item: Node, key: str) -> tuple[str, Any]:
+        what, kind = "The number of noise features" if key == "features" else key, NOISE_KINDS[key]
         if key == "sigma" and isinstance(item.value, list):
-            return tuple(each.checked(what, kind) for each in item.items(what))
-        return item.checked(what, kind)
+            return key, tuple(each.checked(what, kind) for each in item.items(what))
+        return key, item.checked(what, kind)
 
-    return tuple(dict.fromkeys(map(value, read_axis(node, key, whole=key == "features"))))
+    axes = {key: read_axis(node, key, whole=key == "features") for key, node in fields.items()}
+    keys = (key for key in NOISE_KINDS if key in axes)
+    return tuple(tuple(dict.fromkeys(value(item, key) for item in axes[key])) for key in keys)
 
 
-def _tuned_values(problem: ProblemRequest, tune: Collection[str]) -> _TunedValues:
-    options = dict(problem.options)
-    return tuple((name, options.get(name)) for name in tune if name in problem.environment.options)
+def _size(problems: _Noiseless) -> int:
+    return sum(math.prod(map(len, axes)) for _, axes in problems)

@@ -1,0 +1,168 @@
+"""A sweep file, or the same keys in a dict, to a `Sweep` with the learners and problems that run it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gtdsweep.core.files.paths import expanded
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.notices import notice_scope, notify, warn
+from gtdsweep.core.scores import AREA, SUMMARIES, Score
+from gtdsweep.core.values import Choice, Count, Flag
+from gtdsweep.envs.metrics import all_metrics
+from gtdsweep.sweep.building import Builder
+from gtdsweep.sweep.limits import MAX_CELLS, MAX_GROUP_SCORES, MAX_INSTANCES, MAX_SEEDS
+from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, ProblemSpec, Submission, Sweep
+from gtdsweep.sweep.parse.axes import read_axis, read_integers
+from gtdsweep.sweep.parse.document import dump, from_python, parse, read_text
+from gtdsweep.sweep.parse.learners import LearnerEntry, read_learners
+from gtdsweep.sweep.parse.names import NamesInUse
+from gtdsweep.sweep.parse.node import Node, setting
+from gtdsweep.sweep.parse.overrides import read_overrides
+from gtdsweep.sweep.parse.problems import ProblemReader
+from gtdsweep.sweep.pool_checks import check_selection
+from gtdsweep.sweep.pools import pooled_columns
+from gtdsweep.sweep.registry import Registry
+
+_REQUIRED = {"seeds": "20", "envs": "[random-mdp-small]", "learners": "[gtd2, tdc]"}
+_OPTIONAL = ("name", "steps", "checkpoints", "holdout_seeds", "metrics", "noise", "grid", "transfer")
+_SECTIONS = {
+    "select": ("metric", "by", "across", "tune", "scale"),
+    "search": ("samples", "seed", "halving", "widen"),
+}
+
+
+def read_sweep(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    *,
+    solve: bool = True,
+    cores: int = 1,
+) -> tuple[Sweep, Registry]:
+    """Read a sweep from a file or a dict. Any mistake raises an `InputError` that says where it is.
+
+    `overrides` are `KEY=VALUE` strings, as `--set` takes them, or a mapping from dotted keys to values.
+    Without `solve`, the sweep has its keys and sizes, which are all that an estimate needs. A learner is
+    refused if this machine lacks the memory to run it on so many `cores` at once.
+    """
+    if isinstance(source, Mapping):
+        root = from_python(source, "sweep")
+        text, folder, file = dump(root), Path.cwd(), None
+    else:
+        path = expanded(source)
+        text, folder, file = read_text(path), path.absolute().parent, path.name
+        root = parse(text, lambda line: f"{path}, line {line}")
+    root.mapping("A sweep")
+    for override in (sets := read_overrides(overrides)):
+        root = override.apply(root)
+        text = text.removesuffix("\n") + "\n" + override.comment
+    submission = Submission(file=file, sets=tuple(each.text for each in sets), text=dump(root))
+    return read_keys(root, folder, text, submission, solve=solve, cores=cores)
+
+
+@notice_scope()
+def read_keys(
+    root: Node, folder: Path, text: str, submission: Submission, *, solve: bool, cores: int = 1
+) -> tuple[Sweep, Registry]:
+    """Paths in the sweep start from `folder`. Every key and limit is checked before a problem is built."""
+    fields, absent = _fields(root), Node(None, root.place)
+    name = fields.get("name", Node(Path(submission.file or "sweep").stem, root.place)).title("name")
+    seeds, names = _seeds(fields["seeds"]), NamesInUse()
+    learners = read_learners(fields, folder, names)
+    by = fields["select.by"].choice("`by`", SUMMARIES) if "select.by" in fields else "final"
+    reader = ProblemReader(fields, folder, names, len(learners), by_area=by == AREA)
+    tuned = reader.tuned(fields["envs"], fields.get("noise", absent))
+    tune = reader.tune(fields.get("select.tune"), tuned)
+    problems = reader.targets(fields.get("transfer", absent), tuned, tune)
+    own = (each.metric for each in reader.environments.values() if each.metric)
+    usual = min(own, default="rmsve" if tune else "rmspbe")
+    metrics, score = _scores(fields.get("metrics"), fields.get("select.metric"), by, usual)
+    with fields.get("metrics", absent).blame():
+        names.add_metrics(metrics)
+    if tune:
+        with fields["select.tune"].blame():
+            score.metric.check_chooses(among_features=True, remedy=f"Put `metric: {usual}` in `select`.")
+    sweep = Sweep(
+        name=name,
+        seeds=seeds,
+        holdout_count=setting(fields, "holdout_seeds", Count(len(seeds), high=MAX_SEEDS)),
+        metrics=metrics,
+        select=score,
+        tune=tune,
+        is_scaled=setting(fields, "select.scale", Choice(("none", "start"))) == "start",
+        halving=setting(fields, "search.halving", Flag()),
+        widen=setting(fields, "search.widen", Flag()),
+        text=text,
+        submission=submission,
+        groups=(),
+    )
+    across, registry = _across(fields.get("select.across")), Registry(metrics)
+    _check_grids(sweep, problems, learners, fields)
+    builder = Builder(sweep, learners, reader.environments, registry, solve, cores)
+    sweep = builder.build(problems, reader.places)
+    with fields.get("select", absent).blame():
+        sweep = sweep.changed(across=pooled_columns(across, [group.problem for group in sweep.groups], tune))
+        check_selection(sweep)
+    return sweep, registry
+
+
+def _fields(root: Node) -> dict[str, Node]:
+    """Return the sweep's values by dotted key. A key that is unknown, or required and absent, is refused."""
+    fields = root.fields("A sweep", [*_REQUIRED, *_OPTIONAL, *_SECTIONS])
+    for key, example in _REQUIRED.items():
+        if key not in fields:
+            raise root.error(f"The sweep has no `{key}`. Add a line like `{key}: {example}`.")
+    for name in (name for name in _SECTIONS if name in fields):
+        fields |= {f"{name}.{key}": node for key, node in fields[name].fields(name, _SECTIONS[name]).items()}
+    return fields
+
+
+def _across(node: Node | None) -> list[str]:
+    items = node.items("`across`") if node and node.value != [] else []
+    return [item.text("`across`", "a problem column") for item in items]
+
+
+def _seeds(node: Node) -> tuple[int, ...]:
+    if isinstance(node.value, str):
+        return tuple(range(node.integer("seeds", 1, MAX_SEEDS)))
+    return read_integers(node, "seeds", 0, FIRST_HOLDOUT_SEED - 1, MAX_SEEDS)
+
+
+def _scores(
+    listed: Node | None, chosen: Node | None, by: str, usual: str
+) -> tuple[tuple[Metric, ...], Score]:
+    """Return the metrics to store, and the score that picks winners."""
+    nodes = read_axis(listed, "metrics") if listed else []
+    known = all_metrics()
+    metrics = [known[node.choice("A metric", known)] for node in nodes]
+    metric = next((each for each in metrics if each.chooses), known[usual])
+    if chosen:
+        metric = known[chosen.choice("A metric", known)]
+        with chosen.blame():
+            metric.check_chooses()
+    return tuple(dict.fromkeys([*metrics, metric])), Score(metric, by)
+
+
+def _check_grids(
+    sweep: Sweep,
+    problems: dict[ProblemSpec, list[ProblemSpec]],
+    learners: list[LearnerEntry],
+    fields: dict[str, Node],
+) -> None:
+    """Refuse grids that are too large, and say if they do not suit the search or the metric."""
+    grids, node = [each.configurations for each in learners], fields.get("grid", fields["learners"])
+    seeds, sizes = len(sweep.seeds), [grid.size for grid in grids]
+    advice = "Use a coarser grid or fewer seeds, or split the sweep."
+    node.check_limit(len(problems) * sum(sizes) * seeds, MAX_CELLS, "cells", advice)
+    scores = max(sizes) * seeds * len(sweep.metrics) * len(SUMMARIES)
+    node.check_limit(scores, MAX_GROUP_SCORES, "scores in one group", "Use fewer configurations or metrics.")
+    per_seed = sum(bool(each.per_seed) for tuned, targets in problems.items() for each in (tuned, *targets))
+    count, things = per_seed * len(grids) * (seeds + sweep.holdout_count), "problems × learners × seeds"
+    fields["envs"].check_limit(count, MAX_INSTANCES, f"instances ({things})", "Use fewer seeds.")
+    if sweep.widen and not any(len(axis) > 1 for grid in grids for axis in grid.free_axes.values()):
+        place = fields["search"].place
+        warn(f"{place}: `widen` extends axes that list two or more values, and there is none.")
+    metric = sweep.select.metric
+    if metric.is_projected and any(len(grid.axes.get("lambda", ())) > 1 for grid in grids):
+        notify(f"{metric} is measured at λ = 0, which favours it. To choose λ, select by rmsve.")
