@@ -105,7 +105,14 @@ def _check_unmarked(rows: Rows, loose: np.ndarray, has_next: bool) -> None:
     if rows.lost.sum() > FEW:
         raise InputError(f"{rows.describe_lost()} {_ADVICE}")
     cuts, running, ages = loose & (rows.jumps | (not has_next)), ~rows.ends, rows.ages
-    if cuts.sum() <= FEW or not running.any():
+    if cuts.sum() <= FEW:
+        return
+    if not running.any():  # separate samples
+        if has_next and are_new(rows.after, rows.before).sum() > max(FEW, len(cuts) / 100):
+            raise InputError(
+                "Some of its steps lead to observations that no step leaves. If those are terminal, mark "
+                "them in a column terminated. Otherwise add `ends: truncated`."
+            )
         return
 
     def are_particular(values: np.ndarray, some: np.ndarray) -> bool:

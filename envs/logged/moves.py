@@ -108,8 +108,25 @@ def are_sorted(values: np.ndarray) -> np.ndarray:
     return (rises != falls) & (values[2:-2] != values[2:3]).any(axis=0)
 
 
-def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether these rows say nothing about the following ones, or far more about later ones."""
+def form_paths(before: np.ndarray, after: np.ndarray, running: np.ndarray) -> bool:
+    """Whether the rows are the steps of episodes, however shuffled, mixed or thinned."""
+    starts, ends = keys(before), keys(after)
+    codes = np.unique(np.append(starts, ends[running]), return_inverse=True)[1]
+    left, reached = (np.bincount(each, minlength=codes.max() + 1) for each in np.split(codes, [len(starts)]))
+    if (left == reached).mean() > 0.5:  # a path leaves each observation as often as it reaches it
+        return True
+    at = thinned(np.flatnonzero(running))
+    if are_sorted(before).any():  # samples may be drawn for each state in turn
+        return False
+    if are_related(after[at], before.take(at + 1, axis=0, mode="wrap")):
+        return True  # as where rows were lost, or readings are noisy
+    lags = [lag for lag in range(-_MOST_STREAMS, _MOST_STREAMS + 1) if lag]
+    joins = np.array([(ends[at] == starts.take(at + lag, mode="wrap")).sum() for lag in lags])
+    return bool(joins.max() > np.median(joins) + SURE * np.sqrt(np.median(joins) + 2))
+
+
+def seem_unordered(observations: np.ndarray, rows: np.ndarray, may_be_shuffled: bool) -> bool:
+    """Whether these rows say far more about later ones than the following ones, or nothing about those."""
     lags = range(1, min(_MOST_STREAMS, len(observations) // 8) + 1)
     rows = thinned(rows[rows < len(observations) - len(lags)])
     if len(rows) < _FEWEST_PAIRS or not np.ptp(observations[rows], axis=0).any():
@@ -125,13 +142,16 @@ def seem_unordered(observations: np.ndarray, rows: np.ndarray) -> bool:
     some, ruler = rows[:: len(rows) // 1000 + 1], _ruler(start)
     apart = np.array([_distances(observations[some], observations[some + lag], ruler).mean() for lag in lags])
     told = np.array([_repetition(states[rows], states[rows + lag]) for lag in lags])
-    told -= _repetition(states[rows], _shuffled(states[rows]))
+    chance = [_repetition(states[rows], _shuffled(states[rows], seed)) for seed in range(10)]
+    told -= np.mean(chance)
     # In a Markov chain, a state says most about the one that follows it.
     is_nearer = (apart > 0) & (apart < 0.6 * apart[0]) & (told >= told[0])
     is_far = apart[0] > 0.6 * _distances(start, _shuffled(start), ruler).mean()
-    is_mixed = (is_far and is_nearer.any()) or told.max() > 2 * told[0] + 0.1 * len(rows)
+    noise = max(0.1 * len(rows), 2 * SURE * float(np.std(chance)))  # the most of many lags is taken
+    is_mixed = (is_far and is_nearer.any()) or told.max() > 2 * max(told[0], 0) + noise
     sure = np.clip(len(rows) ** 0.5 / 3, LIKELY, SURE)  # a short log cannot show as much
-    return (is_mixed and len(rows) >= _MANY_PAIRS) or not are_related(start, observations[rows + 1], sure)
+    is_shuffled = may_be_shuffled and not are_related(start, observations[rows + 1], sure)
+    return is_shuffled or (is_mixed and len(rows) >= _MANY_PAIRS)
 
 
 def gain(observations: np.ndarray, rows: np.ndarray, groups: np.ndarray, ended: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """A log's rows in time order, one episode after another."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.features.columns import Columns, is_text, natural
 from gtdsweep.envs.logged import moves
-from gtdsweep.envs.logged.roles import Roles
+from gtdsweep.envs.logged.roles import Roles, role_of
 from gtdsweep.envs.logged.rows import FEW, Rows, following
 
 _VAGUE = ("ep", "env", "worker", "worker_id", "worker_index")  # names that other things have too
@@ -123,15 +124,17 @@ def _is_id(roles: Roles, rows: Rows, role: str, name: str) -> bool:
     changes = _changes(codes) & ~(ended | order.last)
     if roles.next or not changes.any():
         return not _run_on(changes, order.jumps)
-    if (count := codes.max() + 1) > len(codes) / 2:
-        return False
-    grouped, early = np.argsort(codes, kind="stable"), codes[: len(codes) // 2]  # some workers stop early
-    if abs(gain := moves.gain(rows.before[order.at], grouped, codes, ended)) > moves.LIKELY:
-        return gain > 0
+    # These come first, since environments that step together may be nearer to each other than a step is.
+    grouped = np.argsort(codes, kind="stable")
     if role == "episode" and ended.any() and _changes_at(codes[grouped], ended[grouped]):
         return True
-    in_turns = (early == np.roll(early, count)).mean() > 0.7 and changes.mean() > 0.5
-    if role == "stream" and (in_turns or not _interleave(codes)):
+    if codes.max() + 1 > len(codes) / 2:
+        return False
+    if role == "stream" and _take_turns(codes):
+        return True
+    if abs(gain := moves.gain(rows.before[order.at], grouped, codes, ended)) > moves.LIKELY:
+        return gain > 0
+    if role == "stream" and not _interleave(codes):
         return True
     name = roles.columns.spelled(name)
     raise InputError(
@@ -148,7 +151,7 @@ def _changes_at(codes: np.ndarray, ended: np.ndarray) -> bool:
     """Whether it mostly stays, but changes after each ending, or after a reset's row there."""
     changes = _changes(codes)
     is_closed = (changes | following(changes))[ended]
-    return changes[~ended].sum() < len(codes) / 3 and is_closed.sum() >= moves.NEARLY_ALL * ended.sum()
+    return changes[~ended].sum() <= (~ended).sum() / 3 and is_closed.sum() >= moves.NEARLY_ALL * ended.sum()
 
 
 def _run_on(changes: np.ndarray, jumps: np.ndarray) -> bool:
@@ -159,6 +162,11 @@ def _run_on(changes: np.ndarray, jumps: np.ndarray) -> bool:
 def _interleave(groups: np.ndarray) -> bool:
     runs = groups[_changes(groups)]
     return len(np.unique(runs)) < len(runs)
+
+
+def _take_turns(streams: np.ndarray) -> bool:
+    early = streams[: len(streams) // 2]  # some stop before the others
+    return (early == np.roll(early, streams.max() + 1)).mean() > 0.7 and _changes(streams).mean() > 0.5
 
 
 def _ranks(columns: Columns, names: list[str]) -> np.ndarray:
@@ -222,6 +230,22 @@ def _skips(rises: np.ndarray, within: np.ndarray) -> np.ndarray:
     return rises > (usual.min() if is_regular else np.inf)
 
 
+def are_samples(roles: Roles, rows: Rows) -> bool:
+    """Whether each step was drawn on its own, so that the rows have no order that could be restored."""
+    if rows.lost.sum() <= FEW or roles.among(("episode", "stream")):
+        return False
+    return not (_may_hold_ids(roles) or moves.form_paths(rows.before, rows.after, ~rows.flagged))
+
+
+def _may_hold_ids(roles: Roles) -> bool:
+    """Whether an unread column could sort the rows into episodes."""
+    for name in set(roles.columns.names) - {"", *roles.uses, *roles.ignored}:
+        with suppress(InputError):
+            if not role_of(name) and _interleave(roles.columns.encoded(name)[0]):
+                return True
+    return False
+
+
 def check_order(roles: Roles, rows: Rows, ends: str | None) -> bool:
     """Refuse rows that are shuffled or mixed. Return whether any column confirms their order."""
     step, running = roles.used_as("step"), ~(rows.flagged | rows.last)
@@ -270,5 +294,7 @@ def _sign_of_disorder(roles: Roles, rows: Rows, is_known: bool) -> str:
         return ""
     if flagged.sum() > 2 and (moves.are_sorted(rows.before).any() or moves.are_sorted(rows.rewards)):
         return "they are sorted by the reward or an observation"
-    is_unordered = moves.seem_unordered(rows.before, np.flatnonzero(~(flagged | last)))
+    streams = _ranks(roles.columns, roles.all("stream"))
+    is_unshuffled = _take_turns(streams) or (roles.used_as("step") and not _may_hold_ids(roles))
+    is_unordered = moves.seem_unordered(rows.before, np.flatnonzero(~(flagged | last)), not is_unshuffled)
     return "a row says little about the following one" if is_unordered else ""

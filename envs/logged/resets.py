@@ -46,7 +46,8 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
         usual = ~(rows.ends | np.roll(rows.ends, 1))
         arrives = leap(rows.before[at - 1], start, rows.before, rows.after, usual)
         leaves = leap(start, end, rows.before, rows.after, usual)
-        is_reached = (is_chained or not has_next) and arrives <= max(SURE, leaves)
+        may_join = is_chained or not has_next
+        is_reached = may_join and arrives <= max(SURE, leaves)
         is_free, restarts = is_striking(rows.quiet), rows.go_home(found, _UNLIKELY)
         if (is_free and is_reached and not rows.quiet[firsts].all()) or (
             restarts and (np.ptp(start, axis=0).any() or leaves > max(SURE, arrives))
@@ -54,11 +55,13 @@ def reset_rows(rows: Rows, has_next: bool, autoreset: str | None) -> np.ndarray:
             return found & (rows.quiet | (not is_quiet))
         finals = start[~rows.truncated[at - 1]]  # zeros may stand for every terminal state
         is_blanked = not start.any() or (len(finals) > 1 and not finals.any())
+        is_blanked = is_blanked and rows.before[~found].any(axis=1).all()  # unless they are a real state
         leaps = is_quiet and leaves > LIKELY and not are_related(start, end)
         is_odd = restarts or leaps or (is_free and (is_reached or rows.before[0].any()))
         # No step leaves a terminal state, so either this row or the ending itself holds the reset.
-        is_either = is_quiet and is_chained and len(finals) > 0 and arrives <= LIKELY + leaves
-        may_be_final = is_quiet and (is_chained or is_reached) and len(at) > 2
+        is_always = (found & rows.quiet)[follows].mean() > 0.99
+        is_either = is_always and has_next and is_joined and len(finals) > 0 and arrives <= LIKELY + leaves
+        may_be_final = is_quiet and (is_reached or (may_join and leaves > LIKELY)) and len(at) > 2
         is_final = may_be_final and bool(are_new(start, rows.before[~found]).all())
         is_doubtful = is_either or is_final or bool(is_odd and (is_reached or is_blanked))
     if is_doubtful:

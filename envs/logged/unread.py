@@ -200,7 +200,7 @@ def _as_ending(roles: Roles, rows: Rows, sample: Columns, name: str, words: str)
     is_stated = "terminated" in roles or stated.any()
     if "terminated" in roles and rows.ends[marked].all():  # it tells only why episodes ended
         return "an ending" if is_named and _TIME_LIMIT.search(words) and rows.terminated[marked].any() else ""
-    if (marked == np.roll(rows.ends, 1)).all():
+    if len(np.unique(marked == np.roll(rows.ends, 1))) == 1:  # it tells first rows from the others
         return ""
     is_sign = len(values) <= _FEW_VALUES and marked.sum() > 1
     if is_named or (is_sign and rows.ends[marked].mean() > NEARLY_ALL and not is_stated):

@@ -640,6 +640,96 @@ def test_a_vague_name_that_the_rows_leave_in_doubt():
     assert digest(log, ignore=["ep"]) == expected(ON_POLICY)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_that_were_sampled_one_by_one_need_no_option(seed):
+    random = np.random.default_rng(seed)
+    cells = random.integers(7, size=500)
+    after = cells + random.choice([-1, 1], 500)
+    walk = pd.DataFrame(
+        {"obs_0": cells, "next_obs_0": after, "reward": after > 6, "terminated": after % 8 == 7}
+    )
+    ring = without(walk, "terminated").assign(next_obs_0=after % 7)
+    replayed = without(DRIFT, "episode", "t").sample(500, replace=True, random_state=seed)
+    for log in (walk, walk.sort_values("obs_0", kind="stable"), ring, replayed):
+        assert digest(log) == expected(log.assign(truncated=True))
+    assert digest(walk.rename(columns={"terminated": "done"})) == digest(walk)
+    with pytest.raises(InputError, match=r"no step leaves.*terminated"):
+        digest(without(walk, "terminated"))
+
+
+def test_mixed_episodes_are_not_taken_for_samples():
+    frame = episodes_of(lambda random: random.integers(9), anywhere, 80)
+    turns, scattered = by_worker(frame), frame.sample(frac=1, random_state=0)
+    for log in (without(turns, "worker", "episode"), scattered.rename(columns={"episode": "who"})):
+        with pytest.raises(InputError, match="not in time order"):
+            digest(without(log, "t"))
+
+
+def test_steps_or_turns_confirm_the_order_of_independent_states():
+    frame = episodes_of(lambda random: random.integers(9), anywhere, 80)
+    bare = no_next(without(frame, "episode", "t"))
+    assert digest(bare.assign(timestamp=bare.index * 1.5)) == expected(frame)
+    assert digest(no_next(without(by_worker(frame), "episode", "t"))) == expected(frame)
+    dated = no_next(frame.sort_values("t")).rename(columns={"episode": "who"})
+    for log in (bare, without(dated, "t").assign(timestamp=bare.index * 1.5)):
+        with pytest.raises(InputError, match="time order"):
+            digest(log)
+
+
+def short_walk(state, random):
+    after = state + random.choice([-1, 1])
+    return after, float(after[0] > 4), not 0 <= after[0] <= 4
+
+
+@pytest.mark.parametrize(("start", "step"), [(2, short_walk), (0, cards)])
+def test_a_vague_name_is_an_id_where_short_episodes_run_in_step(start, step):
+    """A row is then nearer to another episode's than to the following one of its own."""
+    frame = episodes_of(lambda _: start, step, 80)
+    log = no_next(frame.sort_values("t", kind="stable")).rename(columns={"episode": "ep"})
+    assert digest(without(log, "t")) == expected(frame)
+    assert digest(no_next(without(by_worker(frame), "episode", "t"))) == expected(frame)
+
+
+def test_free_first_steps_are_real_if_another_pays_or_the_rows_do_not_join():
+    def step(_, random):
+        return random.integers(4, size=1), float(over := random.random() < 0.05), over
+
+    frame = episodes_of(lambda random: random.integers(4), step, 40)
+    assert 0 < frame["terminated"][frame["t"] == 0].sum() < 4
+    same = frame.assign(next_obs_0=frame["next_obs_0"].mask(ended(frame), frame["obs_0"].shift(-1)))
+    assert digest(same) == digest(frame.sort_values("t", kind="stable")) == expected(frame)
+
+
+def test_a_log_may_start_within_an_episode():
+    lake = drive(gym.make("FrozenLake-v1"), 0, 3000)  # its starts are zeros, as a blanked terminal state is
+    lake = lake[(lake["obs_0"] > 0).argmax() :]
+    assert digest(lake) == expected(lake)
+
+    def wear(state, random):
+        return state + random.normal([0.1, 0], [0.03, 0.1]), float(state[0] > 1), state[0] > 1
+
+    frame = episodes_of(lambda random: [0, random.normal()], wear)[2:]
+    starts = {f"next_{name}": frame[name].shift(-1) for name in ("obs_0", "obs_1")}
+    same = frame.assign(**{name: frame[name].mask(ended(frame), each) for name, each in starts.items()})
+    assert digest(same) == expected(frame)
+
+
+def test_a_free_leap_after_each_ending_may_be_a_reset():
+    def step(state, random):
+        after = random.choice(8, 1, p=CHANCES[state[0]])
+        return after + 9 * (after == 7), 1.0, after[0] == 7
+
+    frame = episodes_of(lambda random: random.integers(7), step, 100)
+    with pytest.raises(InputError, match="autoreset: next-step"):
+        digest(log := no_next(without(with_any_resets(frame), "episode", "t")))
+    assert digest(log, autoreset="next-step") == expected(frame)
+
+
+def test_a_flag_on_first_rows_is_no_ending_however_short_the_episodes():
+    frame = TASKS["cards"]
+    assert digest(frame.assign(first=frame["t"] == 0)) == expected(frame)
+
+
 def test_a_state_that_is_measured_twice_still_joins_its_rows():
     random = np.random.default_rng(1)
     noisy = WHOLE.assign(
