@@ -27,17 +27,11 @@ class _Commands(click.Group):
             # Naming SIGINT answers it in a background job too, which a shell starts with it ignored.
             with Interruptible([signal.SIGINT, signal.SIGTERM]):
                 return super().invoke(ctx)
-        except (InputError, RunError) as error:
-            notify(f"Error: {error}")
-            sys.exit(2 if isinstance(error, InputError) else 1)
-        except MemoryError as error:
-            notify(f"Error: {out_of_memory(error)}")
-            sys.exit(1)
         except BrokenPipeError:
             raise  # click ends quietly on this
-        except OSError as error:
-            notify(f"Error: {error}")
-            sys.exit(1)
+        except (InputError, RunError, OSError, MemoryError) as error:
+            notify(f"Error: {out_of_memory(error) if isinstance(error, MemoryError) else error}")
+            sys.exit(2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
             notify("Interrupted. What is done is kept.")
             sys.exit(130)
@@ -56,5 +50,6 @@ def main() -> None:
 
 
 for _module in (running, queries, views, managing, catalogue):
-    for _command in _module.COMMANDS:
-        main.add_command(_command)
+    for _value in vars(_module).values():
+        if isinstance(_value, click.Command):
+            main.add_command(_value)

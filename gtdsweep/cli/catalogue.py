@@ -9,11 +9,9 @@ from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notify
 
 
-@click.command("list")
+@options.table_command("list")
 @click.argument("what", type=click.Choice(["learners", "schemes", "envs"], case_sensitive=False))
 @click.argument("name", required=False)
-@options.store
-@options.table_format
 def list_(what: str, name: str | None, store: str | None, style: str) -> None:
     """What is built in, with its defaults. A parameter that is shown with none is required.
 
@@ -32,12 +30,9 @@ def list_(what: str, name: str | None, store: str | None, style: str) -> None:
         )
 
 
-@click.command()
+@options.table_command()
 @click.argument("env")
-@click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=options.assignments,
-    help="An option of the environment, or theta0. May be repeated.",
-)  # fmt: skip
+@options.pairs("--set", "settings", "An option of the environment, or theta0.")
 @click.option("--noise-features", type=int, help="The number of noise features to add.")
 @click.option("--noise-sigma", help="Their standard deviation, or a [list] with one for each.  [default: 1]")
 @click.option(
@@ -46,8 +41,6 @@ def list_(what: str, name: str | None, store: str | None, style: str) -> None:
 @click.option("--normalize", is_flag=True, help="Scale every feature vector to length 1.")
 @click.option("--lambda", "lambda_", type=float, default=0.0, show_default=True)
 @click.option("--eta", type=float, help="Also give the regularised optimum for this η.")
-@options.store
-@options.table_format
 def inspect(
     env: str,
     settings: dict[str, Any],
@@ -73,22 +66,13 @@ def inspect(
         notify("For the facts about its scores too, add --set gamma=0.95, or another discount.")
     else:
         facts = facts | environment.problem(**noise | given).inspect(lambda_, eta)
-    if style == "json":
-        options.show(pd.DataFrame([facts]), style)
-    else:
-        options.show(
-            pd.DataFrame({"fact": list(facts), "value": pd.Series(list(facts.values()), dtype=object)}), style
-        )
+    column = pd.DataFrame({"fact": list(facts), "value": pd.Series(list(facts.values()), dtype=object)})
+    options.show(pd.DataFrame([facts]) if style == "json" else column, style)
 
 
-@click.command()
+@options.table_command()
 @click.argument("reference")
-@click.option(
-    "--set", "parameters", multiple=True, metavar="KEY=VALUE", callback=options.assignments,
-    help="A parameter of the learner, such as alpha=0.01. May be repeated.",
-)  # fmt: skip
-@options.store
-@options.table_format
+@options.pairs("--set", "parameters", "A parameter of the learner, such as alpha=0.01.")
 def check(reference: str, parameters: dict[str, Any], store: str | None, style: str) -> None:
     """Try a learner, such as ./my_rule.py:MY_LEARNER, for the usual mistakes."""
     from gtdsweep import checker
@@ -97,6 +81,3 @@ def check(reference: str, parameters: dict[str, Any], store: str | None, style: 
     options.show(table, style)
     if failed := table["check"][table["result"] == "fail"].tolist():
         raise RunError(f"These checks failed: {', '.join(failed)}.")
-
-
-COMMANDS = [list_, inspect, check]

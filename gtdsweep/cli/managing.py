@@ -17,13 +17,12 @@ _tracking_uri = click.option(
 _store_only = click.option("--store-only", is_flag=True, help="Leave MLflow as it is.")
 
 
-@click.command()
+@options.command()
 @click.argument("name")
 @click.option("--output", metavar="FILE", help="A .zip file.  [default: NAME.zip]")
 @click.option(
     "--include", multiple=True, metavar="PATH", help="A further file or folder to pack. May be repeated."
 )
-@options.store
 def export(name: str, output: str | None, include: tuple[str, ...], store: str | None) -> None:
     """Write a zip file of the sweep as it ran, your code, the files that it names, and its tables."""
     from gtdsweep.export.archive import MARK
@@ -32,12 +31,11 @@ def export(name: str, output: str | None, include: tuple[str, ...], store: str |
     results.export(output or default_output(f"{file_stem(name)}.zip", MARK), include)
 
 
-@click.command()
+@options.command()
 @click.argument("old")
 @click.argument("new")
 @_tracking_uri
 @_store_only
-@options.store
 def rename(old: str, new: str, **flags: Any) -> None:
     """Rename a sweep, in the store and in MLflow. Nothing is run again."""
     from gtdsweep import api
@@ -45,12 +43,11 @@ def rename(old: str, new: str, **flags: Any) -> None:
     api.rename(old, new, **flags)
 
 
-@click.command()
+@options.command()
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @_tracking_uri
 @_store_only
-@options.store
 def delete(name: str, yes: bool, store: str | None, tracking_uri: str | None, store_only: bool) -> None:
     """Delete a sweep's results from the store, and its runs from MLflow."""
     from gtdsweep import api
@@ -68,7 +65,7 @@ def delete(name: str, yes: bool, store: str | None, tracking_uri: str | None, st
     api.delete(name, store, tracking_uri=tracking_uri, store_only=store_only)
 
 
-@click.command()
+@options.command()
 @click.argument("name")
 @click.option(
     "--input", "source", metavar="FILE", required=True, help="A CSV or Parquet file of observations."
@@ -76,18 +73,12 @@ def delete(name: str, yes: bool, store: str | None, tracking_uri: str | None, st
 @click.option("--output", metavar="FILE", required=True, help="A .csv, .tsv, .csv.gz or .parquet file.")
 @click.option("--column", metavar="NAME", default="value", show_default=True, help="The column to add.")
 @options.winners
-@options.store
-def predict(
-    name: str, source: str, output: str, column: str, where: dict[str, Any], store: str | None, **choice: Any
-) -> None:
+def predict(name: str, source: str, output: str, column: str, store: str | None, **choice: Any) -> None:
     """Copy a file of observations, and add the winner's value of each."""
     from gtdsweep.results import Results
     from gtdsweep.value_function.files import predict_file, sweeps_files
 
     stored = options.open_stored(name, store)
-    fit = partial(Results(stored).value_function, **choice, where=where)
+    fit = partial(Results(stored).value_function, **choice)
     predict_file(fit, source, output, column, sweeps_files(stored))
     notify(f"Wrote {output}")
-
-
-COMMANDS = [export, rename, delete, predict]

@@ -1,7 +1,8 @@
-"""Options that several commands share."""
+"""What several commands share: their options, and how they open a sweep and show a table."""
 
 import re
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,7 +24,7 @@ _SUMMARIES = "; ".join(f"{name} is {summary.meaning.format('value')}" for name, 
 _TEXT_COLUMNS = ("env", "learner", "label")
 
 
-def assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+def _assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
     """KEY=VALUE pairs. A key given twice has both values."""
     values: dict[str, list[Any]] = {}
     for assignment in given:
@@ -42,27 +43,29 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
     return [name for each in given for name in re.findall(r"[^\s,\[\]]+", each)] if given else None
 
 
-store = click.option(
+def command(name: str | None = None, **settings: Any) -> Callable[[Any], click.Command]:
+    """Declare a command. Each takes --store."""
+    return lambda function: _store(click.command(name, **settings)(function))
+
+
+def table_command(name: str | None = None, **settings: Any) -> Callable[[Any], click.Command]:
+    """Declare a command that prints a table, and so also takes --format, as `style`."""
+    return lambda function: _format(command(name, **settings)(function))
+
+
+def pairs(flag: str, name: str, description: str) -> Any:
+    """Return an option whose KEY=VALUE pairs arrive as a dictionary."""
+    text = f"{description} May be repeated."
+    return click.option(flag, name, multiple=True, metavar="KEY=VALUE", callback=_assignments, help=text)
+
+
+_store = click.option(
     "--store", metavar="DIR", help="The results folder.  [default: $GTDSWEEP_STORE, or ./gtdsweep-results]"
 )
-table_format = click.option(
+_format = click.option(
     "--format", "style", type=click.Choice(FORMATS, case_sensitive=False), default="table", show_default=True
 )
-table_file = click.option(
-    "--output",
-    metavar="FILE",
-    help="Write a .csv, .json, .md, .tex, .txt or .parquet file, and print nothing.",
-)
-where = click.option(
-    "--where", multiple=True, metavar="KEY=VALUE", callback=assignments,
-    help="Keep only this value of a column, or a [list]. May be repeated.",
-)  # fmt: skip
-holm = click.option(
-    "--holm/--no-holm",
-    default=True,
-    show_default=True,
-    help="Correct for the number of comparisons in the table.",
-)
+where = pairs("--where", "where", "Keep only this value of a column, or a [list].")
 metric = click.option("--metric", help="The metric to score by.  [default: the sweep's]")
 by = click.option(
     "--by", type=click.Choice(list(SUMMARIES), case_sensitive=False),
@@ -91,18 +94,12 @@ def open_results(name: str, store: str | None) -> "Results":
     return Results(open_stored(name, store))
 
 
-def show(table: "pd.DataFrame", style: str) -> None:
-    from gtdsweep.tables.formats import render
-
-    click.echo(render(table, style, is_terminal=sys.stdout.isatty()))
-
-
-def deliver(table: "pd.DataFrame", style: str, output: str | None) -> None:
+def show(table: "pd.DataFrame", style: str, output: str | None = None) -> None:
     """Print the table, or write it in the format that the file's name calls for."""
-    from gtdsweep.tables.formats import SUFFIXES, save_table
+    from gtdsweep.tables.formats import SUFFIXES, render, save_table
 
     if output is None:
-        show(table, style)
+        click.echo(render(table, style, is_terminal=sys.stdout.isatty()))
         return
     if click.get_current_context().get_parameter_source("style") != ParameterSource.DEFAULT:
         checked_output(output, [suffix for suffix, each in SUFFIXES.items() if each == style])

@@ -1,6 +1,8 @@
 """Commands that print a table of a stored sweep."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,10 +18,18 @@ from gtdsweep.core.scores import score_columns
 if TYPE_CHECKING:
     import pandas as pd
 
-Where = dict[str, Any]
+    from gtdsweep.results import Results
 
 _HOLDOUT = "holdout holdout_low holdout_high"
 _SCHEMA = COLUMNS | metric_columns([Metric("METRIC", "METRIC")])
+
+
+_holm = click.option(
+    "--holm/--no-holm", default=True, show_default=True, help="Correct for the table's many comparisons."
+)
+_output = click.option(
+    "--output", metavar="FILE", help="A .csv, .json, .md, .tex, .txt or .parquet file to write instead."
+)
 
 
 class TableCommand(click.Command):
@@ -30,8 +40,23 @@ class TableCommand(click.Command):
         self._legend = [(name, _SCHEMA[name].meaning) for name in measures.split()]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Columns, after those that name the problem and the learner"):
-            formatter.write_dl(self._legend)
+        if self._legend:
+            with formatter.section("Columns, after those that name the problem and the learner"):
+                formatter.write_dl(self._legend)
+
+
+def _of_results(measures: str = "") -> Callable[[Any], click.Command]:
+    """Declare a table command that takes a sweep's NAME. Its function gets that sweep's `Results`."""
+
+    def declare(function: Any) -> click.Command:
+        @click.argument("name")
+        @wraps(function)
+        def opened(name: str, store: str | None, **others: Any) -> None:
+            function(options.open_results(name, store), **others)
+
+        return options.table_command(cls=TableCommand, measures=measures)(opened)
+
+    return declare
 
 
 def show_best(table: "pd.DataFrame", style: str) -> None:
@@ -44,10 +69,8 @@ def show_best(table: "pd.DataFrame", style: str) -> None:
         notify("`gtdsweep diagnose` shows the step at which a cell diverged, and what led there.")
 
 
-@click.command()
+@options.table_command()
 @click.argument("name", required=False)
-@options.store
-@options.table_format
 def status(name: str | None, store: str | None, style: str) -> None:
     """How far each sweep has come. Works during a run.
 
@@ -66,33 +89,27 @@ def status(name: str | None, store: str | None, style: str) -> None:
     folder = store_folder(store)
     rows = progress.of_every_sweep(folder) if name is None else [progress.status(Record.find(folder, name))]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys(chain(progress.COLUMNS, *rows))))
-    options.show(
-        table.astype(dict.fromkeys(table.columns.intersection(["skipped", "added"]), "Int64")), style
-    )
+    counts = table.columns.intersection(["skipped", "added"])
+    options.show(table.astype(dict.fromkeys(counts, "Int64")), style)
 
 
-@click.command(
-    cls=TableCommand, measures=f"score stderr seeds {_HOLDOUT} p_best at_edge zero_score rank note problems"
-)
-@click.argument("name")
+@_of_results(f"score stderr seeds {_HOLDOUT} p_best at_edge zero_score rank note problems")
 @click.option(
     "--top", type=click.IntRange(1), default=1, show_default=True, help="Configurations of each group."
 )
 @options.winners
-@options.store
-@options.table_format
-def best(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
+def best(results: "Results", style: str, **choices: Any) -> None:
     """The best configuration of each group, with its held-out score."""
-    show_best(options.open_results(name, store).best(**choices, where=where), style)
+    show_best(results.best(**choices), style)
 
 
-@click.command(cls=TableCommand, measures=f"seed diverged diverged_at {' '.join(score_columns(['METRIC']))}")
+@options.table_command(
+    cls=TableCommand, measures=f"seed diverged diverged_at {' '.join(score_columns(['METRIC']))}"
+)
 @click.argument("name")
 @options.where
 @click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="A .parquet or .csv file.")
-@options.store
-@options.table_format
-def cells(name: str, where: Where, output: Path | None, store: str | None, style: str) -> None:
+def cells(name: str, where: dict[str, Any], output: Path | None, store: str | None, style: str) -> None:
     """Every cell's scores.
 
     A cell has diverged, and its scores are infinite, if at a checkpoint a weight is not finite or is above
@@ -109,112 +126,80 @@ def cells(name: str, where: Where, output: Path | None, store: str | None, style
         options.show(query.cells(), style)
 
 
-@click.command(
-    cls=TableCommand,
-    measures="baseline holdout baseline_holdout difference difference_low difference_high p_value verdict "
-    "samples baseline_samples",
+@_of_results(
+    "baseline holdout baseline_holdout difference difference_low difference_high p_value verdict samples "
+    "baseline_samples"
 )
-@click.argument("name")
 @click.option("--baseline", metavar="LABEL", help="[default: the sweep's first learner]")
-@options.holm
+@_holm
 @options.winners
-@options.store
-@options.table_format
-def compare(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
+def compare(results: "Results", style: str, **choices: Any) -> None:
     """Each learner's winner against a baseline's, paired by held-out seed."""
-    options.show(options.open_results(name, store).compare(**choices, where=where), style)
+    options.show(results.compare(**choices), style)
 
 
-@click.command(
-    cls=TableCommand,
-    measures=f"problem standing score {_HOLDOUT} leader difference p_value problem_rank mean_rank relative "
-    "relative_low relative_high at_edge note",
+@_of_results(
+    f"problem standing score {_HOLDOUT} leader difference p_value problem_rank mean_rank relative "
+    "relative_low relative_high at_edge note"
 )
-@click.argument("name")
-@options.holm
+@_holm
 @click.option("--baseline", metavar="LABEL", help="Show errors relative to this learner's.")
 @options.winners
-@options.table_file
-@options.store
-@options.table_format
-def leaderboard(
-    name: str, where: Where, output: str | None, store: str | None, style: str, **choices: Any
-) -> None:
+@_output
+def leaderboard(results: "Results", style: str, output: str | None, **choices: Any) -> None:
     """Learners against problems: held-out errors, each problem's leader, and who is within noise of it."""
     from gtdsweep.analysis.warnings import winner_warnings
 
-    table = options.open_results(name, store).leaderboard(**choices, where=where)
-    options.deliver(table, style, output)
+    table = results.leaderboard(**choices)
+    options.show(table, style, output)
     for message in winner_warnings(table):
         warn(message)
 
 
-@click.command(cls=TableCommand, measures="seed step METRIC")
-@click.argument("name")
+@_of_results("seed step METRIC")
 @click.option("--holdout", is_flag=True, help="Take the held-out seeds in place of the tuning seeds.")
 @options.winners
-@options.table_file
-@options.store
-@options.table_format
-def curves(
-    name: str, where: Where, output: str | None, store: str | None, style: str, **choices: Any
-) -> None:
+@_output
+def curves(results: "Results", style: str, output: str | None, **choices: Any) -> None:
     """The winners' learning curves, with a row for each seed and checkpoint."""
-    options.deliver(options.open_results(name, store).curves(**choices, where=where), style, output)
+    options.show(results.curves(**choices), style, output)
 
 
-@click.command(cls=TableCommand, measures=f"{_HOLDOUT} zero_score note problems")
-@click.argument("name")
+@_of_results(f"{_HOLDOUT} zero_score note problems")
 @options.metric
 @options.by
 @options.where
-@options.store
-@options.table_format
-def transfer(
-    name: str, metric: str | None, by: str | None, where: Where, store: str | None, style: str
-) -> None:
+def transfer(results: "Results", style: str, **choices: Any) -> None:
     """The winners, run unchanged on the sweep's transfer problems."""
-    options.show(options.open_results(name, store).transfer(metric, by, where=where), style)
+    options.show(results.transfer(**choices), style)
 
 
-@click.command(cls=TableCommand, measures="parameter low high choices importance near_best")
-@click.argument("name")
+@_of_results("parameter low high choices importance near_best")
 @options.winners
-@options.store
-@options.table_format
-def sensitivity(name: str, where: Where, store: str | None, style: str, **choices: Any) -> None:
+def sensitivity(results: "Results", style: str, **choices: Any) -> None:
     """Which parameters matter, and the range of each that scores near the winner."""
-    options.show(options.open_results(name, store).sensitivity(**choices, where=where), style)
+    options.show(results.sensitivity(**choices), style)
 
 
-@click.command()
-@click.argument("name")
+@_of_results()
 @options.where
-@options.store
-@options.table_format
-def diagnose(name: str, where: Where, store: str | None, style: str) -> None:
+def diagnose(results: "Results", style: str, where: dict[str, Any]) -> None:
     """Replay the first cell that diverged, and show what went wrong and the norms that led there.
 
     It goes one step at a time, so the step can be earlier than `diverged_at`, which is a checkpoint.
     """
-    found = options.open_results(name, store).diagnose(where=where)
+    found = results.diagnose(where=where)
     options.show(found.norms, style)
     notify(found.summary)
 
 
-@click.command()
-@click.argument("name")
+@_of_results()
 @click.argument("sql")
-@options.store
-@options.table_format
-def query(name: str, sql: str, store: str | None, style: str) -> None:
+def query(results: "Results", style: str, sql: str) -> None:
     """SQL over the views `cells` and `configs`.
 
     The SQL is DuckDB's, and can reach no file. `cells` is the table of that command. `configs` has a row for
     each configuration, with `score` and `stderr` by the sweep's `select`, the counts `seeds` and `diverged`,
     and each score's mean with its `_stderr`. DuckDB reserves `lambda`, so both offer `lambda_` too.
     """
-    options.show(options.open_results(name, store).sql(sql), style)
-
-
-COMMANDS = [status, best, leaderboard, cells, curves, compare, transfer, sensitivity, diagnose, query]
+    options.show(results.sql(sql), style)

@@ -22,9 +22,8 @@ def _choice(flag: str, values: Sequence[str], description: str) -> Any:
     return click.option(flag, type=kind, default=values[0], show_default=True, help=description)
 
 
-@click.command()
+@options.table_command()
 @click.argument("file")
-@options.store
 @click.option("--dry-run", is_flag=True, help="Count the cells and estimate time and disk. Run nothing.")
 @click.option("--set", multiple=True, metavar="KEY=VALUE", help="Override the file: grid.alpha=[0.1,0.2].")
 @_choice("--executor", CHOICES["executor"], "`inline` uses no Ray, and is quicker for a small sweep.")
@@ -35,7 +34,6 @@ def _choice(flag: str, values: Sequence[str], description: str) -> Any:
 @_choice("--engine", CHOICES["engine"], "`auto` compiles what it can. `numpy` is the slower reference.")
 @_choice("--track", CHOICES["track"], "What gets an MLflow run of its own.")
 @_tracking_uri
-@options.table_format
 def submit(file: str, style: str, **flags: Any) -> None:
     """Run what is missing of a sweep, track it, and print its best table.
 
@@ -59,13 +57,12 @@ def submit(file: str, style: str, **flags: Any) -> None:
         show_best(outcome.best(), style)
 
 
-@click.command()
+@options.command()
 @click.argument("name")
 @click.option(
     "--from", "source", metavar="SOURCE", default="cluster.yaml", show_default=True,
     help="A cluster's launch file, another store, or one over SSH as [user@]host:[store].",
 )  # fmt: skip
-@options.store
 def fetch(name: str, source: str, store: str | None) -> None:
     """Copy a sweep's results from a cluster, and add them to this store."""
     from gtdsweep.cluster import fetch as fetching
@@ -89,7 +86,7 @@ def run_job(file: Path) -> None:
     show_best(detach.run_job(file).best(), "table")
 
 
-@click.command()
+@options.command()
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -97,7 +94,6 @@ def run_job(file: Path) -> None:
     show_default=True,
     help="Give 0 to take any free port.",
 )
-@options.store
 def ui(port: int, store: str | None) -> None:
     """Serve the MLflow UI for this store, to this machine only."""
     from gtdsweep.store.folders import store_folder
@@ -106,16 +102,12 @@ def ui(port: int, store: str | None) -> None:
     serve(store_folder(store), port)
 
 
-@click.command()
+@options.command()
 @click.argument("name")
 @_choice("--level", TRACKED_LEVELS, "What gets an MLflow run of its own.")
 @_tracking_uri
-@options.store
 def track(name: str, level: str, tracking_uri: str | None, store: str | None) -> None:
     """Bring MLflow up to date with a stored sweep."""
     from gtdsweep import api
 
     api.track(name, store, level=level, tracking_uri=tracking_uri)
-
-
-COMMANDS = [submit, fetch, run_job, ui, track]

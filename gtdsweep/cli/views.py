@@ -15,11 +15,7 @@ class _PlotCommand(click.Command):
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         own = [
-            click.Option(
-                [flag(name)],
-                metavar=metavar,
-                help=f"{text} For {listed(kinds_taking(name))}.",
-            )
+            click.Option([flag(name)], metavar=metavar, help=f"{text} For {listed(kinds_taking(name))}.")
             for name, metavar, text in all_options().values()
         ]
         return [*own, *super().get_params(ctx)]
@@ -29,7 +25,7 @@ class _PlotCommand(click.Command):
             formatter.write_dl([(name, kind.shows) for name, kind in KINDS.items()])
 
 
-@click.command(cls=_PlotCommand)
+@options.command(cls=_PlotCommand)
 @click.argument("name")
 @click.argument("kind")
 @click.option("--output", metavar="FILE", help="A .png, .pdf or .svg file.  [default: NAME-KIND.png]")
@@ -46,7 +42,6 @@ class _PlotCommand(click.Command):
     "--data", metavar="FILE", help="Also write the plotted numbers, to a .csv, .json or .parquet file."
 )
 @options.winners
-@options.store
 def plot(
     name: str, kind: str, output: str | None, data: str | None, store: str | None, **choices: Any
 ) -> None:
@@ -70,10 +65,9 @@ def plot(
         notify(f"Wrote {table}")
 
 
-@click.command()
+@options.command()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @click.option("--output", metavar="FILE", help="An .html file.  [default: NAME.html]")
-@options.store
 def report(names: tuple[str, ...], output: str | None, store: str | None) -> None:
     """Write one self-contained page of tables, warnings and figures."""
     from gtdsweep.core.files.paths import default_output, file_stem
@@ -83,6 +77,3 @@ def report(names: tuple[str, ...], output: str | None, store: str | None) -> Non
     output = output or default_output(f"{file_stem(names[0]) if len(sweeps) == 1 else 'report'}.html", MARK)
     write_report(sweeps, output)
     notify(f"Wrote {output}")
-
-
-COMMANDS = [plot, report]
