@@ -193,9 +193,9 @@ class Results:
 
     def plot_data(self, kind: str, **options: Any) -> pd.DataFrame:
         """Return the numbers that `plot` draws with these options."""
-        from gtdsweep.figures.plotting import plot_data
+        from gtdsweep.figures.plotting import make_chart
 
-        return plot_data(self._stored, kind, **options)
+        return make_chart(self._stored, kind, **options).table()
 
     def report(self, output: str | PathLike[str]) -> None:
         """Write the tables, warnings and figures to `output`, as one HTML page that needs no network."""

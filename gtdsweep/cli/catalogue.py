@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gtdsweep.cli import options
-from gtdsweep.core.exceptions import RunError
+from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify
 
 
@@ -20,13 +20,14 @@ def list_(what: str, name: str | None, store: str | None, style: str) -> None:
     from gtdsweep.cli import reference
 
     if name is not None:
+        if style not in ("table", "markdown"):
+            raise InputError(f"The text about one NAME is Markdown. Drop the name or --format {style}.")
         click.echo(reference.describe(what, name))
         return
     options.show(reference.summaries(what), style)
     if what == "envs" and style == "table":
         notify(
-            "An environment can also be `gymnasium` or `minari` with an id, a log's file, or an MDP of "
-            "your own."
+            "An environment can also be `gymnasium` or `minari` with an id, a log's file, or your own MDP."
         )
 
 

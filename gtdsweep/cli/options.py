@@ -53,6 +53,14 @@ def table_command(name: str | None = None, **settings: Any) -> Callable[[Any], c
     return lambda function: _format(command(name, **settings)(function))
 
 
+def legend(heading: str, meanings: dict[str, str]) -> str:
+    """Return a list for the end of a command's help. `\\b` keeps click from filling its lines again."""
+    formatter = click.HelpFormatter(width=76)
+    with formatter.section(heading):
+        formatter.write_dl([*meanings.items()])
+    return f"\b\n{formatter.getvalue()}"
+
+
 def pairs(flag: str, name: str, description: str) -> Any:
     """Return an option whose KEY=VALUE pairs arrive as a dictionary."""
     text = f"{description} May be repeated."

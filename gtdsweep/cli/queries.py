@@ -32,17 +32,9 @@ _output = click.option(
 )
 
 
-class TableCommand(click.Command):
-    """Its help ends with the schema's meaning of each of the `measures`, which spaces separate."""
-
-    def __init__(self, *arguments: Any, measures: str, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._legend = [(name, _SCHEMA[name].meaning) for name in measures.split()]
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        if self._legend:
-            with formatter.section("Columns, after those that name the problem and the learner"):
-                formatter.write_dl(self._legend)
+def _legend(measures: str) -> str:
+    meanings = {name: _SCHEMA[name].meaning for name in measures.split()}
+    return options.legend("Columns, after those that name the problem and the learner", meanings)
 
 
 def _of_results(measures: str = "") -> Callable[[Any], click.Command]:
@@ -54,7 +46,7 @@ def _of_results(measures: str = "") -> Callable[[Any], click.Command]:
         def opened(name: str, store: str | None, **others: Any) -> None:
             function(options.open_results(name, store), **others)
 
-        return options.table_command(cls=TableCommand, measures=measures)(opened)
+        return options.table_command(epilog=measures and _legend(measures))(opened)
 
     return declare
 
@@ -103,9 +95,7 @@ def best(results: "Results", style: str, **choices: Any) -> None:
     show_best(results.best(**choices), style)
 
 
-@options.table_command(
-    cls=TableCommand, measures=f"seed diverged diverged_at {' '.join(score_columns(['METRIC']))}"
-)
+@options.table_command(epilog=_legend(f"seed diverged diverged_at {' '.join(score_columns(['METRIC']))}"))
 @click.argument("name")
 @options.where
 @click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="A .parquet or .csv file.")

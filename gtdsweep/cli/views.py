@@ -9,23 +9,14 @@ from gtdsweep.core.notices import notify
 from gtdsweep.core.spelling import listed
 from gtdsweep.figures import KINDS, all_options, flag, kinds_taking
 
-
-class _PlotCommand(click.Command):
-    """Its kinds, and their own options, are those of `KINDS`."""
-
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        own = [
-            click.Option([flag(name)], metavar=metavar, help=f"{text} For {listed(kinds_taking(name))}.")
-            for name, metavar, text in all_options().values()
-        ]
-        return [*own, *super().get_params(ctx)]
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Kinds"):
-            formatter.write_dl([(name, kind.shows) for name, kind in KINDS.items()])
+_KINDS = options.legend("Kinds", {name: kind.shows for name, kind in KINDS.items()})
+_OPTIONS_OF_KINDS = [
+    click.Option([flag(name)], metavar=metavar, help=f"{text} For {listed(kinds_taking(name))}.")
+    for name, metavar, text in all_options().values()
+]
 
 
-@options.command(cls=_PlotCommand)
+@options.command(params=_OPTIONS_OF_KINDS, epilog=_KINDS)
 @click.argument("name")
 @click.argument("kind")
 @click.option("--output", metavar="FILE", help="A .png, .pdf or .svg file.  [default: NAME-KIND.png]")

@@ -83,7 +83,6 @@ class Chart:
     caption: str
     looks: dict[str, Look]  # by the labels of the series, in the legend's order
     fewer_seeds: str = ""  # what the legend calls a point that lacks some
-    has_hue: bool = False
     is_outdated: bool = False  # an earlier version made its numbers, which may be wrong
     size: tuple[float, float] | None = None  # in inches
     font_size: float | None = None

@@ -192,7 +192,7 @@ class _Draft:
         xs, ys = [axes.xaxis for axes in self._axes], [axes.yaxis for axes in self._axes]
         pairs: list[tuple[Axis, Axis]] = [*zip(xs, xs[columns:], strict=False)]
         pairs += [(ys[n], ys[n - 1]) for n in range(len(ys)) if n % columns]
-        keys: dict[Axis, Any] = {axis: (axis.get_label_text(), _ticks(axis)) for axis in xs + ys}
+        keys: dict[Axis, Any] = {axis: _key(axis) for axis in xs + ys}
         for inner, outer in pairs:
             if keys[inner][0] == keys[outer][0]:
                 inner.set_label_text("")
@@ -200,9 +200,9 @@ class _Draft:
                 inner.set_tick_params(label1On=False, tick1On=False)
 
 
-def _ticks(axis: Axis) -> object:
+def _key(axis: Axis) -> tuple[str, Any]:
     ticks = [(each.get_position(), each.get_text()) for each in axis.get_majorticklabels()]
-    return axis.get_scale(), list(axis.get_view_interval()), ticks
+    return axis.get_label_text(), (axis.get_scale(), list(axis.get_view_interval()), ticks)
 
 
 def _title(panel: Panel) -> str:

@@ -38,7 +38,7 @@ class Lines(Panel):
             axes.text(0.5, 0.5, "No winner to show", ha="center", va="center", color=GREY)
             return
         # With a hue, the learners on one problem are in several panels, which then share a scale.
-        alike = [each for each in chart.panels if each.title == self.title] if chart.has_hue else [self]
+        alike = [each for each in chart.panels if each.title == self.title] if self.learner else [self]
         self.scale_y(axes, alike, chart.metric, palette)
         for number, series in enumerate(self.series):
             if series.x is not None:

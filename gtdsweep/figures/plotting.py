@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from gtdsweep.analysis.filters import Where, all_filters
@@ -17,7 +16,6 @@ from gtdsweep.core.values import Number
 from gtdsweep.figures import KINDS, all_options, flag, kinds_taking
 from gtdsweep.figures.chart import Chart
 from gtdsweep.figures.drawing import draw
-from gtdsweep.figures.titles import symbol
 from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
 
@@ -26,10 +24,6 @@ _INCHES, _POINTS = Number(low=1, high=50), Number(low=3, high=48)
 
 def plot(stored: StoredSweep, kind: str, /, **keywords: Any) -> Figure:
     return draw(make_chart(stored, kind, **keywords))
-
-
-def plot_data(stored: StoredSweep, kind: str, /, **keywords: Any) -> pd.DataFrame:
-    return make_chart(stored, kind, **keywords).table()
 
 
 def make_chart(
@@ -58,8 +52,6 @@ def make_chart(
     chart = _module(kind).chart(view, **options)
     chart.size = None if size is None else _inches(size)
     chart.font_size = None if font_size is None else _POINTS.checked("The font size", font_size)
-    if view.hue and any(view.hue in pool.axes for pool in view.all_pools):
-        chart.caption += f" Each value of {symbol(view.hue)} is tuned by itself."
     if not score.metric.chooses:
         chart.caption += f" Configurations are chosen by {sweep.select.column}."
     if outdated := outdated_warnings(sweep):

@@ -139,9 +139,11 @@ def has_uneven_steps(values: np.ndarray) -> bool:
     return bool(is_wide and (len(steps) == 1 or steps.max() > 1.9 * steps.min()))
 
 
-def scale_axis(axes: Axes, name: str, values: np.ndarray, is_log: bool) -> None:
+def scale_axis(axes: Axes, name: str, values: np.ndarray, is_log: bool | None = None) -> None:
     """Fit the axis `x` or `y` to rising values. On a log scale, 0 stands apart at the start."""
     axis, positive, ticks = getattr(axes, f"{name}axis"), values[values > 0], values
+    if is_log is None:
+        is_log = is_spaced_by_ratio(values)
     if is_log:
         set_scale = getattr(axes, f"set_{name}scale")
         if values[0] == 0:

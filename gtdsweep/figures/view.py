@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -50,6 +49,8 @@ class View:
         self.hue = _hue_column(self.hue, self.stored.frames.columns)
         self.all_pools = pools_of(self.sweep, self.stored.across(self.across))
         self._titles = Titles(self.sweep, self.stored.frames.problem_columns)
+        self._problems = [group.problem.columns for group in self.sweep.groups]
+        self._pooled_problems = [pool.problem_columns for pool in self.all_pools]
 
     def chart(self, panels: Sequence[Panel], caption: str, quantity: str = "") -> Chart:
         """Looks are dealt to the whole sweep's labels, so that a filter changes none."""
@@ -60,7 +61,7 @@ class View:
         else:
             found = looks([*dict.fromkeys(group.label for group in self.sweep.groups)])
         quantity, fewer_seeds = quantity or self.score_name, f"fewer than {len(self.sweep.seeds)} seeds"
-        return Chart(panels, self.metric, quantity, caption, found, fewer_seeds, bool(self.hue))
+        return Chart(panels, self.metric, quantity, caption, found, fewer_seeds)
 
     @property
     def score_name(self) -> str:
@@ -154,18 +155,8 @@ class View:
 
     def note_divergence(self, series: Series, diverged: np.ndarray) -> None:
         if diverged.any() and not series.note:
-            series.note, series.mean = (
-                f"diverged on {diverged.sum()} of {diverged.size} seeds",
-                self.metric.worst,
-            )
-
-    @cached_property
-    def _problems(self) -> list[Columns]:
-        return [group.problem.columns for group in self.sweep.groups]
-
-    @cached_property
-    def _pooled_problems(self) -> list[Columns]:
-        return [pool.problem_columns for pool in self.all_pools]
+            series.note = f"diverged on {diverged.sum()} of {diverged.size} seeds"
+            series.mean = self.metric.worst
 
 
 def agreed(scores: Iterable[float]) -> float | None:

@@ -14,11 +14,7 @@ _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
-def to_csv(frame: pd.DataFrame) -> str:
-    return csv_lines(frame, header=True).removesuffix("\n")
-
-
-def csv_lines(frame: pd.DataFrame, header: bool) -> str:
+def csv_lines(frame: pd.DataFrame, header: bool = True) -> str:
     """`DataFrame.to_csv` takes twice as long, and would let a bare carriage return start a new row."""
     lines = [",".join(map(_csv_field, frame.columns))] if header else []
     lines += map(",".join, zip(*(texts(column, _csv_field) for _, column in frame.items()), strict=True))
@@ -42,14 +38,11 @@ def csv_text(value: Any) -> str:
 
 
 def to_json(frame: pd.DataFrame) -> str:
-    members = [_members(key, frame.iloc[:, place]) for place, key in enumerate(_distinct_keys(frame))]
+    members = []
+    for key, (_, column) in zip(map(_json, _distinct_keys(frame)), frame.items(), strict=True):
+        members.append([f"{key}: {text}" for text in texts(column, _json)])
     rows = ",\n".join(f"  {{{', '.join(row)}}}" for row in zip(*members, strict=True))
     return f"[\n{rows}\n]" if rows else "[]"
-
-
-def _members(key: str, column: pd.Series) -> list[str]:
-    prefix = f"{_json(key)}: "
-    return texts(column, lambda value: prefix + _json(value))
 
 
 def _distinct_keys(frame: pd.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gtdsweep.core.files.paths import checked_output, exporting
-from gtdsweep.tables.csv_json import csv_lines, to_csv, to_json
+from gtdsweep.tables.csv_json import csv_lines, to_json
 from gtdsweep.tables.latex import to_latex
 from gtdsweep.tables.markdown import to_markdown
 from gtdsweep.tables.terminal import to_terminal
@@ -21,7 +21,7 @@ def render(frame: pd.DataFrame, style: str, *, is_terminal: bool = False) -> str
     """`csv` and `json` hold every column and digit. `table`, `markdown` and `latex` are for reading."""
     styles: dict[str, Callable[[pd.DataFrame], str]] = {
         "table": partial(to_terminal, with_bold=is_terminal),
-        "csv": to_csv,
+        "csv": lambda table: csv_lines(table).removesuffix("\n"),
         "json": to_json,
         "markdown": to_markdown,
         "latex": to_latex,

@@ -46,8 +46,8 @@ def _paragraph(text: str) -> list[str]:
 
 def _cell(column: SheetColumn, row: int, is_matrix: bool) -> str:
     if isinstance(cell := column.cells[row], Cell):
-        mean = f"<strong>{cell.mean}</strong>" if cell.is_bold else cell.mean
-        return f"<td>{mean}<sup>{cell.mark}</sup><small>{cell.margin}</small></td>"
+        mean = f"<strong>{escape(cell.mean)}</strong>" if cell.is_bold else escape(cell.mean)
+        return f"<td>{mean}<sup>{cell.mark}</sup><small>{escape(cell.margin)}</small></td>"
     if column.is_number:
         return f'<td style="{_RIGHT}; white-space: nowrap">{escape(cell)}</td>'
     return f'<th scope="row">{escape(cell)}</th>' if is_matrix else f'<td style="{_LEFT}">{escape(cell)}</td>'

@@ -134,28 +134,20 @@ def with_intervals(columns: dict[str, SheetColumn], frame: pd.DataFrame) -> list
         ends = column.schema.interval
         if ends and all(each in columns and columns[each].is_number for each in (name, *ends)):
             mean, low, high = (frame[each].astype(float) for each in (name, *ends))
-            if not is_lopsided(mean, low, high).any():
-                joined[name] = _with_margin(column, (high - low) / 2)
-                del joined[ends[0]], joined[ends[1]]
+            if is_lopsided(mean, low, high).any():
+                continue
+            del joined[ends[0]], joined[ends[1]]
+            if any(margins := texts((high - low) / 2, lambda each: formatted(each, SPREAD_FORMAT))):
+                cells = [" ± ".join(filter(None, pair)) for pair in zip(column.cells, margins, strict=True)]
+                meaning = f"{column.schema.meaning} The margin is that of its 95% interval."
+                schema = replace(column.schema, meaning=meaning)
+                joined[name] = replace(column, name=f"{column.name} (95%)", cells=cells, schema=schema)
     return list(joined.values())
 
 
 def is_lopsided(mean: Any, low: Any, high: Any) -> Any:
     """An estimated error's interval is, and so is one whose mean a user has rescaled without its ends."""
     return abs(low + high - 2 * mean) > 1e-9 * (abs(low) + abs(high))
-
-
-def _with_margin(column: SheetColumn, margins: pd.Series) -> SheetColumn:
-    written = texts(margins, lambda margin: formatted(margin, SPREAD_FORMAT))
-    if not any(written):
-        return column
-    cells = [
-        f"{mean} ± {margin}" if margin else mean for mean, margin in zip(column.cells, written, strict=True)
-    ]
-    schema = replace(
-        column.schema, meaning=f"{column.schema.meaning} The margin is that of its 95% interval."
-    )
-    return replace(column, name=f"{column.name} (95%)", cells=cells, schema=schema)
 
 
 def formatted(value: Any, number_format: str) -> str:

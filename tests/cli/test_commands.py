@@ -95,6 +95,7 @@ def test_list_and_inspect(gtdsweep):
         (["compare", "small", "--baseline", "gtd"], "one label of the sweep"),
         (["query", "small", "selec 1"], "query failed"),
         (["query", "small", ""], "no table"),
+        (["list", "envs", "baird", "--format", "json"], "is Markdown"),
         (["submit", "absent.yaml"], "absent.yaml"),
         (["inspect", "bairds"], "Did you mean 'baird'?"),
         (["inspect", "baird", "--set", "gamma=2"], "gamma"),

@@ -1,5 +1,6 @@
 """A new figure takes one file and one line."""
 
+import runpy
 import sys
 
 import numpy as np
@@ -8,6 +9,7 @@ from support.commands import invoke
 from support.sweeps import submit
 
 from gtdsweep import InputError
+from gtdsweep.cli import main, views
 from gtdsweep.figures import KINDS, Kind, Option, kinds
 from gtdsweep.report.page import sweep_section
 
@@ -37,6 +39,7 @@ def test_the_command_the_methods_and_the_report_all_follow_from_kinds(tmp_path, 
     (tmp_path / "podium.py").write_text(PODIUM)
     monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(tmp_path)])
     monkeypatch.setitem(KINDS, "podium", Kind("The runners-up.", (Option("last_place", "N", "How many."),)))
+    monkeypatch.setitem(main.commands, "plot", runpy.run_path(views.__file__)["plot"])  # as at a new start
     sweep = {"learners": "td", "grid": {"alpha": [0.001, 0.003, 0.01, 0.03]}, "steps": 20, "noise": None}
     results = submit(tmp_path / "store", {"engine": "numpy"}, **sweep)
 

@@ -17,14 +17,7 @@ from gtdsweep.core.metric import Metric
 from gtdsweep.figures import landscape as grid
 from gtdsweep.figures.chart import Chart, Panel, Series
 from gtdsweep.figures.looks import Look, Palette
-from gtdsweep.figures.scales import (
-    Distance,
-    finite,
-    is_spaced_by_ratio,
-    name_ticks,
-    needs_log_scale,
-    scale_axis,
-)
+from gtdsweep.figures.scales import Distance, finite, name_ticks, needs_log_scale, scale_axis
 from gtdsweep.figures.titles import symbol
 from gtdsweep.figures.view import View
 from gtdsweep.sweep.model import Sweep
@@ -116,7 +109,7 @@ class Side(NamedTuple):
         axis, values = getattr(axes, f"{name}axis"), np.array(self.values)
         axis.set_label_text(symbol(self.parameter))
         if self.is_scattered:
-            scale_axis(axes, name, values, is_spaced_by_ratio(values))
+            scale_axis(axes, name, values)
             return
         name_ticks(axis, self.names or _written(self.values), are_numbers=not self.names)
         axes.set(**{f"{name}lim": (-0.5, (len(values) or 1) - 0.5)})
