@@ -87,8 +87,11 @@ class _Draft:
     def __init__(self, chart: Chart) -> None:
         count, palette = len(chart.panels), Palette(chart.looks)
         self._chart, self._needs = chart, np.max([panel.needs() for panel in chart.panels], axis=0)
-        self.figure = PrintFigure(layout="constrained")
-        self._axes = [self.figure.add_subplot(1, count, number + 1) for number in range(count)]
+        # Colour bars are placed as they are added, so the first grid must already have room for them.
+        self._columns = columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+        self._rows = rows = math.ceil(count / columns)
+        self.figure = PrintFigure(tuple(_PANEL_SIZE * (columns, rows)), layout="constrained")
+        self._axes = [self.figure.add_subplot(rows, columns, number + 1) for number in range(count)]
         for axes, panel in zip(self._axes, chart.panels, strict=True):
             axes.title.set_text(_title(panel))
             panel.draw(axes, chart, palette)
@@ -98,12 +101,11 @@ class _Draft:
 
     def grow(self, font: float, growth: float) -> bool:
         """Finish it with each panel's own labels, in a figure that takes the room for them."""
-        count, em = len(self._axes), font / 72
-        columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
-        least = (_LONE_PANEL_SIZE if count == 1 else _PANEL_SIZE) / em
+        columns, em = self._columns, font / 72
+        least = (_LONE_PANEL_SIZE if len(self._axes) == 1 else _PANEL_SIZE) / em
         across, down = growth * np.maximum(least, 1.5 * self._needs + _MARGINS)
         down += max(height(wrap(axes.get_title(), across - 4)) for axes in self._axes) - LINE
-        depth = math.ceil(count / columns) * down + self._legend(columns * across)[0]
+        depth = self._rows * down + self._legend(columns * across)[0]
         return self.finish(font, (columns * across * em, depth * em), columns)
 
     def best_grid(self, font: float, size: tuple[float, float]) -> tuple[int, bool]:

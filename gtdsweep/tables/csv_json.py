@@ -38,11 +38,14 @@ def csv_text(value: Any) -> str:
 
 
 def to_json(frame: pd.DataFrame) -> str:
-    members = []
-    for key, (_, column) in zip(map(_json, _distinct_keys(frame)), frame.items(), strict=True):
-        members.append([f"{key}: {text}" for text in texts(column, _json)])
+    members = [_members(key, frame.iloc[:, place]) for place, key in enumerate(_distinct_keys(frame))]
     rows = ",\n".join(f"  {{{', '.join(row)}}}" for row in zip(*members, strict=True))
     return f"[\n{rows}\n]" if rows else "[]"
+
+
+def _members(key: str, column: pd.Series) -> list[str]:
+    prefix = f"{_json(key)}: "
+    return texts(column, lambda value: prefix + _json(value))
 
 
 def _distinct_keys(frame: pd.DataFrame) -> list[str]:

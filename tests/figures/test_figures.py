@@ -1,4 +1,5 @@
 import io
+from itertools import combinations
 
 import matplotlib
 import numpy as np
@@ -80,6 +81,12 @@ def test_huge_errors_swamp_no_scale_and_diverged_cells_are_marked(results):
     assert axes.collections[0].norm.vmax < 5 * zero_score
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("α", "κ")
     assert {(3, 0), (3, 1)} <= set(map(tuple, axes.lines[-1].get_xydata()))
+
+
+def test_many_heat_maps_each_have_a_colour_bar_beside_them(results):
+    axes = results.plot("heatmap").axes
+    assert len(axes) == 2 * 16
+    assert not any(one.bbox.overlaps(other.bbox) for one, other in combinations(axes, 2))
 
 
 def test_a_log_axis_has_room_for_zero(results):
