@@ -25,7 +25,7 @@ def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Fo
     touched = min(features.width, min(rows, ERROR_ROWS) * (features.active or features.width))
     slopes = _SPARSE * FOLDS * touched, _DENSE * FOLDS * features.width
     resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
-    fitting = _REFERENCE * min(3 * rows, TREE_ROWS) + 2 * _DENSE * FOLDS * rows
+    fitting = _REFERENCE * (min(3 * rows, TREE_ROWS) + min(4 * rows, TREE_ROWS)) + 2 * _DENSE * FOLDS * rows
     parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
     for metric in metrics:
         if metric.endswith("msre"):

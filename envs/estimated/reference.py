@@ -8,7 +8,6 @@ episode is cut.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +95,14 @@ def suits_a_table(rows: Rows) -> bool:
     if not len(seen) or _Table(earlier).lacks(later).mean() > _MOST_NEW:
         return False
     return bool(_Table(seen).lacks(cut).sum() <= _MOST_UNLISTED * len(cut))
+
+
+def summed(amounts: np.ndarray, carries: np.ndarray) -> np.ndarray:
+    """Return x, where x[t] = amounts[t] + carries[t]·x[t + 1]."""
+    from scipy.linalg.lapack import dtbtrs
+
+    bands = np.array([np.append(0, -carries[:-1]), np.ones(len(carries))], order="F")
+    return np.asarray(dtbtrs(bands, amounts.reshape(len(carries), -1), diag="U")[0]).reshape(amounts.shape)
 
 
 class _Table:
@@ -186,6 +193,7 @@ class _Fit:
         from scipy import sparse
 
         self._rows, self._gamma = rows, float(gamma)
+        self._carries = self._gamma * np.minimum(1, rows.rho) * ~rows.is_last
         self.terms = lambda found: _Terms(trend(found), cells(found))
         self._here, self._next = self.terms(rows.observations), self.terms(rows.next_observations)
         terms, shares = self._here
@@ -210,18 +218,11 @@ class _Fit:
 
     def _returns(self, weights: np.ndarray, pay: float) -> np.ndarray:
         """Return r + γ·(v̂′ + D′) for each column of weights, where D = ρδ + γ·min(1, ρ)·D′."""
-        from scipy.linalg.lapack import dtbtrs
-
         rows, gamma = self._rows, self._gamma
         ahead = pay * rows.rewards[:, None] + gamma * ~rows.terminated[:, None] * self._next.times(weights)
-        later = dtbtrs(self._bands, rows.rho[:, None] * (ahead - self._here.times(weights)), diag="U")[0]
+        later = summed(rows.rho[:, None] * (ahead - self._here.times(weights)), self._carries)
         ahead[:-1] += gamma * ~rows.is_last[:-1, None] * later[1:]
         return np.asarray(ahead)
-
-    @cached_property
-    def _bands(self) -> np.ndarray:
-        carried = self._gamma * np.minimum(1, self._rows.rho) * ~self._rows.is_last
-        return np.array([np.append(0, -carried[:-1]), np.ones(len(carried))])
 
     def _fitted(self, returns: np.ndarray) -> np.ndarray:
         """Fit the trend by least squares, and give each cell the mean of what is left."""

@@ -62,7 +62,7 @@ class LogEvaluator:
             "scoring_rows": int(self._scoring.lengths.sum()),
         }
         try:
-            targets, share = self.split.scored[self.part]
+            targets, share, _ = self.split.scored[self.part]
         except InputError as error:
             warn(f"A sweep cannot score this log by rmsre. {error}")
             return found

@@ -1,9 +1,12 @@
-"""The reference estimate v̂ of a log, from a bounded sample of its learning rows."""
+"""The reference estimate v̂ of a log, from a bounded sample of its rows."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
+from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.estimated.footprints import TREE_ROWS
 from gtdsweep.envs.estimated.reference import Reference, Rows, suits_a_table
@@ -18,28 +21,38 @@ _MOST_COLUMNS, _COMPONENTS, _ITERATIONS, _TELLING = 99, 32, 7, 16
 _MARGIN = 0.02  # of that gap, which keeps wild readings apart but gives them no leverage on a trend
 
 
-def fitted(learning: Episodes, gamma: float, surprises: np.ndarray) -> tuple[Reference, View]:
+def view_of(learning: Episodes, surprises: np.ndarray) -> View:
     """`surprises` are rough returns of the learning rows."""
     seen = learning.steps["features"]
     some = _sample(
         learning, TREE_ROWS if is_sparse(seen) else min(TREE_ROWS, 4 * _MOST_VALUES // seen.shape[1])
     )
-    view = _view(seen[learning.rows[some]], surprises[some])
-    width = view(seen[:1]).shape[1]
-    rows = _rows(learning, min(_TABLE_ROWS, 4 * _MOST_VALUES // width), view)
-    if not suits_a_table(rows):
-        rows = _rows(learning, min(TREE_ROWS, _MOST_VALUES // width), view)
-    return Reference(rows, gamma), view
+    return _view(seen[learning.rows[some]], surprises[some])
 
 
-def _sample(learning: Episodes, most: int) -> np.ndarray:
+def fitted(part: Episodes, gamma: float, view: View) -> Reference:
+    rows = _rows(part, view, _TABLE_ROWS, 4 * _MOST_VALUES)
+    return Reference(rows if suits_a_table(rows) else _rows(part, view, TREE_ROWS, _MOST_VALUES), gamma)
+
+
+def modelled(part: Episodes, gamma: float, view: View) -> Reference | None:
+    """Return the values of the Markov chain that the rows' single steps make, if a table can give them."""
+    rows = _rows(part, view, _TABLE_ROWS, 4 * _MOST_VALUES)
+    steps = replace(rows, is_last=np.ones_like(rows.is_last))
+    with suppress(InputError):  # single steps can be too slow to solve where whole returns are not
+        return Reference(steps, gamma) if suits_a_table(steps) else None
+    return None
+
+
+def _sample(part: Episodes, most: int) -> np.ndarray:
     """Mark about so many of its rows, in windows that are evenly spread."""
-    count = learning.lengths.sum()
+    count = part.lengths.sum()
     return np.asarray(np.arange(count) // _WINDOW * most % count < most)
 
 
-def _rows(learning: Episodes, most: int, view: View) -> Rows:
-    steps = learning.taken(rows := learning.rows[_sample(learning, most)])
+def _rows(part: Episodes, view: View, most_rows: int, most_values: int) -> Rows:
+    most = min(most_rows, most_values // view(part.steps["features"][:1]).shape[1])
+    steps = part.taken(rows := part.rows[_sample(part, most)])
     is_last = steps["terminated"] | steps["truncated"] | (np.diff(rows, append=0) != 1)
     seen = view(steps["features"]), view(steps["next_features"])
     return Rows(*seen, steps["rewards"], steps["rho"], steps["terminated"], is_last)

@@ -10,9 +10,9 @@ from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.envs.estimated.footprints import ERROR_ROWS
 from gtdsweep.envs.estimated.targets import Targets
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.logged.reference import fitted
+from gtdsweep.envs.logged.reference import View, fitted, modelled, view_of
 from gtdsweep.envs.logged.support import check_horizons, check_ratios
-from gtdsweep.envs.logged.targets import Returns, Scored
+from gtdsweep.envs.logged.targets import Returns, Scored, steadied
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
 _UNSEEN_GAP = 4  # between an episode that a part lacks and the largest that it has
@@ -20,7 +20,7 @@ _UNSEEN_GAP = 4  # between an episode that a part lacks and the largest that it 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """It keeps the targets and not v̂, so problems share one fit, and workers need none."""
+    """It keeps the targets and not v̂, so problems share its fits, and workers need none."""
 
     gamma: float
     learning: Episodes
@@ -41,14 +41,37 @@ class Split:
         check_horizons(log, self.gamma)
         surprises = Returns(log, self.gamma).surprises()
         sums, masses = log.sums(surprises), log.sums(surprises**2)
-        learning, tuning, held_out = (Returns(each, self.gamma) for each in (self.learning, *self.scoring))
         with threadpool_limits(1):  # BLAS rounds differently for each number of threads
-            reference = fitted(self.learning, self.gamma, learning.surprises())
-            found = tuning.scored(*reference, pooled_with=learning), held_out.scored(*reference)
+            found = self._targets()
         return [
-            Scored(_with_unseen(targets, part, sums, masses), share)
-            for part, (targets, share) in zip(self.scoring, found, strict=True)
+            each._replace(targets=_with_unseen(each.targets, part, sums, masses))
+            for part, each in zip(self.scoring, found, strict=True)
         ]
+
+    def _targets(self) -> tuple[Scored, Scored]:
+        gamma, learning, tuning = self.gamma, self.learning, self.scoring[0]
+        view = view_of(learning, Returns(learning, gamma).surprises())
+        reference = fitted(learning, gamma, view)
+        first, held_out = (Returns(each, gamma).scored(reference, view) for each in self.scoring)
+        pool = replace(learning, chosen=np.union1d(learning.chosen, tuning.chosen))
+        values, _ = Returns(pool, gamma).values(reference, view)
+        is_tuning = np.isin(pool.rows, tuning.rows)
+        targets = steadied(*_pooled(pool, gamma, view), values, is_tuning, first.noise_share)
+        return first._replace(targets=replace(first.targets, values=targets)), held_out
+
+
+def _pooled(pool: Episodes, gamma: float, view: View) -> tuple[np.ndarray, np.ndarray]:
+    """Return the targets that a fit to these rows completes, and the best guess at each row's value.
+
+    A chain's values are less noisy than returns, above all off-policy, but hidden state would bias them.
+    """
+    returns = Returns(pool, gamma)
+    if model := modelled(pool, gamma, view):
+        values, targets = returns.values(model, view)
+        if returns.look_markov(values, targets):
+            return targets, values
+    _, targets = returns.values(fitted(pool, gamma, view), view)
+    return targets, targets
 
 
 def _with_unseen(targets: Targets, part: Episodes, sums: np.ndarray, masses: np.ndarray) -> Targets:

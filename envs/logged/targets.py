@@ -11,7 +11,7 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.scores import RESAMPLES
 from gtdsweep.envs.estimated.footprints import ERROR_ROWS, FOLDS
-from gtdsweep.envs.estimated.reference import Reference
+from gtdsweep.envs.estimated.reference import Reference, summed
 from gtdsweep.envs.estimated.targets import Targets
 from gtdsweep.envs.logged.episodes import Episodes
 from gtdsweep.envs.logged.reference import View
@@ -21,12 +21,14 @@ _BATCH_ROWS = 50_000
 _TREES_ERROR = 1.5  # against what their folds show, which hold the shape of the trees fixed
 _MOST_HIDDEN = 0.9
 _ROUNDING = 1e-6
+_STANDARD_ERRORS = 2.5  # of evidence for hidden state, where a false alarm costs little
 _MOST_DOUBT = 0.1  # of the targets' root mean square
 
 
 class Scored(NamedTuple):
     targets: Targets
     completed_share: float  # of the targets, that rests on v̂
+    noise_share: float  # of v̂'s variance over the rows
 
 
 class Returns:
@@ -44,10 +46,24 @@ class Returns:
         """Return D for the best v̂ that is constant, which takes no fitting."""
         fading = self._rho * (1 - self._gamma * (self._goes_on | self._is_cut))
         level = (self._rho * self._rewards).sum() / (fading.sum() or np.inf)
-        return _summed(self._rho * self._rewards - level * fading, self._carries)
+        return summed(self._rho * self._rewards - level * fading, self._carries)
 
-    def scored(self, reference: Reference, view: View, pooled_with: "Returns | None" = None) -> Scored:
-        """With `pooled_with`, the targets take their level and their slope in v̂ from both parts."""
+    def values(self, reference: Reference, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """Return v̂ and the targets."""
+        (here,), (beyond,) = self._found(lambda seen: [reference(seen)], view)
+        return here, self._targets(here, beyond, self._rewards)
+
+    def look_markov(self, here: np.ndarray, targets: np.ndarray) -> bool:
+        """Unless observations hide some state, a step says nothing of the TD errors that follow it."""
+        later = np.roll(targets - here, -1) * self._goes_on
+        signs = targets - here - self._carries * later, self._rho, self._rho * (here - here.mean())
+        sums = np.array([self._part.sums(each * later) for each in signs])
+        return bool(
+            np.all(sums.mean(axis=1) ** 2 * len(self._part) <= _STANDARD_ERRORS**2 * sums.var(axis=1))
+        )
+
+    def scored(self, reference: Reference, view: View) -> Scored:
+        """Return the targets with their errors. Raises `InputError` if they rest on unknown values."""
         # There is a row for v̂, one for its doubts, and one for each fold's part in its error.
         here, beyond = self._found(
             lambda seen: (reference(seen), reference.doubts(seen), *reference.moves(seen, FOLDS).T), view
@@ -69,23 +85,14 @@ class Returns:
         mean, steepness = here[0].mean(), (here[2:].var(axis=1).sum() / (here[0].var() or np.inf)) ** 0.5
         errors.append(steepness * self._targets(here[0] - mean, beyond[0] - mean, 0)[some])
         jitter = np.full(RESAMPLES, self._hidden_variance(values - here[0]))
-        share = float(self._resting(1, 1).mean())
-        if pooled_with:
-            overfit = min(steepness**2, 1) * (1 - share)  # where targets rest on v̂, both parts have its noise
-            values += _luck_removed(here[0], values, *pooled_with._seen_by(reference, view), overfit)
         targets = Targets(values, 0 * values, self._part.units(), jitter, [*errors, doubts[some]])
-        return Scored(targets, share)
+        return Scored(targets, float(self._resting(1, 1).mean()), _noise_share(here[0], here[2:], steepness))
 
     def _hidden_variance(self, deviations: np.ndarray) -> float:
         """Cutting an episode into stretches takes some variance from its returns, which fresh data has."""
         lost = (self._gamma * np.minimum(1, self._rho)) ** 2 * self._part.is_interrupted
-        share = min(float(_summed(lost, self._carries**2).mean()), _MOST_HIDDEN)
+        share = min(float(summed(lost, self._carries**2).mean()), _MOST_HIDDEN)
         return float(np.mean(deviations**2)) * share / (1 - share)
-
-    def _seen_by(self, reference: Reference, view: View) -> tuple[np.ndarray, np.ndarray]:
-        """Return v̂ and the targets."""
-        (here,), (beyond,) = self._found(lambda seen: [reference(seen)], view)
-        return here, self._targets(here, beyond, self._rewards)
 
     def _found(self, functions: Callable[[np.ndarray], Sequence[np.ndarray]], view: View) -> list[np.ndarray]:
         """Return `here` and `beyond`, with a row for each function."""
@@ -101,40 +108,41 @@ class Returns:
     def _targets(self, here: np.ndarray, beyond: np.ndarray, rewards: np.ndarray | float) -> np.ndarray:
         after = np.roll(here, -1) * self._goes_on
         after[self._is_cut] = beyond
-        return here + _summed(self._rho * (rewards + self._gamma * after - here), self._carries)
+        return here + summed(self._rho * (rewards + self._gamma * after - here), self._carries)
 
     def _resting(self, here: np.ndarray | float, beyond: np.ndarray | float) -> np.ndarray:
         """Weigh a function by how much each target trusts v̂: where a trace fades, and where it is cut."""
         kept = np.minimum(1, self._rho)
         amounts = (1 - kept) * here
         amounts[self._is_cut] += self._gamma * kept[self._is_cut] * beyond
-        return _summed(amounts, self._carries)
+        return summed(amounts, self._carries)
 
 
-def _luck_removed(
-    here: np.ndarray, targets: np.ndarray, fitted: np.ndarray, fitted_targets: np.ndarray, overfit: float
+def steadied(
+    targets: np.ndarray, goals: np.ndarray, values: np.ndarray, is_tuning: np.ndarray, noise_share: float
 ) -> np.ndarray:
-    """Return what moves the targets' regression on v̂ to that of these rows and the fitted ones together.
+    """Give the tuning rows' targets the regression on v̂ that `goals` have, over them and the learning rows.
 
     Tuning episodes that were luckier than the rest would pick a winner for their luck. Only a line is shared,
-    so that neither overfitting nor v̂'s bias earns a candidate anything. The fitted rows' slope is too high by
-    `overfit`, since v̂ has their noise.
+    so that neither overfitting nor v̂'s bias earns a candidate anything. The learning rows' slope is too high
+    by `noise_share`, since v̂, whose `values` these are, has their noise.
     """
-    fitted_targets = fitted_targets - overfit * (fitted - fitted.mean())
-    both = np.append(here, fitted)
-    deviations = np.append(targets, fitted_targets) - both
-    return _line(both, deviations, here) - _line(here, targets - here, here)
+    overfit = noise_share * (values - values[~is_tuning].mean()) * ~is_tuning
+    here, own = values[is_tuning], targets[is_tuning]
+    return np.asarray(own + _line(values, goals - overfit - values, here) - _line(here, own - here, here))
+
+
+def _noise_share(values: np.ndarray, moves: np.ndarray, steepness: float) -> float:
+    """Return Stein's shrinkage for v̂, given each fold's part in its error.
+
+    An error that only scales v̂, as the count of a rare reward does, is no reason to flatten it.
+    """
+    centred = values - values.mean()
+    scalings = moves @ centred / (centred @ centred or np.inf)
+    return float(np.clip(steepness**2 - 2 * scalings @ scalings, 0, 1))
 
 
 def _line(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
     """It is flat where x varies only by rounding."""
     slope = np.mean((x - x.mean()) * y) / x.var() if x.std() > _ROUNDING * np.abs(x).max() else 0
     return np.asarray(y.mean() + slope * (at - x.mean()))
-
-
-def _summed(amounts: np.ndarray, carries: np.ndarray) -> np.ndarray:
-    """Return x, where x[t] = amounts[t] + carries[t]·x[t + 1]."""
-    from scipy.linalg.lapack import dtbtrs
-
-    bands = np.array([np.append(0, -carries[:-1]), np.ones(len(carries))], order="F")
-    return np.asarray(dtbtrs(bands, amounts[:, None], diag="U")[0][:, 0])

@@ -172,7 +172,7 @@ def test_a_wild_reading_hardly_moves_the_targets():
     assert spoilt == pytest.approx(clean, rel=0.03)
 
 
-def test_the_reference_sees_only_learning_rows_and_is_fitted_once_for_all_features(monkeypatch):
+def test_the_references_see_no_held_out_row_and_are_fitted_once_for_all_features(monkeypatch):
     fits, fitted = [], split.fitted
     monkeypatch.setattr(split, "fitted", lambda *given: fits.append(given[0]) or fitted(*given))
     environment = find_environment(Torus(0.9, limit=5).log(100, seed=0))
@@ -180,7 +180,8 @@ def test_the_reference_sees_only_learning_rows_and_is_fitted_once_for_all_featur
     scores = [each.error("rmsre", each.theta0) for each in problems]
     sent = pickle.loads(pickle.dumps(problems[1]))
     assert scores == pytest.approx([sent.error("rmsre", sent.theta0)] * 2)
-    (learning,) = fits
+    learning, pool = fits
+    assert set(learning.chosen) < set(pool.chosen) and len(pool) == 80
     assert set(learning.steps["rewards"][learning.rows]) == set(problems[0].sample(1000).rewards)
 
 
@@ -263,13 +264,49 @@ def test_time_limits_and_ratios_do_not_mislead_the_choice(tmp_path, family, epis
 
 def test_tuning_targets_have_the_mean_of_all_episodes_that_are_not_held_out():
     rewards, ones = np.random.default_rng(0).normal(size=100), np.ones((100, 1))
-    problem = make_problem(Transitions(ones, rewards, ones, 0.9, terminated=ones[:, 0] == 1))
+    problem, cut = (
+        make_problem(Transitions(ones, rewards, ones, 0.9, **{ends: [True] * 100}))
+        for ends in ("terminated", "truncated")
+    )
     held_out = scoring_rows(make_problem(numbered([1] * 100)).held_out)
     for scored, mean in (
         (problem, np.delete(rewards, held_out).mean()),
+        (cut, np.delete(rewards, held_out).mean() / (1 - 0.9)),
         (problem.held_out, rewards[held_out].mean()),
     ):
         assert -np.diff(scored.error("msre", [[-1], [1]])) / 4 == pytest.approx(mean)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_tuning_targets_follow_the_chain_of_steps_unless_it_hides_state(hidden):
+    """Episodes go from 0 or 1 to 2, and end with a reward. If hidden, that depends on where they began."""
+    random, ends = np.random.default_rng(0), np.arange(400) % 2 == 1
+    starts, coins = random.integers(2, size=(2, 200))
+    seen, rewards = (
+        np.where(ends, 2, starts.repeat(2))[:, None],
+        ends * (starts if hidden else coins).repeat(2),
+    )
+    log = Transitions(seen, rewards, np.full((400, 1), 2), 1, terminated=ends)
+    _, goals = split._pooled(Log(log.arrays()).episodes, 1, np.asarray)
+    assert goals == pytest.approx(starts.repeat(2) if hidden else np.full(400, coins.mean()))
+
+
+def test_a_rare_reward_is_not_spread_over_observations_that_never_earn_it():
+    seen, rewards = np.arange(100)[:, None] % 2, np.isin(np.arange(100), [1, 21, 41, 61, 81]) * 1.0
+    problem = make_problem(Transitions(seen, rewards, seen, 0, terminated=[True] * 100), features="one-hot")
+    below, above = problem.error("msre", [[-1, 0], [1, 0]])
+    assert below == pytest.approx(above)
+
+
+def test_off_policy_tuning_targets_do_not_favour_the_noise_that_completes_them():
+    """States follow at random and every value is 0, which a table of the learning rows only blurs."""
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        seen, rho = random.integers(100, size=(6001, 1)), 3.0 * (random.random(6000) < 1 / 3)
+        log = Transitions(seen[:-1], random.normal(size=6000), seen[1:], 0.8, rho)
+        problem = make_problem(replace(log, terminated=np.arange(6000) % 30 == 29), features="one-hot")
+        blurred = fit("td", problem.sample(10_000), alpha=0.01)
+        assert problem.error("msre", 0 * blurred) < problem.error("msre", blurred)
 
 
 def test_tuning_targets_do_not_favour_a_table_of_noise():
