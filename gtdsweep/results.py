@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gtdsweep.analysis.filters import Where, all_filters
+from gtdsweep.analysis.filters import Where
 from gtdsweep.analysis.query import Query
-from gtdsweep.analysis.status import search_notes, status
+from gtdsweep.analysis.status import all_warnings, progress, search_notes, status, tuning_notes
 from gtdsweep.analysis.stored import Across, StoredSweep
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from gtdsweep.value_function.function import ValueFunction
 
 __all__ = ["Results"]
+
+_ROWS_IN_A_NOTEBOOK = 40
 
 
 class Results:
@@ -43,14 +45,19 @@ class Results:
         return f"<Results of {sweep.name!r}: {sweep.cell_count:,} cells in {self.store}>"
 
     def _repr_html_(self) -> str:
-        from gtdsweep.report.summary import notebook_summary
+        from gtdsweep.tables.html import for_notebook
 
-        return notebook_summary(self._stored)
-
-    def _query(
-        self, metric: str | None, by: str | None, across: Across, where: Where, filters: dict
-    ) -> Query:
-        return Query(self._stored, metric, by, across, all_filters(where, filters))
+        sweep, state, best = self._stored.sweep, self.status(), self.best()
+        shown, rest = best.head(_ROWS_IN_A_NOTEBOOK), len(best) - _ROWS_IN_A_NOTEBOOK
+        score = f"{sweep.select.column}, which is {sweep.select.meaning}"
+        left_out = f"Another {rest:,} winners are left out, with their warnings. best() has them all."
+        return for_notebook(
+            f"{sweep.name}: {progress(state)} The winners are chosen by {score}.",
+            *tuning_notes(self._stored.record, sweep)[:_ROWS_IN_A_NOTEBOOK],
+            shown,
+            *([left_out] if rest > 0 else []),
+            *(f"Warning: {message}" for message in all_warnings(sweep, state, shown)),
+        )
 
     @property
     def store(self) -> Path:
@@ -72,7 +79,7 @@ class Results:
         `score` is the mean on the tuning seeds, which chose them. `holdout` is the winner's mean on seeds
         that took no part in that choice, so it is the number to report.
         """
-        return self._query(metric, by, across, where, filters).best(top)
+        return Query(self._stored, metric, by, across, where, filters).best(top)
 
     def leaderboard(
         self,
@@ -90,7 +97,7 @@ class Results:
         `holm` corrects the tests for their number. `baseline` is a label, and adds each error as a ratio to
         that learner's.
         """
-        return self._query(metric, by, across, where, filters).leaderboard(baseline, holm)
+        return Query(self._stored, metric, by, across, where, filters).leaderboard(baseline, holm)
 
     def compare(
         self,
@@ -107,13 +114,13 @@ class Results:
 
         `baseline` is a label, by default the sweep's first. `holm` corrects the tests for their number.
         """
-        return self._query(metric, by, across, where, filters).compare(baseline, holm)
+        return Query(self._stored, metric, by, across, where, filters).compare(baseline, holm)
 
     def transfer(
         self, metric: str | None = None, by: str | None = None, *, where: Where = None, **filters: Any
     ) -> pd.DataFrame:
         """Return the winners' scores on the sweep's `transfer` problems. `tuned_*` say where they won."""
-        return self._query(metric, by, None, where, filters).transfer()
+        return Query(self._stored, metric, by, None, where, filters).transfer()
 
     def sensitivity(
         self,
@@ -125,7 +132,7 @@ class Results:
         **filters: Any,
     ) -> pd.DataFrame:
         """Return how much each parameter that varies matters, and its range that scores near the winner."""
-        return self._query(metric, by, across, where, filters).sensitivity()
+        return Query(self._stored, metric, by, across, where, filters).sensitivity()
 
     def configs(
         self,
@@ -137,11 +144,11 @@ class Results:
         **filters: Any,
     ) -> pd.DataFrame:
         """Return a row for each configuration: its means over the seeds, and on how many it `diverged`."""
-        return self._query(metric, by, across, where, filters).configs()
+        return Query(self._stored, metric, by, across, where, filters).configs()
 
     def cells(self, *, where: Where = None, **filters: Any) -> pd.DataFrame:
         """Return a row for each configuration on each problem and tuning seed, neither pooled nor scaled."""
-        return self._query(None, None, None, where, filters).cells()
+        return Query(self._stored, where=where, keywords=filters).cells()
 
     def curves(
         self,
@@ -158,7 +165,7 @@ class Results:
         `holdout` takes the held-out seeds in place of the tuning seeds. The winners' curves are stored. Any
         others are replayed, which needs the files that the sweep names, unchanged, and runs their code.
         """
-        return self._query(metric, by, across, where, filters).curves(holdout)
+        return Query(self._stored, metric, by, across, where, filters).curves(holdout)
 
     def weights(
         self,
@@ -171,7 +178,7 @@ class Results:
         **filters: Any,
     ) -> pd.DataFrame:
         """Return the final `weight` by `seed` and `feature`, with `is_noise`, for the runs of `curves`."""
-        return self._query(metric, by, across, where, filters).weights(holdout)
+        return Query(self._stored, metric, by, across, where, filters).weights(holdout)
 
     def sql(self, query: str) -> pd.DataFrame:
         """Run DuckDB's SQL over the views `cells` and `configs`, which offer `lambda` as `lambda_` too."""
@@ -215,9 +222,7 @@ class Results:
         """Return the one matching winner as a function of observations. A log's is fitted on all its rows."""
         from gtdsweep.value_function.fitting import fit_winner
 
-        return fit_winner(
-            self._stored, self._stored.criterion(metric, by), across, all_filters(where, filters)
-        )
+        return fit_winner(Query(self._stored, metric, by, across, where, filters))
 
     def diagnose(self, *, where: Where = None, **filters: Any) -> "Diagnosis":
         """Replay the first matching cell that diverged.
@@ -226,12 +231,14 @@ class Results:
         """
         from gtdsweep.analysis.diagnosing import diagnose_cell
 
-        return diagnose_cell(self._stored, all_filters(where, filters))
+        return diagnose_cell(Query(self._stored, where=where, keywords=filters))
 
     def status(self) -> dict[str, Any]:
         """Return the sweep's `state`, and its counts of `cells` and of those `done`, `diverged` or `failed`.
 
-        The state is `running`, `failed`, `incomplete` (it was interrupted) or `done`.
+        The state is `running`, `failed`, `incomplete` (it was interrupted) or `done`, and `error` is the
+        first failure's message. Where they apply, `skipped` counts the cells that halving will not run,
+        `added` those that widening added, and `outdated` says why an earlier version's results may be wrong.
         """
         return status(self._stored.record)
 

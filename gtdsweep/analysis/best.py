@@ -1,54 +1,50 @@
-"""The rows that report a winner: on the problems where it was tuned, and on those it transfers to."""
+"""The tables of winners: on their own problems, on others, and set against one another by paired tests."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.analysis.estimating import estimate, stored_estimate
-from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import Part
 from gtdsweep.analysis.stored import StoredSweep
-from gtdsweep.analysis.winners import Winner
-from gtdsweep.core.columns import tuned_column
+from gtdsweep.analysis.winners import ProblemNames, Winner, baseline_for, baseline_label, by_problem, estimate
+from gtdsweep.core.columns import Standing, tuned_column
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import warn
-from gtdsweep.core.scores import Score, companions
+from gtdsweep.core.scores import CONFIDENCE, companions
 from gtdsweep.sweep.pools import Pool, pools_of, transfer_targets
-from gtdsweep.tuning.estimates import Estimate
-from gtdsweep.tuning.pooling import read_pool
-from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.tuning.ranking import Ranking, read_pool
+from gtdsweep.tuning.statistics import UNKNOWN, Estimate, p_values
 
-_ALL_DIVERGED = "every configuration diverged"
+if TYPE_CHECKING:
+    from gtdsweep.analysis.query import Query
+
+_ALL_DIVERGED, _BASELINE_DIVERGED = "every configuration diverged", "the baseline diverged"
 
 
 def best_rows(stored: StoredSweep, ranking: Ranking, top: int) -> Part:
     """Held-out scores are NaN, unless the configuration wins now or once did."""
     pool, score, record, seeds = ranking.pool, ranking.score, stored.record, stored.sweep.holdout_seeds
-    configs = ranking.order[: 1 if ranking.winner is None else top]
-    are_stored = np.full(len(configs), bool(seeds))
+    rerun = configs = ranking.order[: 1 if ranking.winner is None else top]
     if len(configs) > 1:
-        are_stored = (
-            read_pool(record, "curves", pool, seeds[:1], [score.column], []).done[configs].any(axis=1)
-        )
-    missing = Estimate(np.full(len(seeds), np.nan))
-    held_out = [
-        stored_estimate(stored, pool.only(config), seeds, score) if is_stored else missing
-        for config, is_stored in zip(configs, are_stored, strict=True)
-    ]
+        rerun = np.flatnonzero(read_pool(record, "curves", pool, seeds[:1], [score.column], []).done)
+    read = partial(estimate, stored, seeds=seeds, score=score, replays=False)
+    held_out = [read(pool.only(config)) if seeds and config in rerun else UNKNOWN for config in configs]
     # A filter, or another score or pooling, may have a winner that the submit did not rerun.
-    is_missing = ranking.winner is not None and np.isnan(held_out[0].scores).any()
+    is_missing = seeds and ranking.winner is not None and np.isnan(held_out[0].mean)
     if is_missing and record.is_finished() and not record.failures():
         try:
-            held_out[0] = estimate(stored, pool.only(configs[0]), seeds, score)
+            held_out[0] = read(pool.only(configs[0]), replays=True)
         except InputError as error:
             warn(f"The winner of {pool.label} has no held-out score. {error}")
-    return ranked_rows(stored, ranking, held_out)
+    return _ranked_rows(stored, ranking, held_out)
 
 
-def ranked_rows(stored: StoredSweep, ranking: Ranking, held_out: Sequence[Estimate]) -> Part:
+def _ranked_rows(stored: StoredSweep, ranking: Ranking, held_out: Sequence[Estimate]) -> Part:
     """Give the leading configurations, whose held-out scores these are. With no winner, one row says why."""
     pool, metric, sweep, configs = ranking.pool, ranking.metric, stored.sweep, ranking.order[: len(held_out)]
     has_winner, count = ranking.winner is not None, len(configs)
@@ -68,33 +64,30 @@ def ranked_rows(stored: StoredSweep, ranking: Ranking, held_out: Sequence[Estima
         "p_best": ranking.p_best()[configs],
         "at_edge": pa.array(map(", ".join, edges), pa.string()),
         # It is read beside `holdout`, so it comes from the same data.
-        "zero_score": np.full(count, held_out_zero if any(each.held_out for each in pool.problems) else zero),
+        "zero_score": held_out_zero if any(each.held_out for each in pool.problems) else zero,
         "rank": np.arange(1, count + 1),
         "note": pa.array(notes, pa.string()),
     }
     if pool.across:
-        columns["problems"] = np.full(count, len(pool.problems))
+        columns["problems"] = len(pool.problems)
     return configs if has_winner or not count else None, columns
 
 
-def transfer_table(stored: StoredSweep, score: Score, where: Mapping[str, Any]) -> pa.Table:
-    """Winners are chosen by the sweep's `select`, and `score` says what is measured."""
-    sweep, frames = stored.sweep, stored.frames
+def transfer_table(query: "Query") -> pa.Table:
+    """Winners are chosen by the sweep's `select`, and the query's score says what is measured."""
+    sweep, frames = query.sweep, query.frames
     if not sweep.transfers:
         raise InputError(f"The sweep {sweep.name!r} has no `transfer` section.")
     pairs = [(sweep.groups[each.group].columns, each.problem.columns) for each in sweep.transfers]
     changed = [name for name in frames.problem_columns if any(a.get(name) != b.get(name) for a, b in pairs)]
-    wanted, pools, tables = Filter(where, frames.columns), pools_of(sweep), []
-    winners = [Winner(stored, pool, sweep.select).single for pool in pools]
+    wanted, pools, tables = query.filter(), pools_of(sweep), []
+    winners = [Winner(query.stored, pool, sweep.select).single for pool in pools]
     origins = [winner or _first_candidate(pool) for winner, pool in zip(winners, pools, strict=True)]
     for winner, tuned, targets in zip(winners, origins, transfer_targets(sweep, origins), strict=True):
-        origin = {
-            tuned_column(name): pa.repeat(frames.scalar(name, tuned.columns.get(name)), 1) for name in changed
-        }
-        for problems in targets:
-            if moved := wanted.narrow(tuned.moved_to(problems)):
-                values = origin | _transferred(stored, moved, score, has_winner=bool(winner))
-                tables.append(frames.table(moved, np.array([0]) if winner else None, values))
+        origin = {tuned_column(name): frames.scalar(name, tuned.columns.get(name)) for name in changed}
+        for moved in filter(None, (wanted.narrow(tuned.moved_to(problems)) for problems in targets)):
+            values = origin | _transferred(query, moved, has_winner=bool(winner))
+            tables.append(frames.table(moved, np.array([0]) if winner else None, values))
     if not tables:
         raise InputError("No transfer matches the filter.")
     return pa.concat_tables(tables)
@@ -104,18 +97,17 @@ def _first_candidate(pool: Pool) -> Pool:
     return pool.keeping(lambda group: group.problem in pool.problems)
 
 
-def _transferred(stored: StoredSweep, moved: Pool, score: Score, has_winner: bool) -> dict[str, Any]:
-    seeds, metric = stored.sweep.transfer_seeds, score.metric
-    found = (
-        estimate(stored, moved, seeds, score) if has_winner else Estimate(np.full(len(seeds), metric.worst))
-    )
+def _transferred(query: "Query", moved: Pool, has_winner: bool) -> dict[str, Any]:
+    seeds, metric = query.sweep.transfer_seeds, query.score.metric
+    lost = Estimate(np.array([metric.worst]))
+    found = estimate(query.stored, moved, seeds, query.score) if has_winner else lost
     note = _held_out_note(metric, found, zero := moved.zero_score(metric, seeds))
-    if not stored.sweep.holdout_count:
+    if not query.sweep.holdout_count:
         notes = note.replace("held-out ", ""), "scored on the tuning seeds, as none is held out"
         note = "; ".join(filter(None, notes))
     columns = _held_out_columns(metric, [found])
-    columns |= {"zero_score": [zero], "note": [note if has_winner else _ALL_DIVERGED]}
-    return columns | ({"problems": [len(moved.problems)]} if stored.sweep.across else {})
+    columns |= {"zero_score": zero, "note": note if has_winner else _ALL_DIVERGED}
+    return columns | ({"problems": len(moved.problems)} if query.sweep.across else {})
 
 
 def _held_out_columns(metric: Metric, estimates: Sequence[Estimate]) -> dict[str, Any]:
@@ -146,3 +138,103 @@ def _against_zero(metric: Metric, mean: float, zero_score: float) -> str:
     zero = metric.loss(zero_score)
     can_be_beaten = metric.chooses and zero_score != metric.ideal and np.isfinite(zero)
     return "no better than θ = 0" if can_be_beaten and metric.loss(mean) >= zero - 1e-9 * abs(zero) else ""
+
+
+def comparison_table(query: "Query", baseline: str | None, holm: bool) -> pa.Table:
+    label, contests = _contests(query, baseline)
+    pairs = []
+    for pools, other in contests:
+        if rivals := [pool for pool in pools if pool.label != label]:
+            base = Winner(query.stored, other, query.score)
+            pairs += [(Winner(query.stored, pool, query.score), base) for pool in rivals]
+    if not pairs:
+        raise InputError(f"There is no other learner to compare with the baseline, {label}.")
+    tables = []
+    for (ours, base), (test, verdict) in zip(pairs, _paired_tests(pairs, holm), strict=True):
+        values = {
+            "baseline": label,
+            "holdout": ours.held_out.mean,
+            "baseline_holdout": base.held_out.mean,
+            **test,
+            "verdict": verdict,
+            "samples": pa.scalar(ours.samples_to_match(base), pa.int64()),
+            "baseline_samples": pa.scalar(base.samples_to_match(base), pa.int64()),
+        }
+        configs = np.array([0]) if ours.single else None
+        tables.append(query.frames.table(ours.single or ours.pool, configs, values))
+    return pa.concat_tables(tables)
+
+
+def leaderboard_table(query: "Query", baseline: str | None, holm: bool) -> pa.Table:
+    stored, metric, names = query.stored, query.score.metric, ProblemNames(query.sweep)
+    if baseline is not None:
+        metric.check_has_ratios("A leaderboard's baseline", "Use `compare`, which subtracts them.")
+    rows, places = [], dict[str, list[float]]()
+    for pools, other in _contests(query, baseline)[1]:
+        rivals = [Winner(stored, pool, query.score) for pool in pools]
+        # The tuning seeds alone choose the leader. Of equal scores, the first in the sweep leads.
+        sound = (each for each in rivals if each.single)
+        leader = min(sound, key=lambda each: each.ranking.loss[each.ranking.winner], default=None)
+        base = None if baseline is None else Winner(stored, other, query.score)
+        losses = pd.Series([metric.loss(each.held_out.mean) for each in rivals])
+        for each, place in zip(rivals, losses.rank(), strict=True):
+            places.setdefault(each.pool.label, []).append(place)
+            rows.append((each, leader, base, place, names.of(pools[0])))
+    if not rows:
+        raise InputError("No learner matches the filter.")
+    tables, tests = [], _paired_tests([row[:2] for row in rows], holm)
+    for (ours, leader, base, place, name), (test, verdict) in zip(rows, tests, strict=True):
+        configs, own = _ranked_rows(stored, ours.ranking, [ours.held_out if ours.single else UNKNOWN])
+        del own["p_best"], own["rank"]  # here they would be taken for a learner's chances and place
+        last = {column: own.pop(column) for column in ("at_edge", "note")}
+        values = {
+            "problem": name,
+            "standing": Standing.BETTER if verdict == _BASELINE_DIVERGED else verdict,
+            **own,
+            "leader": pa.scalar(leader.pool.label if leader else None, pa.string()),
+            **test,
+            "problem_rank": place,
+            **(_relative(ours, base) if base else {}),
+            "mean_rank": np.mean(places[ours.pool.label]),
+        }
+        tables.append(query.frames.table(ours.pool, configs, values | last))
+    return pa.concat_tables(tables)
+
+
+def _contests(query: "Query", baseline: str | None) -> tuple[str, list[tuple[list[Pool], Pool]]]:
+    """Return the baseline's label, and for each problem the matching pools with the baseline's."""
+    everything = query.stored.pools_to_rank({}, query.score, query.across)
+    if query.sweep.holdout_count < 2:
+        raise InputError("A comparison needs held-out seeds. Submit with holdout_seeds of 2 or more.")
+    label, wanted = baseline_label(everything, baseline), query.filter()
+    baselines = by_problem(pool for pool in everything if pool.label == label)
+    return label, [
+        (pools, baseline_for(pools[0], baselines[problem][0], wanted))
+        for problem, pools in by_problem(query.stored.pools(query.where, across=query.across)).items()
+    ]
+
+
+def _paired_tests(pairs: Sequence[tuple[Winner, Winner | None]], holm: bool) -> Iterator[tuple[dict, str]]:
+    """Test the first of each pair against the second. Give the test's columns, and a verdict."""
+    gaps = [ours.minus(other) if other and other is not ours else UNKNOWN for ours, other in pairs]
+    names = "difference", "difference_low", "difference_high", "p_value"
+    for (ours, other), gap, p_value in zip(pairs, gaps, p_values(gaps, holm), strict=True):
+        if not ours.held_out.is_finite:
+            verdict: str = Standing.DIVERGED
+        elif not gap.is_finite:
+            verdict = Standing.LEADER if ours is other else _BASELINE_DIVERGED
+        elif p_value < 1 - CONFIDENCE:
+            verdict = Standing.BETTER if ours.ranking.metric.sign * gap.mean < 0 else Standing.WORSE
+        else:
+            verdict = Standing.TIED
+        yield dict(zip(names, (*gap.interval(), p_value), strict=True)), verdict
+
+
+def _relative(ours: Winner, base: Winner) -> dict[str, Any]:
+    """Nothing is relative to a baseline that diverged, or whose error is 0."""
+    ratio = low = high = np.nan
+    if ours.single and 0 < base.held_out.mean < np.inf:
+        ratio = ours.held_out.mean / base.held_out.mean
+        if ours.held_out.is_finite:
+            low, high = ours.held_out.ratio_interval(base.held_out)
+    return {"baseline": base.pool.label, "relative": ratio, "relative_low": low, "relative_high": high}

@@ -1,23 +1,20 @@
 """Replaying a stored cell that diverged, step by step."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.query import Query
 from gtdsweep.analysis.replay import learner_to_replay
-from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.learners.diagnosis import Diagnosis, diagnose
 from gtdsweep.learners.optimizer import parameters_of
 from gtdsweep.sweep.model import Group
 
 
-def diagnose_cell(stored: StoredSweep, where: Mapping[str, Any]) -> Diagnosis:
-    single, seed, checkpoint = _first_diverged(stored, where)
+def diagnose_cell(query: Query) -> Diagnosis:
+    stored, (single, seed, checkpoint) = query.stored, _first_diverged(query)
     replayed, parameters = learner_to_replay(single, stored.registry)
     learner = replayed.learner
     problem = stored.registry.problem(single.problem.on_seed(seed))
@@ -32,20 +29,17 @@ def diagnose_cell(stored: StoredSweep, where: Mapping[str, Any]) -> Diagnosis:
     return replace(found, summary=f"{cell}: {found.summary}")
 
 
-def _first_diverged(stored: StoredSweep, where: Mapping[str, Any]) -> tuple[Group, int, int]:
+def _first_diverged(query: Query) -> tuple[Group, int, int]:
     """Return the first such row of `cells`, or else a winner's held-out run, and where it was caught."""
-    sweep, wanted = stored.sweep, Filter(where, [*stored.frames.columns, "seed"])
-    seeds, held_out = (
-        [s for s in each if wanted.accepts("seed", s)] for each in (sweep.seeds, sweep.holdout_seeds)
-    )
-    for group in stored.groups(where, ["seed"]):
+    stored, sweep, seeds, held_out = query.stored, query.sweep, query.seeds(), query.seeds(holdout=True)
+    for group in stored.groups(query.where, ["seed"]):
         cells = stored.record.read("cells", group, seeds, sweep.required_columns, [])
         for config, column in np.argwhere(cells.diverged)[:1]:
             return group.only(config), seeds[column], int(cells.diverged_at[config, column])
-    for winner in filter(None, (stored.winner(pool, sweep.select) for pool in stored.pools(where, ["seed"]))):
-        for group in winner.groups:
-            runs = stored.record.read("curves", group, held_out, sweep.required_columns, [])
-            for column in np.flatnonzero(runs.diverged[0])[:1]:
-                return group, held_out[column], int(runs.diverged_at[0, column])
-    cell = "matching cell" if where else "cell"
+    winners = (stored.winner(pool, sweep.select) for pool in stored.pools(query.where, ["seed"]))
+    for group in (group for winner in winners if winner for group in winner.groups):
+        runs = stored.record.read("curves", group, held_out, sweep.required_columns, [])
+        for column in np.flatnonzero(runs.diverged[0])[:1]:
+            return group, held_out[column], int(runs.diverged_at[0, column])
+    cell = "matching cell" if query.where else "cell"
     raise InputError(f"No {cell} of {sweep.name} diverged, so there is nothing to show.")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+import pandas as pd
 from pandas.api.types import is_list_like
 
 from gtdsweep.core.exceptions import InputError, suggest
@@ -27,10 +28,11 @@ def all_filters(where: Where, keywords: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"`where` maps columns to values, as in where={{'learner': 'tdc'}}, but is {where!r}."
         )
-    given = {str(name): value for name, value in (where or {}).items()}
-    for name in {*map(canonical_name, given)} & {*map(canonical_name, keywords)}:
-        raise InputError(f"{name} is filtered both in `where` and by a keyword. Give it once.")
-    return given | dict(keywords)
+    given = [(str(name), value) for name, value in [*(where or {}).items(), *keywords.items()]]
+    names = [canonical_name(name) for name, _ in given]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{repeated[0]} is filtered twice. Give it once, with a list for several values.")
+    return dict(given)
 
 
 class Filter:
@@ -74,7 +76,9 @@ class Filter:
 
 
 def _as_shown(wanted: Any) -> Any:
-    """A column holds a mapping as JSON, and a function by its name."""
+    """A column holds a mapping as JSON and a function by its name, and pandas gives its nulls as NaN."""
+    if pd.isna(wanted) is True:
+        return None
     if isinstance(wanted, Mapping):
         return Keywords().checked("A filter", wanted)
     return str(GivenCode(wanted)) if callable(wanted) else wanted

@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 
 from gtdsweep.core.columns import COLUMNS, ROLES, USUAL_PARAMETERS, Role, setting_column, tuned_column
-from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import setting_text
 from gtdsweep.core.values import Setting
 from gtdsweep.sweep.model import Group, Sweep, outdated_remark
@@ -37,37 +36,34 @@ class Frames:
         parameters = [parameter for group in sweep.groups for parameter in group.learner.parameters]
         self._parameters: dict[str, type] = dict.fromkeys(USUAL_PARAMETERS, float)
         self._parameters |= {each.name: type(each.shown(0)) for each in parameters}
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self._types, *self._parameters]
+        self.columns = [*self._types, *self._parameters]
 
     def table(self, owner: Group | Pool, configs: np.ndarray | None, values: Mapping[str, Any]) -> pa.Table:
-        """Make a row for each numbered configuration, or with None, one row that has no parameters."""
-        count = 1 if configs is None else len(configs)
-        columns, varied = (
-            self._fixed(owner, count),
-            {} if configs is None else owner.configurations.values(configs),
-        )
+        """Make a row for each numbered configuration, or with None, one row that has no parameters.
+
+        Each of the `values` is a column, or one value for all the rows.
+        """
+        settings = self._settings(owner, count := 1 if configs is None else len(configs))
+        varied = {} if configs is None else owner.configurations.values(configs)
         if isinstance(owner, Pool):
             varied = {name: column for name, column in varied.items() if name not in owner.unlike_parameters}
             for option in (each for each in owner.tuned if each.name in varied):
                 axis, places = np.unique(varied[option.name], return_inverse=True)
                 shown = [self.scalar(option.name, option.shown(value)) for value in axis]
-                columns[option.name] = pa.array(shown, columns[option.name].type).take(places)
+                settings[option.name] = pa.array(shown, settings[option.name].type).take(places)
         for name, kind in self._parameters.items():
-            columns[name] = (
-                shown_column(owner.learner.parameter(name), varied[name])
-                if name in varied
-                else pa.nulls(count, _TYPES[kind])
-            )
-        return _joined(columns, {**values, **self._outdated(owner, count)})
+            if name not in varied:
+                settings[name] = pa.nulls(count, _TYPES[kind])
+            elif (parameter := owner.learner.parameter(name)).choices:
+                settings[name] = pa.array(parameter.choices).take(varied[name].astype(int))
+            else:
+                settings[name] = pa.array(varied[name].astype(bool if parameter.is_flag else float))
+        return self._joined(owner, settings, values)
 
     def sensitivity_table(self, pool: Pool, values: Mapping[str, Any]) -> pa.Table:
         """Parameters and tuned options are its rows, so it has no columns for them."""
-        fixed = self._fixed(pool, count := len(values["parameter"]))
-        columns = {name: column for name, column in fixed.items() if name not in self._tuned}
-        return _joined(columns, {**values, **self._outdated(pool, count)})
+        settings = self._settings(pool, len(values["parameter"]))
+        return self._joined(pool, {k: each for k, each in settings.items() if k not in self._tuned}, values)
 
     def frame(self, table: pa.Table) -> pd.DataFrame:
         """Convert one of these tables, and note the role of each column for whatever displays it."""
@@ -78,23 +74,20 @@ class Frames:
         convert = setting_text if kind is str else kind
         return pa.scalar(None if value is None else convert(value), _TYPES[kind])
 
-    def _outdated(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
-        """Only a sweep with outdated results has this column."""
-        if not self._is_outdated:
-            return {}
-        groups = owner.groups if isinstance(owner, Pool) else [owner]
-        return {"outdated": pa.repeat(outdated_remark(groups), count)}
-
-    def _fixed(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
+    def _settings(self, owner: Group | Pool, count: int) -> dict[str, pa.Array]:
         fixed = owner.columns
         return {name: pa.repeat(self.scalar(name, fixed.get(name)), count) for name in self._types}
 
-
-def shown_column(parameter: Parameter, stored: np.ndarray) -> pa.Array:
-    """Return the names, flags or numbers that stored floats stand for."""
-    if parameter.choices:
-        return pa.array(parameter.choices).take(stored.astype(int))
-    return pa.array(stored.astype(bool if parameter.is_flag else float))
+    def _joined(self, owner: Group | Pool, settings: dict[str, Any], values: Mapping[str, Any]) -> pa.Table:
+        """A measure always has its own name. Only a sweep with outdated results has the column `outdated`."""
+        if self._is_outdated:
+            groups = owner.groups if isinstance(owner, Pool) else [owner]
+            values = {**values, "outdated": outdated_remark(groups)}
+        columns = {setting_column(name) if name in values else name: each for name, each in settings.items()}
+        for name, each in values.items():
+            is_column, count = isinstance(each, np.ndarray | pa.Array), len(settings["label"])
+            columns[name] = pa.array(each, from_pandas=True) if is_column else pa.repeat(each, count)
+        return pa.table(columns)
 
 
 def with_roles(
@@ -110,21 +103,11 @@ def with_roles(
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
     """Integers and flags keep their type where some are null."""
-    frame = table.to_pandas()
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if (
-            column.null_count
-            and column.type in (pa.int64(), pa.bool_())
-            and table.column_names.count(name) == 1
-        ):
-            frame[name] = frame[name].astype("Int64" if column.type == pa.int64() else "boolean")
+    frame, nullable = table.to_pandas(), {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    for index, column in enumerate(table.columns):  # a query's names may repeat
+        if column.null_count and column.type in nullable:
+            frame.isetitem(index, frame.iloc[:, index].astype(nullable[column.type]))
     return frame
-
-
-def _joined(identity: dict[str, pa.Array], values: Mapping[str, Any]) -> pa.Table:
-    """A measure always has its own name."""
-    settings = {setting_column(name) if name in values else name: each for name, each in identity.items()}
-    return pa.table(settings | {name: pa.array(each, from_pandas=True) for name, each in values.items()})
 
 
 def _common_type(values: Iterable[Setting]) -> type:

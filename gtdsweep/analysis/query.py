@@ -1,5 +1,6 @@
 """A stored sweep's tables. `Results` says what each holds."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -8,21 +9,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gtdsweep.analysis.best import best_rows, transfer_table
-from gtdsweep.analysis.comparisons import comparison_table, leaderboard_table
-from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.best import best_rows, comparison_table, leaderboard_table, transfer_table
+from gtdsweep.analysis.filters import Filter, Where, all_filters
 from gtdsweep.analysis.frames import Part, to_frame, with_roles
 from gtdsweep.analysis.stored import Across, StoredSweep
 from gtdsweep.core.columns import METHOD, ROLES, Role
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
+from gtdsweep.core.notices import warn
+from gtdsweep.core.processes.interrupts import interruptible, run_cancellable
 from gtdsweep.core.scores import AREA, curve_column, stderr_column
 from gtdsweep.envs.limits import MAX_FEATURES
 from gtdsweep.store.cells import Cells
 from gtdsweep.sweep.limits import MAX_WEIGHT_ROWS
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool, pools_of
-from gtdsweep.tuning.pooling import PooledCells
+from gtdsweep.tuning.ranking import PooledCells
 from gtdsweep.tuning.sensitivity import sensitivities
 from gtdsweep.tuning.statistics import mean_and_stderr
 
@@ -36,28 +38,50 @@ class Query:
         metric: Metric | str | None = None,
         by: str | None = None,
         across: Across = None,
-        where: Mapping[str, Any] | None = None,
+        where: Where = None,
+        keywords: Where = None,
     ) -> None:
         self.stored, self.sweep, self.frames = stored, stored.sweep, stored.frames
-        self.score, self.across, self.where = stored.criterion(metric, by), across, where or {}
+        self.score, self.across = stored.criterion(metric, by), across
+        self.where = all_filters(where, keywords or {})
+
+    def filter(self, *also: str) -> Filter:
+        return Filter(self.where, [*self.frames.columns, *also])
+
+    def seeds(self, holdout: bool = False) -> list[int]:
+        wanted, offered = self.filter("seed"), self.sweep.holdout_seeds if holdout else self.sweep.seeds
+        return [seed for seed in offered if wanted.accepts("seed", seed)]
+
+    def winners_runs(self, holdout: bool = False) -> tuple[list[Group], list[int]]:
+        """Return each matching winner on each problem, as a group with that one configuration, and the seeds.
+
+        A lone configuration is returned even if it diverged.
+        """
+        if not (seeds := self.seeds(holdout)):
+            raise InputError(f"The sweep has no such {'held-out' if holdout else 'tuning'} seeds.")
+        self.stored.pools_to_rank({}, self.stored.chooser(self.score), self.across)  # for its warnings
+        pools = self.stored.pools(self.where, ["seed"], self.across)
+        singles = [pool if pool.size == 1 else self.stored.winner(pool, self.score) for pool in pools]
+        if not (found := [group for single in singles if single for group in single.groups]):
+            raise InputError("There is no winner to show: nothing matches, or every configuration diverged.")
+        if lost := dict.fromkeys(pool.label for pool, one in zip(pools, singles, strict=True) if not one):
+            warn(f"There are no rows for {', '.join(lost)} on a problem where it has no winner.")
+        return found, seeds
 
     def cells(self) -> pd.DataFrame:
         return self.frames.frame(self.cell_table())
 
     def cell_table(self, replays: bool = True) -> pa.Table:
         """Return `cells` as an Arrow table, which takes less memory."""
-        also = ("seed", "diverged")
-        wanted = Filter(self.where, [*self.frames.columns, *also])
+        wanted, groups = self.filter("seed", "diverged"), self.stored.groups(self.where, ["seed", "diverged"])
         seeds = np.array([wanted.accepts("seed", seed) for seed in self.sweep.seeds])
+        if_diverged, if_sound = (wanted.accepts("diverged", each) for each in (True, False))
 
         def table(group: Group) -> pa.Table:
             cells = self.stored.group_cells(group)
-            outcomes = np.where(
-                cells.diverged, wanted.accepts("diverged", True), wanted.accepts("diverged", False)
-            )
-            return self.frames.table(group, *cell_columns(cells, cells.done & outcomes & seeds))
+            is_wanted = cells.done & seeds & np.where(cells.diverged, if_diverged, if_sound)
+            return self.frames.table(group, *cell_columns(cells, is_wanted))
 
-        groups = self.stored.groups(self.where, also)
         if replays:
             self.stored.areas.find_if_quick(self.stored, groups)
         return pa.concat_tables(map(table, groups)) if groups else table(self.sweep.groups[0]).slice(0, 0)
@@ -73,9 +97,8 @@ class Query:
             raise InputError(f"top must be at least 1, not {top}.")
 
         def table(pool: Pool) -> pa.Table:
-            return self.frames.table(
-                pool, *best_rows(self.stored, self.stored.ranking(pool, self.score), top)
-            )
+            ranking = self.stored.ranking(pool, self.score)
+            return self.frames.table(pool, *best_rows(self.stored, ranking, top))
 
         return self.frames.frame(self._joined(self._pools_to_rank(), table))
 
@@ -94,56 +117,58 @@ class Query:
         return frame
 
     def transfer(self) -> pd.DataFrame:
-        return self.frames.frame(transfer_table(self.stored, self.score, self.where))
+        return self.frames.frame(transfer_table(self))
 
     def sensitivity(self) -> pd.DataFrame:
-        has_names = any(
-            each.choices and len(pool.axes[each.name]) > 1
-            for pool in pools_of(self.sweep)
-            for each in pool.parameters
-        )
-
         types = {"parameter": pa.string(), "low": pa.float64(), "high": pa.float64(), "choices": pa.string()}
         types |= {"importance": pa.float64(), "near_best": pa.float64()}
-        if not has_names:
+        pools = pools_of(self.sweep)
+        if not any(p.choices and len(pool.axes[p.name]) > 1 for pool in pools for p in pool.parameters):
             del types["choices"]
 
         def table(pool: Pool) -> pa.Table:
             start = self.stored.start_score(pool, self.score.metric)
             rows = sensitivities(self.stored.ranking(pool, self.score), start)
-            columns = {
-                name: pa.array([getattr(row, name) for row in rows], kind, from_pandas=True)
-                for name, kind in types.items()
-            }
+            columns = {name: pa.array([row.get(name) for row in rows], kind) for name, kind in types.items()}
             return self.frames.sensitivity_table(pool, columns)
 
-        return with_roles(
-            to_frame(self._joined(self._pools_to_rank(), table)), self.frames.problem_columns, ()
-        )
+        frame = to_frame(self._joined(self._pools_to_rank(), table))
+        return with_roles(frame, self.frames.problem_columns, ())
 
     def curves(self, holdout: bool = False) -> pd.DataFrame:
-        rows = partial(_curve_rows, metrics=self.sweep.metrics)
-        return self._runs_frame(rows, [*map(curve_column, self.sweep.metrics)], *self._shown_runs(holdout))
+        singles, seeds = self.winners_runs(holdout)
+        tables = []
+        for single in singles:
+            runs = self.stored.group_runs(single, seeds, [*map(curve_column, self.sweep.metrics)])
+            curves = {metric.name: runs[curve_column(metric)] for metric in self.sweep.metrics}
+            tables.append(self._runs_table(runs, {"step": single.problem.checkpoints, **curves}))
+        return self.frames.frame(pa.concat_tables(tables))
 
     def weights(self, holdout: bool = False) -> pd.DataFrame:
-        singles, seeds = self._shown_runs(holdout)
+        singles, seeds = self.winners_runs(holdout)
         widths = (single.problem.width for single in singles)
         if (count := len(seeds) * sum(each for each in widths if each > MAX_FEATURES)) > MAX_WEIGHT_ROWS:
             raise InputError(
                 f"These weights would fill {count:,} rows, and the limit is {MAX_WEIGHT_ROWS:,}. "
                 f"Ask for fewer at a time, with filters such as learner and seed={seeds[0]}."
             )
-        return self._runs_frame(_weight_rows, ["weights"], singles, seeds)
+        tables = []
+        for single in singles:
+            features = np.arange(single.problem.width)
+            runs = self.stored.group_runs(single, seeds, ["weights"])
+            columns = {"feature": features, "is_noise": features >= single.problem.real_width}
+            tables.append(self._runs_table(runs, columns | {"weight": runs["weights"]}))
+        return self.frames.frame(pa.concat_tables(tables))
 
     def sql(self, query: str) -> pd.DataFrame:
-        from gtdsweep.analysis.sql import may_read_areas, names_areas, run_query
-
-        if names_areas(query):
+        # Areas may need a replay, which a query that only names other columns is spared.
+        text = re.sub(r"count\s*\(\s*\*", "", query.lower())
+        if re.search(r"_area(_stderr)?\b", text):
             self.stored.areas.find_where_possible(self.stored)
-        elif may_read_areas(query):
+        elif "select" not in text or re.search(r"\*|columns", text):
             self.stored.areas.find_if_quick(self.stored, self.sweep.groups)
         configs = partial(self._config_table, self.stored.pools({}))
-        frame = to_frame(run_query(query, {"cells": partial(self.cell_table, False), "configs": configs}))
+        frame = to_frame(_run_sql(query, {"cells": partial(self.cell_table, False), "configs": configs}))
         frame.attrs[ROLES] = {name: Role.MEASURE.value for name in self.sweep.score_columns if name in frame}
         return frame
 
@@ -157,28 +182,36 @@ class Query:
 
         return self._joined(pools, table)
 
-    def _shown_runs(self, holdout: bool) -> tuple[list[Group], list[int]]:
-        wanted = Filter(self.where, [*self.frames.columns, "seed"])
-        offered = self.sweep.holdout_seeds if holdout else self.sweep.seeds
-        if not (seeds := [seed for seed in offered if wanted.accepts("seed", seed)]):
-            raise InputError(f"The sweep has no such {'held-out' if holdout else 'tuning'} seeds.")
-        return self.stored.winning_groups(self.where, self.score, self.across, ["seed"]), seeds
-
-    def _runs_frame(
-        self,
-        rows: Callable[[Cells], Part],
-        columns: list[str],
-        singles: list[Group],
-        seeds: list[int],
-    ) -> pd.DataFrame:
-        runs = (self.stored.group_runs(each, seeds, columns) for each in singles)
-        return self.frames.frame(
-            pa.concat_tables(self.frames.table(each.group, *rows(each)) for each in runs)
-        )
+    def _runs_table(self, runs: Cells, values: Mapping[str, Any]) -> pa.Table:
+        """Give each seed a row for each place on the last axis of the values."""
+        arrays = [each.ravel() for each in np.broadcast_arrays(runs.seeds[:, None], *values.values())]
+        columns = dict(zip(["seed", *values], arrays, strict=True))
+        return self.frames.table(runs.group, np.zeros(len(columns["seed"]), dtype=int), columns)
 
     def _joined(self, pools: list[Pool], table: Callable[[Pool], pa.Table]) -> pa.Table:
         """With no pools, the table is empty but has its columns."""
         return pa.concat_tables(map(table, pools or pools_of(self.sweep)[:1])).slice(0, None if pools else 0)
+
+
+@interruptible
+def _run_sql(query: str, views: Mapping[str, Callable[[], pa.Table]]) -> pa.Table:
+    """The query can read these views, and nothing else."""
+    import duckdb
+
+    settings = {"enable_external_access": False, "autoinstall_known_extensions": False}
+    with duckdb.connect(config=settings) as connection:  # type: ignore[arg-type]
+        for name, build in views.items():
+            if name in query.lower():
+                table = build()
+                connection.register(name, table.append_column("lambda_", table["lambda"]))
+        try:
+            if (relation := run_cancellable(lambda: connection.sql(query), connection.interrupt)) is None:
+                raise InputError("The query gives no table. Write a SELECT.")
+            return run_cancellable(relation.to_arrow_table, connection.interrupt)
+        except duckdb.Error as error:
+            raise InputError(
+                f"The query failed: {error}\nThe views are {' and '.join(views)}. Write lambda_ for lambda."
+            ) from None
 
 
 def cell_columns(cells: Cells, wanted: np.ndarray) -> Part:
@@ -189,35 +222,14 @@ def cell_columns(cells: Cells, wanted: np.ndarray) -> Part:
 
 
 def config_columns(cells: PooledCells, names: Sequence[str], selected: str) -> Part:
-    done = cells.done
-    configs = np.flatnonzero(done.any(axis=1))
-    summary = {name: _over_seeds(cells[name][configs], done[configs]) for name in names}
+    configs = np.flatnonzero(cells.done.any(axis=1))
+    summary, has_run = {}, cells.done[configs]
+    for name in names:
+        # A score that only some of a configuration's cells were stored with is null, not a mean of those.
+        scores = cells[name][configs]
+        is_whole = ~(np.isnan(scores) & has_run).any(axis=1, keepdims=True)
+        summary[name] = mean_and_stderr(np.where(has_run & is_whole, scores, np.nan))
     columns = {"score": summary[selected][0], "stderr": summary[selected][1]}
-    columns |= {"seeds": done.sum(axis=1)[configs], "diverged": cells.diverged.sum(axis=1)[configs]}
+    columns |= {"seeds": has_run.sum(axis=1), "diverged": cells.diverged_seeds(selected)[configs]}
     columns |= {name: mean for name, (mean, _) in summary.items()}
     return configs, columns | {stderr_column(name): stderr for name, (_, stderr) in summary.items()}
-
-
-def _over_seeds(scores: np.ndarray, done: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A score that only some of a configuration's cells were stored with is null, not a mean of those."""
-    is_whole = ~(np.isnan(scores) & done).any(axis=1, keepdims=True)
-    return mean_and_stderr(np.where(done & is_whole, scores, np.nan))
-
-
-def _curve_rows(runs: Cells, metrics: tuple[Metric, ...]) -> Part:
-    steps = np.array(runs.group.problem.checkpoints)
-    columns = {"seed": np.repeat(runs.seeds, len(steps)), "step": np.tile(steps, len(runs.seeds))}
-    columns |= {metric.name: runs[curve_column(metric)].ravel() for metric in metrics}
-    return np.zeros(len(columns["seed"]), dtype=int), columns
-
-
-def _weight_rows(runs: Cells) -> Part:
-    problem = runs.group.problem
-    features = np.tile(np.arange(problem.width), len(runs.seeds))
-    columns = {
-        "seed": np.repeat(runs.seeds, problem.width),
-        "feature": features,
-        "is_noise": features >= problem.real_width,
-        "weight": runs["weights"].ravel(),
-    }
-    return np.zeros(len(features), dtype=int), columns

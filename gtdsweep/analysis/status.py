@@ -1,12 +1,19 @@
-"""How far a stored sweep has come, and what its search skipped or added."""
+"""How a stored sweep stands: its progress, what its search did, and what a reader must not miss."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import warn
+from gtdsweep.core.spelling import listed
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Sweep, outdated_remark
+from gtdsweep.sweep.pool_checks import pool_warnings
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tuning.tuner import Tuner
 
@@ -14,11 +21,7 @@ COLUMNS = ("name", "state", "cells", "done", "diverged", "failed", "error")
 
 
 def status(record: Record) -> dict[str, Any]:
-    """The state is `running`, `failed`, `incomplete` (it was interrupted) or `done`.
-
-    With halving, `skipped` counts the cells that it will not run. With widening, `added` counts its cells.
-    `outdated` says why results from an earlier version may be wrong, if they may.
-    """
+    """`Results.status` says what each key means."""
     running, sweep, failures = record.is_running(), record.sweep(), record.failures()
     done = diverged = 0
     for group in sweep.groups:
@@ -32,9 +35,8 @@ def status(record: Record) -> dict[str, Any]:
     state = "running" if running else "failed" if failures else "done" if finished else "incomplete"
     failed = sum(failure["cells"] for failure in failures)
     error = failures[0]["error"] if failures else ""
-    row = dict(
-        zip(COLUMNS, (sweep.name, state, sweep.cell_count, done, diverged, failed, error), strict=True)
-    )
+    values = sweep.name, state, sweep.cell_count, done, diverged, failed, error
+    row = dict(zip(COLUMNS, values, strict=True))
     if sweep.halving:
         row["skipped"] = sweep.cell_count - done - left
     if sweep.widen:
@@ -54,6 +56,34 @@ def of_every_sweep(store: Path) -> list[dict[str, Any]]:
         except (InputError, RunError) as error:
             warn(str(error))
     return rows
+
+
+def progress(status: Mapping[str, Any]) -> str:
+    return "{done:,} of {cells:,} cells are done, and {diverged:,} of them diverged.".format_map(status)
+
+
+def tuning_notes(record: Record, sweep: Sweep) -> list[str]:
+    """Say what was pooled, tuned, scaled, sampled, skipped or added. A plain grid needs no note."""
+    notes, sizes = [], sorted({len(pool.problems) for pool in pools_of(sweep)})
+    if sizes[-1] > 1:
+        count = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
+        notes.append(
+            f"Problems that differ only in {', '.join(sweep.across)} are pooled, with {count} in a pool. "
+            "Each learner has one winner for a pool, and its scores are means over the pool's problems."
+        )
+    if sweep.tune:
+        notes.append(f"Each winner is the best over {listed([*sweep.tune])} too, by the tuning seeds alone.")
+    if sweep.is_scaled:
+        notes.append("Each problem's errors are divided by its error at θ₀, so a run starts at 1.")
+    if options := dict.fromkeys(name for problem in sweep.problems for name in problem.per_seed):
+        notes.append(f"Each seed has its own {', '.join(options)}, so the intervals cover that choice too.")
+    sampled: dict[tuple[str, ...], list[str]] = {}
+    for label, names in {group.label: group.configurations.drawn for group in sweep.groups}.items():
+        if names:
+            sampled.setdefault(names, []).append(label)
+    for names, labels in sampled.items():
+        notes.append(f"For {', '.join(labels)}, the values of {', '.join(names)} were sampled.")
+    return notes + search_notes(record, sweep)
 
 
 def search_notes(record: Record, sweep: Sweep) -> list[str]:
@@ -83,3 +113,49 @@ def widening_notes(pools: list[Pool]) -> list[str]:
 
 def _listed(values: tuple[float, ...]) -> str:
     return ", ".join(repr(value).removesuffix(".0") for value in values)
+
+
+def all_warnings(sweep: Sweep, status: Mapping[str, Any], best: pd.DataFrame) -> list[str]:
+    unfinished = "The sweep's state is {state}, so winners may change. {error}".format_map(status)
+    return [
+        *([] if status["state"] == "done" else [unfinished]),
+        *outdated_warnings(sweep),
+        *pool_warnings(pools_of(sweep), sweep.select.metric),
+        *best_warnings(best),
+    ]
+
+
+def best_warnings(best: pd.DataFrame) -> list[str]:
+    return winner_warnings(best[best["rank"] == 1])
+
+
+def winner_warnings(winners: pd.DataFrame) -> list[str]:
+    """Return a sentence for each winner's note, and one on winners at an edge of their grid."""
+    problems = winners[[name for name, role in winners.attrs[ROLES].items() if role == Role.PROBLEM]]
+    envs = problems["env"].fillna("")
+    telling = {}  # for each environment, the columns that tell its rows apart from the rest
+    for env, peers in problems.groupby(envs):
+        is_one_of_several = len(peers) < len(problems)
+        telling[env] = [k for k in peers if peers[k].nunique() > 1 or (k == "env" and is_one_of_several)]
+    messages = []
+    for index, row in winners[winners["note"] != ""].iterrows():
+        place = ", ".join(f"{name}={problems.at[index, name]}" for name in telling[envs[index]])
+        subject = "the winner " if math.isinf(row["holdout"]) else "the winner is "
+        remark = row["note"] if math.isinf(row["score"]) else subject + row["note"]  # there may be no winner
+        messages.append(f"{row['label']}{f' ({place})' if place else ''}: {remark}.")
+    if edges := [each for each in winners["at_edge"] if each]:
+        names = listed([*dict.fromkeys(", ".join(edges).split(", "))])
+        messages.append(
+            f"Winners at an edge of their grid: {len(edges)} of {len(winners)}. A wider one may do better. "
+            f"List more values of {names}. `search: {{widen: true}}` does so for a learner's listed axes."
+        )
+    return messages
+
+
+def outdated_warnings(sweep: Sweep) -> list[str]:
+    """Return a sentence for each fault that an earlier version left in the sweep's results."""
+    return [
+        f"Results of {sweep.name!r} from an earlier gtdsweep are outdated, and may be wrong: "
+        f"{cause}. Submit the sweep again, which runs only the cells that need it."
+        for cause in dict.fromkeys(fault.cause for group in sweep.groups for fault in group.faults)
+    ]

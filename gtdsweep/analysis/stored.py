@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.frames import Frames
 from gtdsweep.analysis.replay import ReplayedAreas, replay
-from gtdsweep.analysis.warnings import outdated_warnings
+from gtdsweep.analysis.status import outdated_warnings
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notify, warn
@@ -21,8 +21,7 @@ from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
 from gtdsweep.sweep.pool_checks import check_pools
 from gtdsweep.sweep.pools import Pool, pooled_columns, pools_of
-from gtdsweep.tuning.pooling import PooledCells
-from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.tuning.ranking import PooledCells, Ranking
 from gtdsweep.tuning.tuner import Tuner
 
 if TYPE_CHECKING:
@@ -75,14 +74,8 @@ class StoredSweep:
     @cached_property
     def is_tuned(self) -> bool:
         """Whether every search has ended."""
-        return not any(
-            Tuner.of_stored(self.sweep, pool, self.record).missing() for pool in pools_of(self.sweep)
-        )
-
-    def warn_if_outdated(self) -> None:
-        """It is said once. After that, the tables' column `outdated` still marks the rows."""
-        while self._unsaid:
-            warn(self._unsaid.pop(0))
+        tuners = (Tuner.of_stored(self.sweep, pool, self.record) for pool in pools_of(self.sweep))
+        return not any(tuner.missing() for tuner in tuners)
 
     def criterion(self, metric: Metric | str | None = None, by: str | None = None) -> Score:
         """Return the score with this metric and summary, which default to the sweep's."""
@@ -105,10 +98,8 @@ class StoredSweep:
         """Return the pooled columns that a caller asks for, which default to the sweep's."""
         if columns is None:
             return self.sweep.across
-        problems = [group.problem for group in self.sweep.groups]
-        return pooled_columns(
-            [columns] if isinstance(columns, str) else list(map(str, columns)), problems, self.sweep.tune
-        )
+        wanted = [columns] if isinstance(columns, str) else list(map(str, columns))
+        return pooled_columns(wanted, [group.problem for group in self.sweep.groups], self.sweep.tune)
 
     def pools(self, where: Mapping[str, Any], also: Sequence[str] = (), across: Across = None) -> list[Pool]:
         """Return the matching pools, narrowed by the filter. The caller deals with the columns in `also`."""
@@ -132,24 +123,9 @@ class StoredSweep:
             )
         return pools
 
-    def winning_groups(
-        self, where: Mapping[str, Any], score: Score, across: Across = None, also: Sequence[str] = ()
-    ) -> list[Group]:
-        """Return each matching winner on each of its problems, as a group with that one configuration.
-
-        A lone configuration is returned even if it diverged. The caller deals with the columns in `also`.
-        """
-        self.pools_to_rank({}, self.chooser(score), across)  # for its warnings
-        pools = self.pools(where, also, across)
-        singles = [pool if pool.size == 1 else self.winner(pool, score) for pool in pools]
-        if not (found := [group for single in singles if single for group in single.groups]):
-            raise InputError("There is no winner to show: nothing matches, or every configuration diverged.")
-        if lost := dict.fromkeys(pool.label for pool, one in zip(pools, singles, strict=True) if not one):
-            warn(f"There are no rows for {', '.join(lost)} on a problem where it has no winner.")
-        return found
-
     def _matching(self, everything: list[Pool], where: Mapping[str, Any], also: Sequence[str]) -> list[Pool]:
-        self.warn_if_outdated()
+        while self._unsaid:  # after this, the tables' column `outdated` still marks the rows
+            warn(self._unsaid.pop(0))
         wanted = Filter(where, [*self.frames.columns, *also])
         pools = [narrowed for pool in everything if (narrowed := wanted.narrow(pool))]
         if not pools:
@@ -197,9 +173,11 @@ class StoredSweep:
         columns = [score.column, curve_column(score.metric)] if single.checkpoints else [score.column]
         return PooledCells(single, (self.group_runs(group, seeds, columns) for group in single.groups))
 
-    def group_runs(self, single: Group, seeds: Sequence[int], columns: Sequence[str]) -> Cells:
+    def group_runs(
+        self, single: Group, seeds: Sequence[int], columns: Sequence[str], replays: bool = True
+    ) -> Cells:
         """Return these columns of one configuration's runs on one problem, such as curves or weights."""
         runs = self.record.read("curves", single, seeds, columns, columns)
-        if not runs.done.all():
+        if replays and not runs.done.all():
             replay(runs, self.registry)
         return runs

@@ -1,19 +1,20 @@
-"""Each pool's final winner, and which pools are rivals."""
+"""Each pool's winner, the estimates that its runs give, and which pools are rivals."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from gtdsweep.analysis.estimating import estimate
 from gtdsweep.analysis.filters import Filter
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.core.scores import Score, curve_column
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.scores import Score, band_columns, curve_column, shifts_column
 from gtdsweep.core.values import Setting
-from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, differing
-from gtdsweep.tuning.estimates import Estimate, difference
+from gtdsweep.tuning.ranking import PooledCells, start_scores
+from gtdsweep.tuning.statistics import Estimate, difference, interval
 
 _MOST_ENVIRONMENTS = 3
 
@@ -109,3 +110,41 @@ def _written(value: Setting) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(_written, value))}]"
     return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
+
+
+@np.errstate(all="ignore")  # runs may be missing, or have diverged
+def estimate(
+    stored: StoredSweep, single: Pool, seeds: Sequence[int], score: Score, replays: bool = True
+) -> Estimate:
+    """Estimate one configuration's score. Runs that are not stored are replayed, or else make it NaN."""
+    runs = (stored.group_runs(group, seeds, [score.column], replays) for group in single.groups)
+    scores = PooledCells(single, runs)[score.column][0]
+    if not (estimated := _estimated(single, score.metric)):
+        return Estimate(scores)
+    own, start, shifts = shifts_column(*score), shifts_column(score.metric, "start"), []
+    for group in estimated:
+        cells = stored.group_runs(group, seeds, [score.column, own, start], replays)
+        shifts.append(cells[own][0])
+        if single.scales(score.metric):  # the error of θ₀ comes from the same data, so it moves too
+            unmoved, at_start = cells[score.column][0][:, None], start_scores(cells, own)
+            shifts[-1] = (unmoved + shifts[-1]) / (at_start + cells[start][0]) - unmoved / at_start
+    pooled = np.sum(shifts, axis=(0, 1)) / (len(scores) * len(single.groups))
+    return Estimate(scores, pooled, min(group.problem.units for group in estimated))
+
+
+def curve_interval(
+    stored: StoredSweep, runs: PooledCells, metric: Metric
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the mean curve of these runs, and the ends of its 95% interval."""
+    mean, low, high = interval(runs[curve_column(metric)][0].T)
+    pool, seeds, columns = runs.pool, runs.seeds.tolist(), band_columns(metric)
+    if not (estimated := _estimated(pool, metric)):
+        return mean, low, high
+    parts = (stored.group_runs(group, seeds, columns) for group in estimated)
+    bands = PooledCells(pool.keeping(lambda group: group in estimated), parts)
+    below, above = (bands[each][0].mean(axis=0) * len(estimated) / len(pool.groups) for each in columns)
+    return mean, mean - np.hypot(mean - low, below), mean + np.hypot(high - mean, above)
+
+
+def _estimated(pool: Pool, metric: Metric) -> list[Group]:
+    return [group for group in pool.groups if group.problem.units and metric.needs]

@@ -1,6 +1,5 @@
 """Commands that export a sweep or its winner's predictions, rename it or delete it."""
 
-from functools import partial
 from typing import Any
 
 import click
@@ -75,10 +74,8 @@ def delete(name: str, yes: bool, store: str | None, tracking_uri: str | None, st
 @options.winners
 def predict(name: str, source: str, output: str, column: str, store: str | None, **choice: Any) -> None:
     """Copy a file of observations, and add the winner's value of each."""
-    from gtdsweep.results import Results
-    from gtdsweep.value_function.files import predict_file, sweeps_files
+    from gtdsweep.analysis.query import Query
+    from gtdsweep.value_function.files import predict_file
 
-    stored = options.open_stored(name, store)
-    fit = partial(Results(stored).value_function, **choice)
-    predict_file(fit, source, output, column, sweeps_files(stored))
+    predict_file(Query(options.open_stored(name, store), **choice), source, output, column)
     notify(f"Wrote {output}")

@@ -52,7 +52,7 @@ def _of_results(measures: str = "") -> Callable[[Any], click.Command]:
 
 
 def show_best(table: "pd.DataFrame", style: str) -> None:
-    from gtdsweep.analysis.warnings import best_warnings
+    from gtdsweep.analysis.status import best_warnings
 
     options.show(table, style)
     for message in best_warnings(table):
@@ -138,7 +138,7 @@ def compare(results: "Results", style: str, **choices: Any) -> None:
 @_output
 def leaderboard(results: "Results", style: str, output: str | None, **choices: Any) -> None:
     """Learners against problems: held-out errors, each problem's leader, and who is within noise of it."""
-    from gtdsweep.analysis.warnings import winner_warnings
+    from gtdsweep.analysis.status import winner_warnings
 
     table = results.leaderboard(**choices)
     options.show(table, style, output)

@@ -7,6 +7,7 @@ carries the role of each of its columns in `frame.attrs[ROLES]`.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gtdsweep.core.metric import Metric
@@ -46,18 +47,21 @@ class Standing(StrEnum):
 class Column:
     name: str
     meaning: str
+    number_format: str = "#.4g"  # in a compact table; trailing zeros stay, so that a column lines up
     role: Role = Role.MEASURE
     is_score: bool = False  # an infinite value then means that a run diverged
     is_shared: bool = False  # a problem's rows usually agree on it, so a compact table may state it once
-    number_format: str = "#.4g"  # in a compact table; trailing zeros stay, so that a column lines up
     interval: tuple[str, str] | None = None  # the columns that hold the ends of its 95% interval
     names_row: bool = False  # a table that is split into blocks repeats it in each
     is_remark: bool = False  # it is prose that most rows lack
 
 
-def _problem(name: str, meaning: str) -> Column:
-    return Column(name, meaning, Role.PROBLEM)
+def _ends(name: str, noun: str) -> list[Column]:
+    ends = {f"{name}_low": "lower", f"{name}_high": "upper"}
+    return [Column(end, f"The {side} end of the 95% interval for the {noun}.") for end, side in ends.items()]
 
+
+_problem, _shared = partial(Column, role=Role.PROBLEM), partial(Column, is_shared=True)
 
 _COLUMNS = (
     _problem("env", "The environment."),
@@ -68,8 +72,8 @@ _COLUMNS = (
     _problem("noise_sigma", "The standard deviation of the noise features."),
     _problem("noise_mode", "Whether noise is drawn at every visit, or once for each state."),
     _problem("normalize", "Whether each feature vector is scaled to length 1."),
-    Column("learner", "The learner.", Role.LABEL),
-    Column("label", "The name of the learner's entry in the sweep.", Role.LABEL, names_row=True),
+    Column("learner", "The learner.", role=Role.LABEL),
+    Column("label", "The name of the learner's entry in the sweep.", role=Role.LABEL, names_row=True),
     # Cells, curves and weights
     Column("seed", "The seed, which fixes the samples.", names_row=True),
     Column("diverged", "Whether the cell diverged, or how many of a configuration's seeds did."),
@@ -81,108 +85,51 @@ _COLUMNS = (
     Column("weights", "A run's final weights, as the store holds them."),
     # Configurations and winners
     Column("score", "The metric's mean on the tuning seeds, which chose the winner.", is_score=True),
-    Column("stderr", "The standard error of the score.", number_format=SPREAD_FORMAT),
-    Column("seeds", "The number of tuning seeds that have run.", is_shared=True),
+    Column("stderr", "The standard error of the score.", SPREAD_FORMAT),
+    _shared("seeds", "The number of tuning seeds that have run."),
     Column(
         "holdout",
         "The metric's mean on the held-out seeds. This is the number to report.",
         is_score=True,
         interval=("holdout_low", "holdout_high"),
     ),
-    Column("holdout_low", "The lower end of the 95% interval for the held-out mean."),
-    Column("holdout_high", "The upper end of the 95% interval for the held-out mean."),
-    Column(
-        "p_best", "How often the configuration wins when the tuning seeds are resampled.", number_format=".2f"
-    ),
+    *_ends("holdout", "held-out mean"),
+    Column("p_best", "How often the configuration wins when the tuning seeds are resampled.", ".2f"),
     Column("at_edge", "The parameters that are at an end of their grid."),
-    Column("zero_score", "The metric's value at θ = 0.", is_shared=True),
+    _shared("zero_score", "The metric's value at θ = 0."),
     Column("rank", "The configuration's place in its group, where 1 is the winner.", names_row=True),
     Column("note", "What a reader of the row should know.", is_remark=True),
-    Column(
-        "outdated",
-        "Why the row, which an earlier version of gtdsweep made, may be wrong.",
-        is_shared=True,
-        is_remark=True,
-    ),
-    Column("problems", "The number of problems in the pool.", is_shared=True),
+    _shared("outdated", "Why the row, which an earlier gtdsweep made, may be wrong.", is_remark=True),
+    _shared("problems", "The number of problems in the pool."),
     # Comparisons
-    Column("baseline", "The label that the others are compared with.", is_shared=True),
-    Column("baseline_holdout", "The baseline's held-out score.", is_score=True, is_shared=True),
+    _shared("baseline", "The label that the others are compared with."),
+    _shared("baseline_holdout", "The baseline's held-out score.", is_score=True),
     Column(
         "difference",
         "The held-out score minus the baseline's, or in a leaderboard the leader's, seed by seed.",
         interval=("difference_low", "difference_high"),
     ),
-    Column("difference_low", "The lower end of the 95% interval for the difference."),
-    Column("difference_high", "The upper end of the 95% interval for the difference."),
+    *_ends("difference", "difference"),
     Column("verdict", "Whether the winner is better or worse than the baseline's, or within noise of it."),
     Column("samples", "The steps after which the mean curve is as good as the baseline's final value."),
-    Column(
-        "baseline_samples",
-        "The steps after which the baseline's mean curve is as good as its final value.",
-        is_shared=True,
-    ),
+    _shared("baseline_samples", "The steps after which the baseline's curve is as good as its final value."),
     # Leaderboards
     Column("problem", "A short name for the problem or pool."),
-    Column(
-        "standing",
-        "Whether the winner is the leader, is better or worse than it or within noise of it, or diverged.",
-    ),
+    Column("standing", "Whether the winner leads, beats or trails the leader, is within noise, or diverged."),
     Column("leader", "The label whose winner has the best tuning score on the problem."),
-    Column(
-        "p_value",
-        "The p-value of the difference, after any correction for the number of comparisons.",
-        number_format=SPREAD_FORMAT,
-    ),
-    Column(
-        "problem_rank",
-        "The learner's place on the problem by held-out score. Equal scores share their places.",
-        number_format="g",
-    ),
-    Column("mean_rank", "The learner's mean place over the problems.", number_format=".2f"),
+    Column("p_value", "The difference's p-value, after any correction for many comparisons.", SPREAD_FORMAT),
+    Column("problem_rank", "The learner's place on the problem by held-out score. Ties share a place.", "g"),
+    Column("mean_rank", "The learner's mean place over the problems.", ".2f"),
     Column("relative", "The held-out error divided by the baseline's.", is_score=True),
-    Column("relative_low", "The lower end of the 95% interval for the relative error."),
-    Column("relative_high", "The upper end of the 95% interval for the relative error."),
+    *_ends("relative", "relative error"),
     # Sensitivity
     Column("parameter", "The parameter that the row is about.", names_row=True),
-    Column(
-        "low",
-        "The parameter's least value in a configuration within 10% of the winner.",
-        number_format=".12g",
-    ),
-    Column(
-        "high",
-        "The parameter's greatest value in a configuration within 10% of the winner.",
-        number_format=".12g",
-    ),
+    Column("low", "The parameter's least value in a configuration within 10% of the winner.", ".12g"),
+    Column("high", "The parameter's greatest value in a configuration within 10% of the winner.", ".12g"),
     Column("choices", "The parameter's names in the configurations within 10% of the winner."),
-    Column(
-        "importance",
-        "The share of the scores' variance that the parameter explains alone.",
-        number_format=".2f",
-    ),
-    Column("near_best", "The share of configurations within 10% of the winner.", number_format="#.2g"),
+    Column("importance", "The share of the scores' variance that the parameter explains alone.", ".2f"),
+    Column("near_best", "The share of configurations within 10% of the winner.", "#.2g"),
 )
-
-
-def metric_columns(metrics: Iterable[Metric]) -> dict[str, Column]:
-    """Return the columns that are named after these metrics."""
-    columns = []
-    for metric in metrics:
-        digits = "#.4g" if metric.chooses else ".4g"  # a count needs no trailing zeros
-        columns += [
-            Column(metric.name, f"The {metric.title} at this step.", number_format=digits),
-            Column(curve_column(metric), f"The {metric.title} at each checkpoint, as the store holds it."),
-        ]
-        for by, summary in SUMMARIES.items():
-            name, meaning = Score(metric, by).column, summary.meaning.format("value")
-            columns += [
-                Column(name, f"The {metric.title}, as {meaning}.", is_score=True, number_format=digits),
-                Column(stderr_column(name), f"The standard error of {name}.", number_format=SPREAD_FORMAT),
-            ]
-    return {column.name: column for column in columns}
-
-
 COLUMNS = {column.name: column for column in _COLUMNS}
 
 # Options and parameters cannot have a column's name, apart from these everyday words. Only the tables that
@@ -191,9 +138,22 @@ FREE_NAMES = {"problem", "standing", "leader", "relative", "difference"}
 FREE_NAMES |= {"parameter", "low", "high", "choices", "importance"}
 
 
-def run_columns(metrics: Iterable[Metric]) -> list[str]:
-    """Return the columns that a run has besides its scores, if it is kept in full."""
-    return [*map(curve_column, metrics), "weights"]
+def metric_columns(metrics: Iterable[Metric]) -> dict[str, Column]:
+    """Return the columns that are named after these metrics."""
+    columns = []
+    for metric in metrics:
+        digits = "#.4g" if metric.chooses else ".4g"  # a count needs no trailing zeros
+        columns += [
+            Column(metric.name, f"The {metric.title} at this step.", digits),
+            Column(curve_column(metric), f"The {metric.title} at each checkpoint, as the store holds it."),
+        ]
+        for by, summary in SUMMARIES.items():
+            name, meaning = Score(metric, by).column, summary.meaning.format("value")
+            columns += [
+                Column(name, f"The {metric.title}, as {meaning}.", digits, is_score=True),
+                Column(stderr_column(name), f"The standard error of {name}.", SPREAD_FORMAT),
+            ]
+    return {column.name: column for column in columns}
 
 
 def setting_column(name: str) -> str:

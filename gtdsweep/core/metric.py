@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
@@ -107,7 +107,3 @@ class Metric:
                 f"{use} divides one score by another, which makes sense only for an error, and {self} is "
                 f"not one. {remedy}"
             )
-
-
-def needed_errors(metrics: Iterable[Metric]) -> tuple[str, ...]:
-    return tuple(name for metric in metrics for name in metric.needs)

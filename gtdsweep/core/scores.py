@@ -17,32 +17,20 @@ class Summary:
 
     meaning: str  # with a place for a noun, such as "error"
     title: str  # for an axis or a caption, with a place for the metric
-    weights: Callable[[Sequence[int]], Sequence[float]] | None = None  # 1 or 0 for each checkpoint
-
-
-def _last(steps: Sequence[int]) -> list[float]:
-    return [step == steps[-1] for step in steps]
-
-
-def _alike(steps: Sequence[int]) -> list[float]:
-    return [1] * len(steps)
-
-
-def _last_tenth(steps: Sequence[int]) -> list[float]:
-    return [10 * step > 9 * steps[-1] for step in steps]
+    counts: Callable[[int, int], bool] | None = None  # whether a checkpoint does, given its step and the last
 
 
 SUMMARIES = {
-    "final": Summary("the {} at the last checkpoint", "Final {}", _last),
-    "auc": Summary("the mean {} over the checkpoints", "Mean {} over the checkpoints", _alike),
+    "final": Summary("the {} at the last checkpoint", "Final {}", lambda step, last: step == last),
+    "auc": Summary("the mean {} over the checkpoints", "Mean {} over the checkpoints", lambda *_: True),
     AREA: Summary("the mean {} over every step", "Area under the {} curve, per step"),
     "tail": Summary(
         "the mean {} over the checkpoints in the last tenth of the run",
         "Mean {} at the last tenth's checkpoints",
-        _last_tenth,
+        lambda step, last: 10 * step > 9 * last,
     ),
 }
-AT_CHECKPOINTS = {name: each.weights for name, each in SUMMARIES.items() if each.weights}
+AT_CHECKPOINTS = {name: each.counts for name, each in SUMMARIES.items() if each.counts}
 
 # Every stored cell has these. One that lacks another summary runs again only if a sweep selects by it.
 BASIC_SUMMARIES = ("final", "auc")
@@ -72,8 +60,8 @@ def companions(metrics: Iterable[Metric]) -> list[Score]:
 
 def summary_weights(checkpoints: Sequence[int]) -> list[list[float]]:
     """Return a row for each of `AT_CHECKPOINTS`, with a weight for step 0 and for each later checkpoint."""
-    start = [] if 0 in checkpoints else [0]
-    return [[*start, *weights(checkpoints)] for weights in AT_CHECKPOINTS.values()]
+    start, last = [] if 0 in checkpoints else [0], checkpoints[-1]
+    return [[*start, *(counts(step, last) for step in checkpoints)] for counts in AT_CHECKPOINTS.values()]
 
 
 def score_column(metric: Metric | str, by: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from gtdsweep.analysis.filters import Where, all_filters
+from gtdsweep.analysis.status import outdated_warnings
 from gtdsweep.analysis.stored import Across, StoredSweep
-from gtdsweep.analysis.warnings import outdated_warnings
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.spelling import listed
 from gtdsweep.core.values import Number

@@ -1,26 +1,30 @@
 """The report on stored sweeps."""
 
 import shlex
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from gtdsweep.analysis.query import Query
-from gtdsweep.analysis.status import status as status_of
+from gtdsweep.analysis.status import all_warnings, progress, status, tuning_notes
 from gtdsweep.analysis.stored import StoredSweep
+from gtdsweep.analysis.winners import ProblemNames, by_problem
+from gtdsweep.core.columns import Standing
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.paths import checked_output, file_stem
+from gtdsweep.core.metric import Metric
+from gtdsweep.core.spelling import listed
 from gtdsweep.export.redaction import masked_override, public_sweep, sweep_text
 from gtdsweep.figures.drawing import draw
 from gtdsweep.figures.plotting import make_chart, reported_figures
 from gtdsweep.figures.view import View
 from gtdsweep.report.document import SUFFIXES, Content, Listing, Picture, Section, Table, Warnings, write_page
-from gtdsweep.report.summary import all_warnings, progress, tuning_notes, untested_verdicts, verdicts
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import pools_of
+from gtdsweep.tables.matrix import held_out_text
 
 if TYPE_CHECKING:
     from gtdsweep.results import Results
@@ -46,56 +50,63 @@ def _section(stored: StoredSweep) -> Section:
     """The answer comes before the parts."""
     if (public := public_sweep(stored.sweep, {})) != stored.sweep:
         stored = stored.described_as(public)
-    sweep, status, best = stored.sweep, status_of(stored.record), Query(stored).best()
-    score, winner = (
-        View(stored, sweep.select).score_name,
-        f"each {'pool' if sweep.across or sweep.tune else 'group'}'s winner",
-    )
-    parts = [Section("Tuning", [progress(status), *tuning_notes(stored)])]
-    parts.append(Section("Winners", [Table(f"{score}, for {winner}.", best, with_legend=True)]))
-    tables = _telling_tables(sweep)
-    for verb, heading, caption in tables:
-        parts.append(Section(heading, _or_why_not(partial(_table, caption, getattr(Query(stored), verb)))))
-    figures = reported_figures(sweep)
-    pictures = [each for figure in figures for each in _or_why_not(partial(_picture, stored, *figure))]
+    sweep, state, query = stored.sweep, status(stored.record), Query(stored)
+    best, score = query.best(), View(stored, sweep.select).score_name
+    caption = f"{score}, for each {'pool' if sweep.across or sweep.tune else 'group'}'s winner."
+    parts = [Section("Tuning", [progress(state), *tuning_notes(stored.record, sweep)])]
+    parts.append(Section("Winners", [Table(caption, best, with_legend=True)]))
     verbs = ["leaderboard", "best"] if sweep.holdout_count > 1 else ["best"]
-    verbs += [verb for verb, _, _ in tables]
-    commands = [submit_command(sweep), *(command(verb, sweep.name) for verb in verbs)]
-    commands += [_plot_command(sweep, *figure) for figure in figures]
+    for verb, heading, caption in _telling_tables(sweep):
+        verbs.append(verb)
+        with _or_why_not([]) as contents:
+            contents.append(Table(caption, getattr(query, verb)(), with_legend=True))
+        parts.append(Section(heading, contents))
+    # A sweep with no file of its own is submitted as the text that the report shows.
+    file, sets = sweep.submission.file, sweep.submission.sets if sweep.submission.file else ()
+    commands = [_command("submit", [file or "sweep.yaml"], [("set", masked_override(each)) for each in sets])]
+    commands += [_command(verb, [sweep.name]) for verb in verbs]
+    pictures: list[Content] = []
+    figures: list[tuple[str, dict[str, Any]]] = reported_figures(sweep)
+    for kind, options in figures:
+        stem = file_stem("-".join([kind, *(str(value) for name, value in options.items() if name != "by")]))
+        commands.append(_command("plot", [sweep.name, kind], [*options.items(), ("output", f"{stem}.pdf")]))
+        with _or_why_not(pictures):
+            chart = make_chart(stored, kind, keep_first=True, **options)
+            pictures.append(Picture(chart.caption, draw(chart)))
+    about_text = "This is the sweep as it ran, with each --set applied."
     parts += [
         Section("Figures", pictures),
         Section("Commands", [MARK, Listing("\n".join(commands))]),
-        Section(
-            "Sweep file",
-            ["This is the sweep as it ran, with each --set applied.", Listing(sweep_text(sweep))],
-        ),
-        versions_section(stored),
+        Section("Sweep file", [about_text, Listing(sweep_text(sweep))]),
+        _versions(stored),
     ]
-    answer = _or_why_not(partial(_answer, stored))
-    return Section(sweep.name, [*answer, Warnings(all_warnings(sweep, status, best)), *parts])
+    with _or_why_not([]) as answer:
+        answer += _answer(stored)
+    return Section(sweep.name, [*answer, Warnings(all_warnings(sweep, state, best)), *parts])
 
 
-def versions_section(stored: StoredSweep) -> Section:
+@contextmanager
+def _or_why_not(contents: list[Content]) -> Iterator[list[Content]]:
+    """A part that cannot be made gives way to the reason."""
+    try:
+        yield contents
+    except InputError as error:
+        contents.append(str(error))
+
+
+def _versions(stored: StoredSweep) -> Section:
     sets = [", ".join(map(" ".join, each.items())) for each in stored.record.versions()]
     if len(sets) > 1:
         sets.insert(0, "The results come from more than one set of versions. The earliest is first.")
     return Section("Versions", sets)
 
 
-def _answer(stored: StoredSweep) -> list[Content]:
-    if stored.sweep.holdout_count < 2:
-        return [*untested_verdicts(stored)]
-    leaderboard = Query(stored).leaderboard()
-    return [Table("Leaderboard", leaderboard), *verdicts(leaderboard, stored.sweep.select.metric)]
-
-
 def _telling_tables(sweep: Sweep) -> list[tuple[str, str, str]]:
     """Return the command, heading and caption of each table that has something to show."""
     tables = []
     if len({group.label for group in sweep.groups}) > 1:
-        tables.append(
-            ("compare", "Comparison", "Each winner against the baseline's, paired by held-out seed.")
-        )
+        caption = "Each winner against the baseline's, paired by held-out seed."
+        tables.append(("compare", "Comparison", caption))
     if sweep.transfers:
         tables.append(("transfer", "Transfer", "The winners, run unchanged on other problems."))
     if any(pool.size > 1 for pool in pools_of(sweep)):
@@ -106,44 +117,61 @@ def _telling_tables(sweep: Sweep) -> list[tuple[str, str, str]]:
     return tables
 
 
-def _table(caption: str, make: Callable[[], pd.DataFrame]) -> list[Content]:
-    return [Table(caption, make(), with_legend=True)]
+def _command(verb: str, arguments: list[str], options: Sequence[tuple[str, Any]] = ()) -> str:
+    flags = [word for name, value in options for word in (f"--{name.replace('_', '-')}", str(value))]
+    if any(each.startswith("-") for each in arguments):  # it would be taken for a flag
+        return shlex.join(["gtdsweep", verb, *flags, "--", *arguments])
+    return shlex.join(["gtdsweep", verb, *arguments, *flags])
 
 
-def _picture(stored: StoredSweep, kind: str, options: dict[str, Any]) -> list[Content]:
-    chart = make_chart(stored, kind, keep_first=True, **options)
-    return [Picture(chart.caption, draw(chart))]
+def _answer(stored: StoredSweep) -> list[Content]:
+    """Say who wins on each problem. Without held-out seeds, only the tuning scores can."""
+    sweep, score = stored.sweep, stored.sweep.select
+    if sweep.holdout_count > 1:
+        leaderboard = Query(stored).leaderboard()
+        return [Table("Leaderboard", leaderboard), *verdicts(leaderboard, score.metric)]
+    names, sentences = ProblemNames(sweep), list[Content]()
+    for pools in by_problem(stored.pools({})).values():
+        rankings = (stored.ranking(pool, score) for pool in pools)
+        scores = {each.pool.label: each.mean[each.winner] for each in rankings if each.winner is not None}
+        verdict = "there is no winner"
+        if leader := min(scores, key=lambda label: score.metric.loss(scores[label]), default=None):
+            verdict = f"{leader} has the best tuning score, {scores[leader]:.4g}"
+        sentences.append(_sentence(names.of(pools[0]), verdict))
+    sentences.append("Whether that is more than noise is untested. Submit with holdout_seeds of 2 or more.")
+    return sentences
 
 
-def _plot_command(sweep: Sweep, kind: str, options: dict[str, Any]) -> str:
-    stem = "-".join([kind, *(str(value) for name, value in options.items() if name != "by")])
-    flags = {name.replace("_", "-"): str(value) for name, value in options.items()}
-    return command("plot", sweep.name, kind, **flags, output=f"{file_stem(stem)}.pdf")
+def verdicts(leaderboard: pd.DataFrame, metric: Metric) -> list[str]:
+    """Return a sentence for each problem."""
+    problems = leaderboard.groupby("problem", sort=False)
+    return [_sentence(str(problem), _verdict(rows.to_dict("records"), metric)) for problem, rows in problems]
 
 
-def command(verb: str, *arguments: str, **options: str | None) -> str:
-    flags = [word for name, value in options.items() if value for word in (f"--{name}", value)]
-    looks_like_a_flag = any(each.startswith("-") for each in arguments)
-    return shlex.join(
-        ["gtdsweep", verb, *([*flags, "--", *arguments] if looks_like_a_flag else [*arguments, *flags])]
-    )
+def _sentence(problem: str, verdict: str) -> str:
+    env, _, settings = problem.partition(", ")
+    return f"On {env}{settings and f' ({settings})'}, {verdict}."
 
 
-def submit_command(sweep: Sweep) -> str:
-    """A sweep with no file of its own is submitted as the text that the report shows."""
-    submission = sweep.submission
-    if submission.file is None:
-        return command("submit", "sweep.yaml")
-    words = [
-        "gtdsweep",
-        "submit",
-        f"./{submission.file}" if submission.file.startswith("-") else submission.file,
-    ]
-    return shlex.join(words + [word for each in submission.sets for word in ("--set", masked_override(each))])
-
-
-def _or_why_not(make: Callable[[], list[Content]]) -> list[Content]:
-    try:
-        return make()
-    except InputError as error:
-        return [str(error)]
+def _verdict(rows: Sequence[Mapping[Any, Any]], metric: Metric) -> str:
+    labels = {each: [row["label"] for row in rows if row["standing"] == each] for each in Standing}
+    better, tied, worse = (labels[each] for each in (Standing.BETTER, Standing.TIED, Standing.WORSE))
+    name, diverged = rows[0]["leader"], labels[Standing.DIVERGED]
+    if len(diverged) == len(rows):
+        return "every learner diverged"
+    chosen = f"{name} was best on the tuning seeds"
+    if not labels[Standing.LEADER]:
+        return f"{chosen} but diverged on a held-out one, and {listed(better)} did not"
+    (leader,) = (row for row in rows if row["standing"] == Standing.LEADER)
+    error = " ".join(held_out_text(leader, metric.is_error))
+    if better:
+        words = f"{chosen}, but its held-out {metric.noun} of {error} is beaten by {listed(better)}"
+        if tied:
+            words += f", and is within noise of {listed(tied)}"
+    elif tied:
+        words = f"{name} leads with {error}, but that is within noise of {listed(tied)}"
+    elif worse:
+        words = f"{name} wins with {error}, and its lead over every other learner is more than noise"
+    else:
+        words = f"{name} has a held-out {metric.noun} of {error}"
+    return f"{words}; {listed(diverged)} diverged" if diverged else words

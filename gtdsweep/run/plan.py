@@ -7,8 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gtdsweep.core.columns import run_columns
-from gtdsweep.core.scores import AREA
+from gtdsweep.core.scores import AREA, curve_column
 from gtdsweep.run.recordings import Key, Recordings, most_seeds
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
@@ -61,12 +60,11 @@ def missing_runs(record: Record, sweep: Sweep, wanted: Iterable[tuple[Group, Seq
     unique: dict[str, tuple[Group, set[int]]] = {}
     for single, seeds in wanted:
         unique.setdefault(f"{single.key}{sorted(single.axes.items())}", (single, set()))[1].update(seeds)
+    columns = [*sweep.required_columns, *map(curve_column, sweep.metrics), "weights"]
     blocks: list[Block] = []
     for single, all_seeds in unique.values():
         seeds = tuple(sorted(all_seeds))
-        runs = record.read(
-            "curves", single, seeds, [*sweep.required_columns, *run_columns(sweep.metrics)], []
-        )
+        runs = record.read("curves", single, seeds, columns, [])
         blocks += blocks_in(Missing(single, seeds, ~runs.done))
     return blocks
 

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError, blame_place
-from gtdsweep.core.metric import needed_errors
 from gtdsweep.core.transitions import lacking_probabilities
 from gtdsweep.core.user_code.references import GivenCode
 from gtdsweep.envs.definition import Definition
@@ -72,7 +71,8 @@ class Builder:
         with blame_place(places[first]):
             definition = self.environments[first.env].define(first.options)
             self._check_needs(first.env, definition)
-            definition.footprint(needed_errors(self.sweep.metrics)).check_sweep(self.cores)
+            errors = tuple(name for metric in self.sweep.metrics for name in metric.needs)
+            definition.footprint(errors).check_sweep(self.cores)
             # Constants may cost a solve, so a sweep that takes none has none.
             takes_some = any(entry.configurations.from_problem for entry in self.learners)
             constants = definition.constants if takes_some else {}

@@ -1,11 +1,65 @@
-"""Ranking a pool's configurations."""
+"""A pool's scores, which are means over its problems, and the ranking of its configurations by them."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gtdsweep.core.scores import Score
+from gtdsweep.core.scores import Score, metric_of
+from gtdsweep.store.cells import Cells
+from gtdsweep.store.record import Record, Shelf
+from gtdsweep.sweep.pools import Pool
 from gtdsweep.tuning.edges import edge_parameters, lines_from_edges
-from gtdsweep.tuning.pooling import PooledCells
 from gtdsweep.tuning.statistics import mean_and_stderr, win_rates
+
+
+class PooledCells:
+    """It is read as `Cells` is. A cell is done if it is on every problem, and diverged if it did on any."""
+
+    def __init__(self, pool: Pool, parts: Iterable[Cells]) -> None:
+        """`parts` has the cells of each of the pool's groups, and only one is held at a time."""
+        self.pool = pool
+        self.done_by_group: list[np.ndarray] = []
+        self._totals: dict[str, dict[int, np.ndarray]] = {}  # for each candidate, by its first configuration
+        size = (spans := pool.spans)[-1].stop
+        for cells, span in zip(parts, spans, strict=True):
+            if not self.done_by_group:
+                self.seeds, shape = cells.seeds, (size, len(cells.seeds))
+                self.done, self.diverged = np.ones(shape, dtype=bool), np.zeros(shape, dtype=bool)
+            self.done_by_group.append(done := cells.done)
+            self.done[span] &= done
+            self.diverged[span] |= cells.diverged
+            for column in cells.kept:
+                is_scaled, totals = pool.scales(metric_of(column)), self._totals.setdefault(column, {})
+                values = cells[column] / start_scores(cells, column) if is_scaled else cells[column]
+                totals[span.start] = totals[span.start] + values if span.start in totals else values
+        self.diverged &= self.done
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        first, *others = self._totals[column].values()
+        total, count = np.concatenate([first, *others]) if others else first, len(self.pool.problems)
+        return total / count if count > 1 else total
+
+    def diverged_seeds(self, column: str) -> np.ndarray:
+        """Count each configuration's. A score may have no value at sound weights, which is no better."""
+        return (self.diverged | (self.done & np.isinf(self[column]))).sum(axis=1)
+
+
+def read_pool(
+    record: Record,
+    shelf: Shelf,
+    pool: Pool,
+    seeds: Sequence[int],
+    required: Sequence[str],
+    kept: Sequence[str],
+) -> PooledCells:
+    return PooledCells(pool, (record.read(shelf, group, seeds, required, kept) for group in pool.groups))
+
+
+def start_scores(cells: Cells, column: str) -> np.ndarray:
+    """Return each seed's error at θ₀, in a shape that divides the column."""
+    problem, metric = cells.group.problem, metric_of(column)
+    starts = [problem.references_on(seed).start_scores[metric] for seed in cells.seeds.tolist()]
+    return np.reshape(starts, (-1, *[1] * (cells[column].ndim - 2)))
 
 
 def best_first(losses: np.ndarray, seeds: np.ndarray, diverged: np.ndarray) -> np.ndarray:
@@ -23,23 +77,13 @@ class Ranking:
     def __init__(self, cells: PooledCells, score: Score) -> None:
         self.pool, self.score, self.metric = cells.pool, score, score.metric
         self.scores = np.where(cells.done, cells[score.column], np.nan)
-        # A metric may have no value at weights that are sound, which is no better than diverging.
-        self.seeds, self.diverged = (
-            cells.done.sum(axis=1),
-            (cells.diverged | np.isinf(self.scores)).sum(axis=1),
-        )
+        self.seeds, self.diverged = cells.done.sum(axis=1), cells.diverged_seeds(score.column)
         self.mean, self.stderr = mean_and_stderr(self.scores)
         self.loss = self.metric.loss(self.mean)
         order = best_first(self.loss, self.seeds, self.diverged)
         self.order = order[self.seeds[order] > 0]
-
-    @property
-    def winner(self) -> int | None:
-        return int(self.order[0]) if len(self.order) and self.diverged[self.order[0]] == 0 else None
-
-    @property
-    def has_every_seed(self) -> np.ndarray:
-        return self.seeds == self.scores.shape[1]
+        self.winner = int(self.order[0]) if len(self.order) and self.diverged[self.order[0]] == 0 else None
+        self.has_every_seed = self.seeds == self.scores.shape[1]
 
     @property
     def lacks_scores(self) -> bool:
@@ -61,9 +105,8 @@ class Ranking:
         edges = edge_parameters(self.pool.whole, parameters, grid.values(configs))
         losses = np.where(self.has_every_seed, self.loss, np.nan)
         for config, names in zip(configs, edges, strict=True):
-            for name, line in (
-                lines_from_edges(grid, parameters, config).items() if only_gaining and names else ()
-            ):
-                if name in names and line.has_levelled_off(losses[line.configs]):
-                    names.remove(name)
+            if only_gaining and names:
+                for name, line in lines_from_edges(grid, parameters, config).items():
+                    if name in names and line.has_levelled_off(losses[line.configs]):
+                        names.remove(name)
         return edges

@@ -1,30 +1,26 @@
 """How much each parameter matters, and how wide its good range is."""
 
 import math
-from typing import NamedTuple
+import warnings
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.tuning.ranking import Ranking
-from gtdsweep.tuning.surrogate import reaching
 
 _NEAR = 1.1  # times the winner's score
 _MOST_BINS = 8
+_FEWEST_FITTED, _MOST_FITTED = 8, 128
+_STARTS = 16  # the best samples, from which one parameter at a time is varied
+_MOST_PLACES = 256  # at which it is tried
+_EVIDENCE = 3.0  # the gain in log likelihood which shows that a parameter has an effect
 
 
-class Sensitivity(NamedTuple):
-    parameter: str
-    low: float
-    high: float
-    importance: float
-    near_best: float
-    choices: str | None  # in place of `low` and `high`, for a parameter whose values are names
-
-
-def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
-    """Return one for each parameter that varies, from the configurations that have run.
+def sensitivities(ranking: Ranking, start_score: float) -> list[dict[str, Any]]:
+    """Return a table's row for each parameter that varies, from the configurations that have run.
 
     Scores are capped at that of θ₀, so that runs on their way to diverging do not swamp the rest.
     """
@@ -45,11 +41,12 @@ def sensitivities(ranking: Ranking, start_score: float) -> list[Sensitivity]:
         name, column = parameter.name, values[parameter.name]
         if len(np.unique(column)) > 1:
             near = np.union1d(column[is_near], drawn.get(name, []))
-            ends = near[np.isfinite(near)] if name in grid.tuned else near  # null is no end
-            low, high = ends[[0, -1]] if len(ends) and not parameter.choices else (math.nan, math.nan)
             importance = _explained_share(capped, _bins(column, is_drawn=name in grid.drawn))
-            choices = ", ".join(parameter.choices[int(x)] for x in near) if parameter.choices else None
-            rows.append(Sensitivity(name, low, high, importance, float(is_near.mean()), choices))
+            rows.append(row := {"parameter": name, "importance": importance, "near_best": is_near.mean()})
+            if parameter.choices:
+                row["choices"] = ", ".join(parameter.choices[int(x)] for x in near)
+            elif len(ends := near[np.isfinite(near)] if name in grid.tuned else near):  # null is no end
+                row["low"], row["high"] = ends[0], ends[-1]
     return rows
 
 
@@ -76,7 +73,7 @@ def _drawn_near(
     if not (names := [name for name in grid.drawn if len(np.unique(values[name][alike])) > 1]):
         return {}
     points = np.column_stack([values[name][alike] for name in names])
-    marks = reaching(points, scores[alike], limit)
+    marks = _reaching(points, scores[alike], limit)
     return {name: points[marks[:, index], index] for index, name in enumerate(names)}
 
 
@@ -92,3 +89,57 @@ def _explained_share(scores: np.ndarray, bins: np.ndarray) -> float:
         return 0.0
     means = np.bincount(bins, scores) / np.bincount(bins)
     return float(means[bins].var() / scores.var())
+
+
+def _reaching(points: np.ndarray, scores: np.ndarray, limit: float) -> np.ndarray:
+    """Mark the coordinates at which a score of `limit` can be reached by tuning the others.
+
+    `points` has a row for each sample, and a column for each parameter that varies. The few samples near the
+    best span only a part of each good range, so a Gaussian process fills in between them.
+    """
+    marks = np.tile((scores <= limit)[:, None], points.shape[1])
+    if len(points) < _FEWEST_FITTED or points.shape[1] < 2 or marks.all() or scores.min() <= 0:
+        return marks
+    ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in points.T])
+    places, merits = ranks / ranks.max(axis=0), limit / scores  # a run that diverges has a merit of 0
+    best, rest = np.split(np.argsort(scores, kind="stable"), [_MOST_FITTED // 2])
+    fitted, starts = np.concatenate([best, _thinned(rest, _MOST_FITTED // 2)]), best[:_STARTS]
+    with threadpool_limits(1):
+        model, columns = _simplest_fit(places[fitted], merits[fitted])
+        origins = places[starts][:, columns]
+        misses = merits[starts] - model.predict(origins)
+        for index, column in enumerate(columns):
+            tried = _thinned(np.argsort(places[:, column]), _MOST_PLACES)
+            lines = np.repeat(origins[None], len(tried), axis=0)
+            lines[..., index] = places[tried, column, None]
+            predicted = model.predict(np.concatenate(lines)).reshape(len(tried), -1) + misses
+            marks[tried, column] |= predicted.max(axis=1) >= 1
+    marks[:, np.delete(np.arange(points.shape[1]), columns)] = True
+    return marks
+
+
+def _simplest_fit(places: np.ndarray, merits: np.ndarray) -> tuple[Any, list[int]]:
+    """Return a model and the columns that it needs, having tried to drop each, the smoothest first."""
+    columns = list(range(places.shape[1]))
+    model = _fit(places, merits)
+    for column in np.argsort(-model.kernel_.k1.k2.length_scale):
+        if fewer := [each for each in columns if each != column]:
+            simpler = _fit(places[:, fewer], merits)
+            if simpler.log_marginal_likelihood() > model.log_marginal_likelihood() - _EVIDENCE:
+                model, columns = simpler, fewer
+    return model, columns
+
+
+def _fit(places: np.ndarray, merits: np.ndarray) -> Any:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
+    kernel = 1.0 * Matern(np.full(places.shape[1], 0.5), (0.02, 1e3)) + WhiteKernel(0.01, (1e-6, 1))
+    # A length scale at its bound is what a parameter with no effect should have.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return GaussianProcessRegressor(kernel, normalize_y=True).fit(places, merits)
+
+
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]

@@ -1,15 +1,16 @@
 """Following a pool's search as far as the store allows, to learn what it needs next."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool
-from gtdsweep.tuning.pooling import PooledCells, read_pool
-from gtdsweep.tuning.ranking import Ranking
-from gtdsweep.tuning.searches import Wanted, start_search
+from gtdsweep.tuning.ranking import PooledCells, Ranking, read_pool
+from gtdsweep.tuning.searches import Search, Wanted, full_grid, halving
+from gtdsweep.tuning.widening import widening
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,10 @@ class Tuner:
     def __init__(self, sweep: Sweep, pool: Pool, record: Record) -> None:
         self._sweep, self._record = sweep, record
         self.pool = pool.before_widening() if sweep.widen else pool
-        self._rounds = start_search(sweep, self.pool)
+        search: Search = halving if sweep.halving else full_grid
+        if sweep.widen:
+            search = partial(widening, search, pool.learner.parameters, len(sweep.score_columns))
+        self._rounds = search(self.pool.configurations, len(sweep.seeds))
         self.wanted: Wanted | None = next(self._rounds)
         self._best: tuple[object, int | None] | None = None  # with the files that it was found in
 
@@ -64,7 +68,9 @@ class Tuner:
                 cells = self._read([column], self.pool.having(grid := wanted.configurations))
             place = wanted.numbers, slice(wanted.seeds)
             if not cells.done[place].all():
-                return self._lacking(cells, self._marked(wanted, np.zeros_like(cells.done)))
+                marks = np.zeros_like(cells.done)
+                marks[place] = True
+                return self._lacking(cells, marks)
             self._answer(cells[column][place])
         if cells and grid == self.pool.configurations:
             self._best = self._files(), Ranking(cells, self._sweep.select).winner
@@ -98,7 +104,7 @@ class Tuner:
         """
         marks = np.zeros((self.pool.size, len(self._sweep.seeds)), dtype=bool)
         while self.wanted and self.wanted.configurations == self.pool.configurations:
-            self._marked(self.wanted, marks)
+            marks[self.wanted.numbers, : self.wanted.seeds] = True
             self._answer(np.broadcast_to(0.0, (len(self.wanted.numbers), self.wanted.seeds)))
         return marks
 
@@ -119,8 +125,3 @@ class Tuner:
             self.wanted = self._rounds.send(self._sweep.select.metric.loss(scores))
         except StopIteration:
             self.wanted = None
-
-    @staticmethod
-    def _marked(wanted: Wanted, marks: np.ndarray) -> np.ndarray:
-        marks[wanted.numbers, : wanted.seeds] = True
-        return marks

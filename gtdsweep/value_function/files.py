@@ -1,8 +1,8 @@
 """Adding values to a file of observations, a batch at a time."""
 
 import gzip
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gtdsweep.analysis.stored import StoredSweep
+from gtdsweep.analysis.query import Query
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.files.paths import checked_output, expanded, exporting
 from gtdsweep.envs.features.columns import has_decimal_commas
@@ -20,36 +20,26 @@ from gtdsweep.envs.features.fields import read_fields
 from gtdsweep.envs.logged.files import holds_text, read_batches
 from gtdsweep.envs.logged.text import blank_rows, dialect_of
 from gtdsweep.tables.csv_json import csv_text
+from gtdsweep.value_function.fitting import fit_winner
 from gtdsweep.value_function.function import ValueFunction
 
 
-def sweeps_files(stored: StoredSweep) -> list[Path]:
-    """Return where its store and its logs may be."""
-    reloader = stored.record.reloader()
-    sources = {problem.source for problem in stored.sweep.problems if problem.source}
-    paths = (Path(place.reference) for source in sources for place in reloader.places(source))
-    return [stored.record.store, *filter(Path.is_absolute, paths)]
-
-
-def predict_file(
-    fit: Callable[[], ValueFunction], source: str, output: str, column: str, kept: Iterable[Path] = ()
-) -> None:
-    """Fitting may be slow, so `fit` is called only once the files have been checked."""
+def predict_file(query: Query, source: str, output: str, column: str) -> None:
+    """Fitting may be slow, so the files are checked first."""
     path, target = expanded(source), checked_output(output, (".csv", ".tsv", ".gz", ".parquet"))
     if not path.exists():
         raise InputError(f"There is no file {path}.")
-    if _would_change(target, path):
-        raise InputError(f"{target} is the input, or a part of it. Give --output another name.")
-    for each in kept:
+    record, sources = query.stored.record, {each.source for each in query.sweep.problems if each.source}
+    logs = [Path(place.reference) for each in sources for place in record.reloader().places(each)]
+    for each in (path, record.store, *filter(Path.is_absolute, logs)):
         if _would_change(target, each):
-            raise InputError(
-                f"{target} would change {each}, which the sweep reads. Give --output another name."
-            )
+            role = "is the input" if each is path else "the sweep reads"
+            raise InputError(f"{target} would change {each}, which {role}. Give --output another name.")
     with blame_place(source):
         first = next(batches := _without_last_blanks(read_batches(path)))
         if column.casefold() in (name.strip().casefold() for name in first.column_names):
             raise InputError(f"It has a column {column!r} already. Name the new one with --column.")
-    tables = _with_values(fit(), chain([first], batches), column, holds_text(path))
+    tables = _with_values(fit_winner(query), chain([first], batches), column, holds_text(path))
     with blame_place(source), exporting(target) as file:
         if target.suffix.lower() == ".parquet":
             _write_parquet(tables, file)
@@ -103,10 +93,7 @@ def _write_text(tables: Iterator[pa.Table], file: BinaryIO, path: Path, source: 
     separator = "\t" if is_tsv else delimiter if delimiter in ";|" else ","
     point = "," if is_copy and has_decimal_commas(first.columns) else "."
     header = pa.table([[name] for name in first.column_names], names=first.column_names)
-    with ExitStack() as stack:
-        stream = (
-            stack.enter_context(gzip.GzipFile("", "wb", 1, file)) if path.suffix.lower() == ".gz" else file
-        )
+    with gzip.GzipFile("", "wb", 1, file) if path.suffix.lower() == ".gz" else nullcontext(file) as stream:
         stream.write(mark.encode())
         for table in chain([header, first], tables):
             *texts, values = (_as_text(column, is_copy) for column in table.columns)

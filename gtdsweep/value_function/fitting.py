@@ -1,43 +1,53 @@
-"""Finding the one winner that is asked for, and its weights."""
+"""Making a winner into a value function: its weights, and the features that they multiply."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gtdsweep.analysis.filters import Filter
+from gtdsweep.analysis.query import Query
 from gtdsweep.analysis.replay import learner_to_replay
-from gtdsweep.analysis.stored import Across, StoredSweep
+from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
-from gtdsweep.core.scores import Score
+from gtdsweep.core.sparse import Features, as_csr, is_sparse
+from gtdsweep.envs.builtin.cart_pole.sampler import CartPoleSampler
+from gtdsweep.envs.estimated.sampler import ObservedSampler
+from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.features.maps import FeatureMap
+from gtdsweep.envs.features.space import Space
+from gtdsweep.envs.finite.checks import filled
+from gtdsweep.envs.finite.sampler import FiniteSampler, RegionSampler
 from gtdsweep.envs.problem import Problem
+from gtdsweep.envs.sampling.noise import NoisySampler
+from gtdsweep.envs.sampling.normalisation import normalised_moments
+from gtdsweep.envs.sampling.sampler import Sampler
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.reloading import check_reads
-from gtdsweep.value_function.features import mean_features
-from gtdsweep.value_function.function import ValueFunction
+from gtdsweep.value_function.function import Computed, States, ValueFunction
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.prediction import Prediction
 
 _REFIT_STEPS = 2_000_000  # once its seeds have taken so many, a refit takes no more seeds
 _SMALLER = "Choose another configuration with a filter, such as a smaller alpha."
+_CART_POLE = tuple(map(Field, ("angle", "angular_velocity", "position", "velocity")))
 
 
-def fit_winner(stored: StoredSweep, score: Score, across: Across, where: Mapping[str, Any]) -> ValueFunction:
+def fit_winner(query: Query) -> ValueFunction:
     """θ is a mean over seeds. Errors are convex in θ, so it is no worse than the seeds are on average."""
-    group = _only(stored.winning_groups(where, score, across, ["seed"]), stored.sweep.tune)
-    wanted = Filter(where, [*stored.frames.columns, "seed"])
-    seeds = [seed for seed in stored.sweep.seeds if wanted.accepts("seed", seed)]
-    if not seeds or (group.problem.per_seed and seeds[1:]):
-        cause = "Each seed has a problem of its own" if seeds else "The sweep has no such tuning seed"
-        raise InputError(f"{cause}. Choose one with a filter, as in seed={stored.sweep.seeds[0]}.")
+    stored, (groups, seeds) = query.stored, query.winners_runs()
+    group = _only(groups, stored.sweep.tune)
+    if group.problem.per_seed and seeds[1:]:
+        raise InputError(f"Each seed has a problem of its own. Choose one, as in seed={seeds[0]}.")
     runs = stored.group_runs(group, seeds, ["weights"])
     if runs.diverged.any():
         raise InputError(f"{group.label} diverged, so it has no value function. {_SMALLER}")
     check_reads(group.problem.env, group.problem)
-    problem, metric = stored.registry.problem(group.problem.on_seed(seeds[0])), stored.chooser(score).metric
+    problem = stored.registry.problem(group.problem.on_seed(seeds[0]))
+    metric = stored.chooser(query.score).metric
     measure = problem.measures[metric.name]
     weights = runs["weights"][0]
     if metric.loss(measure(weights.mean(axis=0))) > metric.loss(measure(problem.theta0)):
@@ -86,3 +96,38 @@ def _refitted(stored: StoredSweep, group: Group, split: Problem, seeds: list[int
     task = Task(experiment, parameters, tuple(seeds[: math.ceil(_REFIT_STEPS / steps)]), keep_curves=True)
     with threadpool_limits(1):  # as on a worker
         return task.run()["weights"]
+
+
+def mean_features(problem: Problem) -> FeatureMap:
+    """Return the mean of φ, given an observation. Fresh noise has the mean 0, so it has no columns here."""
+
+    def of(sampler: Sampler) -> FeatureMap:
+        match sampler:
+            case ObservedSampler():
+                return sampler.features
+            case FiniteSampler():
+                return _states(sampler, problem.feature_map)
+            case CartPoleSampler():
+                space = Space((4,), np.full(4, -np.inf), np.full(4, np.inf), False, named=_CART_POLE)
+                return Computed(space, sampler.features_of, problem.n_real_features)
+            case NoisySampler(normalize=True) if isinstance(inner := of(sampler.inner), States):
+                gains = normalised_moments(filled(inner.table), sampler.sigma).gain
+                return replace(inner, table=_scaled(inner.table, gains))
+            case NoisySampler() | RegionSampler():
+                return of(sampler.inner)
+        raise TypeError(f"{type(sampler).__name__} has no features of observations.")
+
+    return of(problem.sampler)
+
+
+def _states(sampler: FiniteSampler, observed: FeatureMap | None) -> States:
+    """A learner sees no features in a terminal state, or outside the region, so their values are 0."""
+    is_empty = sampler.terminal if sampler.outside is None else sampler.terminal | sampler.outside
+    low, high = (
+        (observed.space.low, observed.space.high) if observed else np.array([[0], [len(is_empty) - 1]])
+    )
+    return States(Space((), low, high, is_discrete=True), _scaled(sampler.features, ~is_empty))
+
+
+def _scaled(rows: Features, gains: np.ndarray) -> Features:
+    return as_csr("features", rows * gains[:, None]) if is_sparse(rows) else rows * gains[:, None]

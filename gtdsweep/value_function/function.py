@@ -39,13 +39,10 @@ class ValueFunction:
         chunk = max(_CHUNK_VALUES // (self.features.active or self.features.width), 1)
         for start in range(0, len(values), chunk):
             rows = self.features(batch[start : start + chunk])
-            # BLAS would round a row differently in another batch.
-            sums = (
-                rows @ self.weights
-                if is_sparse(rows)
-                else np.multiply(rows, self.weights, order="C").sum(axis=1)
-            )
-            values[start : start + chunk] = sums
+            if is_sparse(rows):
+                values[start : start + chunk] = rows @ self.weights
+            else:  # BLAS would round a row differently in another batch
+                values[start : start + chunk] = np.multiply(rows, self.weights, order="C").sum(axis=1)
         return values
 
     def save(self, folder: str | PathLike[str]) -> None:

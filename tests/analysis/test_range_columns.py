@@ -96,8 +96,12 @@ def test_where_filters_on_names_that_are_also_arguments(tmp_path):
     where = {"holm": 2, "where": 4}
     for table in (results.cells, results.configs, results.best, results.curves, results.leaderboard):
         assert set(map(tuple, table(where=where, label="own")[[*where]].to_numpy())) == {(2, 4)}
-    with pytest.raises(InputError, match="both in `where` and by a keyword"):
-        results.cells(where={"lambda": 0}, lambda_=0.5)
+    for twice in ({"where": {"lambda": 0}, "lambda_": 0.5}, {"where": {"lambda": 0, "lambda_": 0.5}}):
+        with pytest.raises(InputError, match="lambda is filtered twice"):
+            results.cells(**twice)
+    row = results.best(label="td").iloc[0]  # its nulls are NaN
+    for null in (row["holm"], pd.NA):
+        assert results.best(where={"holm": null})["score"].tolist() == [row["score"]]
     with pytest.raises(InputError, match="maps columns to values"):
         results.cells(where="holm=2")
 

@@ -8,6 +8,7 @@ import pytest
 from support.sweeps import submit
 
 from gtdsweep import InputError, make_problem
+from gtdsweep.analysis.status import tuning_notes
 from gtdsweep.envs.metrics import find_metric
 from gtdsweep.figures import KINDS
 from gtdsweep.figures.chart import Chart, Series
@@ -18,7 +19,6 @@ from gtdsweep.figures.looks import looks
 from gtdsweep.figures.plotting import make_chart
 from gtdsweep.figures.scales import is_spaced_by_ratio
 from gtdsweep.report.page import sweep_section
-from gtdsweep.report.summary import tuning_notes
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -141,7 +141,7 @@ def test_the_report_says_how_the_sweep_was_tuned(pooled, sampled):
     assert "divided by its error at θ₀" in parts["Tuning"][2]
     assert parts["Sensitivity"][0].frame["parameter"].tolist() == ["alpha", "kappa"]
     assert "rmspbe_auc, which is the mean error over the checkpoints." in pooled._repr_html_()
-    notes = " ".join(tuning_notes(sampled._stored))
+    notes = " ".join(tuning_notes(sampled._stored.record, sampled._stored.sweep))
     for words in [
         "own instance",
         "For tdc, the values of alpha, kappa were sampled",

@@ -11,7 +11,7 @@ import gtdsweep
 from gtdsweep import InputError, Transitions, fit, make_problem
 from gtdsweep.figures.plotting import make_chart
 from gtdsweep.learners import LEARNERS, Learner, Parameter, Scalar, Update
-from gtdsweep.tuning.searches.widening import next_values
+from gtdsweep.tuning.widening import next_values
 
 ARRAYS = per_sample.awkward_samples(60, 5)
 DATA, START = Transitions(**ARRAYS), np.cos(np.arange(5))

@@ -10,8 +10,7 @@ from gtdsweep import InputError, load
 from gtdsweep.envs.metrics import find_metric
 from gtdsweep.export.redaction import masked_override
 from gtdsweep.report.document import Picture, Section, Table, write_page
-from gtdsweep.report.page import sweep_section
-from gtdsweep.report.summary import verdicts
+from gtdsweep.report.page import sweep_section, verdicts
 
 NAME = "<script>document.title='x'</script> & {{ 1 }}"
 LABEL = "<img src=x> $a$"

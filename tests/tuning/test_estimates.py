@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from gtdsweep.core.scores import RESAMPLES
-from gtdsweep.tuning.estimates import Estimate, difference, p_values
+from gtdsweep.tuning.statistics import Estimate, difference, p_values
 
 NORMAL = stats.norm.ppf((np.arange(RESAMPLES) + 0.5) / RESAMPLES)
 

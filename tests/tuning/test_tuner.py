@@ -13,7 +13,7 @@ import gtdsweep
 from gtdsweep.run.executors import inline
 from gtdsweep.run.runner import Runner
 from gtdsweep.sweep.limits import MAX_CELLS
-from gtdsweep.tuning.searches.widening import widening
+from gtdsweep.tuning.widening import widening
 
 # Every α here is far too small.
 SEARCHED = {

@@ -149,7 +149,7 @@ def test_a_folder_keeps_its_structs_and_no_output_changes_a_log(predict, store, 
     pq.write_table(table := pa.table({"obs": [{"0": 1, "kind": "a"}]}), "in/0.parquet")
     predict("in", "out.parquet", label="td")
     assert pq.read_table("out.parquet").equals(table.append_column("value", [[1.5]]))
-    assert "part of it" in predict("in", "in/1.parquet", code=2).stderr
+    assert "is the input" in predict("in", "in/1.parquet", code=2).stderr
     for output in (store.parent / "log.csv", store / "values.parquet"):
         assert "which the sweep reads" in predict("in", output, code=2).stderr
 

@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from gtdsweep.analysis.estimating import estimate
-from gtdsweep.analysis.winners import baseline_for, baseline_label, by_problem
+from gtdsweep.analysis.winners import baseline_for, baseline_label, by_problem, estimate
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
 from gtdsweep.figures.chart import Chart, Panel, Series, every_series
@@ -18,7 +17,7 @@ from gtdsweep.figures.titles import lifted
 from gtdsweep.figures.view import View, averaging
 from gtdsweep.sweep.model import Sweep
 from gtdsweep.sweep.pools import Pool
-from gtdsweep.tuning.estimates import Estimate
+from gtdsweep.tuning.statistics import Estimate
 
 _PROBLEMS_IN_A_PANEL = 6
 _FILLED = 0.84  # of a problem's room

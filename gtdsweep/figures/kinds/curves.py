@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from gtdsweep.analysis.estimating import curve_interval
+from gtdsweep.analysis.winners import curve_interval
 from gtdsweep.core.scores import companions
 from gtdsweep.figures.chart import Chart, every_series
 from gtdsweep.figures.lines import Lines

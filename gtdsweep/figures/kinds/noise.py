@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from gtdsweep.analysis.estimating import estimate
 from gtdsweep.analysis.query import Query
+from gtdsweep.analysis.winners import estimate
 from gtdsweep.core.columns import ROLES, Role
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.figures.chart import Chart, Series

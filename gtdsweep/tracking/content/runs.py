@@ -21,8 +21,7 @@ from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.artifacts import Artifacts
 from gtdsweep.tracking.content.levels import LEADERS
 from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun, name_part
-from gtdsweep.tuning.pooling import read_pool
-from gtdsweep.tuning.ranking import Ranking
+from gtdsweep.tuning.ranking import Ranking, read_pool
 from gtdsweep.version import FORMAT
 
 _CURVE_POINTS = 200

@@ -15,7 +15,7 @@ from gtdsweep.envs.catalogue import find_environment
 from gtdsweep.envs.logged import split
 from gtdsweep.envs.logged.definition import Log
 from gtdsweep.envs.sampling.noise import Noise
-from gtdsweep.tuning.estimates import Estimate
+from gtdsweep.tuning.statistics import Estimate
 
 
 def numbered(lengths, ends="terminated", gamma=0.9, seed=0, rho=(0.5, 1.5)):

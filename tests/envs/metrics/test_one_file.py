@@ -166,6 +166,7 @@ def test_a_metric_that_has_no_value_has_no_winner(tmp_path):
         [-np.inf, "every configuration diverged"]
     ]
     assert results.sensitivity()["near_best"].tolist() == [0]
+    assert results.configs()["diverged"].tolist() == [SMALL["seeds"]] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Widening: while the winner is still gaining at the end of an axis, extend the axis and search again.
 
-That finds a local optimum. Probes then look far beyond it, and one that beats the winner joins the grid.
+That finds a local optimum. Probes then take a bounded look at a far wider grid, and one that beats the
+winner joins the grid.
 """
 
 import math
@@ -12,20 +13,26 @@ from gtdsweep.core.parameters import Parameter
 from gtdsweep.sweep.configurations import Configurations
 from gtdsweep.sweep.limits import MAX_GROUP_SCORES
 from gtdsweep.tuning.edges import SMALL_GAIN, is_spaced_by_ratio, lines_from_edges
-from gtdsweep.tuning.searches.probing import Point, best_probe, far_values
-from gtdsweep.tuning.searches.search import Rounds, Search, Wanted, united
+from gtdsweep.tuning.searches import Rounds, Search, Wanted, halving, united
 
 _MOST_ROUNDS, _ROUNDS_AFTER_A_FIND = 6, 2
 _MOST_PROBINGS = 3
 _NO_LOSS = 0.001  # of the score
 _VALUES_ADDED = 2
+_PLANE_PROBES, _SCATTERED_PROBES = 768, 256
+_STEP_SIZE_POWERS, _OTHER_POWERS = (2.0, -20, 2), (4.0, -8, 6)  # the base, and the least and greatest power
+_POWERS_BEYOND = 4  # past the winner, if that is near an end of those
+_SHARES = (0, 0.25, 0.5, 0.75, 0.9, 1)  # of a range with two ends
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 Edges = dict[str, bool]  # for each axis to extend, whether it is at the upper end
+Point = dict[str, float]
 
 
 def widening(
     search: Search, parameters: Sequence[Parameter], scores_per_cell: int, grid: Configurations, seeds: int
 ) -> Rounds:
+    most = MAX_GROUP_SCORES // (seeds * scores_per_cell)  # configurations
     by_name = {parameter.name: parameter for parameter in parameters}
     finalists, rounds, probings = np.arange(0), 0, 0
     while True:
@@ -35,12 +42,12 @@ def widening(
         wider = grid.extended(
             {name: next_values(by_name[name], axes[name], up) for name, up in edges.items() if name in axes}
         )
-        if rounds < _MOST_ROUNDS and wider != grid and _fits(wider, seeds * scores_per_cell):
+        if rounds < _MOST_ROUNDS and wider != grid and wider.size <= most:
             rounds += 1
         elif probings < _MOST_PROBINGS and (found := (yield from _better(grid, by_name, finalists, seeds))):
             rounds, probings = min(rounds, _MOST_ROUNDS - _ROUNDS_AFTER_A_FIND), probings + 1
             wider = grid.extended({name: _around(by_name[name], axes[name], found[name]) for name in axes})
-            if not _fits(wider, seeds * scores_per_cell):
+            if wider.size > most:
                 break
         else:
             break
@@ -51,10 +58,6 @@ def widening(
     return finalists
 
 
-def _fits(grid: Configurations, scores_per_configuration: int) -> bool:
-    return grid.size * scores_per_configuration <= MAX_GROUP_SCORES
-
-
 def _better(
     grid: Configurations, parameters: Mapping[str, Parameter], finalists: np.ndarray, seeds: int
 ) -> Generator[Wanted, np.ndarray, Point | None]:
@@ -62,7 +65,7 @@ def _better(
     means = (yield Wanted(grid, finalists, seeds)).mean(axis=1)
     best = means.min(initial=math.inf)
     centre = grid.point(finalists[means.argmin()] if best < math.inf else 0)
-    found, score = yield from best_probe(grid, parameters, centre, seeds)
+    found, score = yield from _best_probe(grid, parameters, centre, seeds)
     if not score + SMALL_GAIN * abs(score) < best:
         return None
     for name, axis in grid.free_axes.items():  # on a plateau, a new value would only clutter its axis
@@ -77,7 +80,7 @@ def _around(parameter: Parameter, axis: Sequence[float], value: float) -> tuple[
     """A new value brings its neighbours, so that the grid shows that it is the best, or where to go on."""
     if value in axis:
         return ()
-    far = sorted({value, *far_values(parameter, axis, value)})
+    far = sorted({value, *_far_values(parameter, axis, value)})
     place = far.index(value)
     return tuple(far[max(0, place - 1) : place + 2])
 
@@ -112,8 +115,8 @@ def next_values(parameter: Parameter, axis: Sequence[float], upwards: bool) -> t
         values = [round(parameter.high - gap * ratio**k, 12) + 0.0 for k in range(1, _VALUES_ADDED + 1)]
     elif is_spaced_by_ratio(parameter, outward[-3:]):
         ratio = end / before
-        is_exact = math.frexp(ratio)[0] == 0.5  # powers of two then match those of a range in a sweep file
-        values = [_rounded(end * ratio**k, 17 if is_exact else 4) for k in range(1, _VALUES_ADDED + 1)]
+        digits = 17 if math.frexp(ratio)[0] == 0.5 else 4  # powers of two match those of a sweep file's range
+        values = [float(f"{end * ratio**k:.{digits}g}") for k in range(1, _VALUES_ADDED + 1)]
     else:
         values = [round(end + (end - before) * k, 12) + 0.0 for k in range(1, _VALUES_ADDED + 1)]
     if parameter.whole:
@@ -122,5 +125,52 @@ def next_values(parameter: Parameter, axis: Sequence[float], upwards: bool) -> t
     return tuple(value for value in inside - set(axis) if parameter.allows(value))
 
 
-def _rounded(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")
+def _best_probe(
+    grid: Configurations, parameters: Mapping[str, Parameter], centre: Point, seeds: int
+) -> Generator[Wanted, np.ndarray, tuple[Point, float]]:
+    """Return the best configuration that is found outside the grid, and its mean score on all the seeds."""
+    axes = grid.free_axes.items()
+    wide = grid.extended({name: _far_values(parameters[name], axis, centre[name]) for name, axis in axes})
+    numbers = _chosen(wide, centre)
+    if not len(numbers := numbers[~grid.find(wide.values(numbers))[1]]):
+        return centre, math.inf
+    probes = wide.among(numbers)
+    finalists = yield from halving(probes, seeds, is_probe=True)
+    if not len(finalists):
+        return centre, math.inf
+    means = (yield Wanted(probes, finalists, seeds, is_probe=True)).mean(axis=1)
+    return probes.point(finalists[means.argmin()]), float(means.min())
+
+
+def _far_values(parameter: Parameter, axis: Sequence[float], centre: float) -> tuple[float, ...]:
+    """Return the values of a wide axis, rising. A whole number gets none, since it sets a cell's cost."""
+    if len(axis) < 2 or parameter.whole or not parameter.is_number:
+        return ()
+    finite, span = [value for value in axis if value < math.inf], parameter.high - parameter.low
+    if is_spaced_by_ratio(parameter, [value for value in finite if value][-3:] or [1.0]):
+        base, least, greatest = _STEP_SIZE_POWERS if parameter.name == "alpha" else _OTHER_POWERS
+        power = round(math.log(centre, base)) if 0 < centre < math.inf else 0
+        powers = range(min(least, power - _POWERS_BEYOND), max(greatest, power + _POWERS_BEYOND) + 1)
+        values = [base**each for each in powers]
+    elif span < math.inf:
+        values = [round(parameter.low + share * span, 12) for share in _SHARES]
+    else:
+        reaches = [(finite[-1] - finite[0]) * 2**power for power in range(_POWERS_BEYOND)]
+        values = [round(x, 12) for reach in reaches for x in (finite[0] - reach, finite[-1] + reach)]
+    return tuple(sorted(filter(parameter.allows, values)))
+
+
+def _chosen(wide: Configurations, centre: Point) -> np.ndarray:
+    """The best step size moves with every other parameter, so each is varied together with it."""
+    varied = [set(factor) for factor in wide.factors if len(next(iter(factor.values()))) > 1]
+    step = next((names for names in varied if "alpha" in names), set[str]())
+    parts = [_spread(wide.size, _SCATTERED_PROBES)]
+    for names in varied:
+        plane = wide.through(centre, names | step)
+        parts.append(wide.find(plane.values(_spread(plane.size, _PLANE_PROBES)))[0])
+    return np.unique(np.concatenate(parts))
+
+
+def _spread(size: int, most: int) -> np.ndarray:
+    """Return every number below `size`, or at most so many that fall in step with no axis."""
+    return np.arange(size) if size <= most else (np.arange(most) * _GOLDEN % 1 * size).astype(np.intp)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gtdsweep.sweep.configurations import Configurations
-from gtdsweep.tuning.searches.halving import halving
+from gtdsweep.tuning.searches import halving
 
 
 def grid(count):

@@ -4,9 +4,8 @@ import pytest
 from gtdsweep.learners import LEARNERS
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 from gtdsweep.sweep.configurations import Configurations
-from gtdsweep.tuning.searches.halving import halving
-from gtdsweep.tuning.searches.search import full_grid
-from gtdsweep.tuning.searches.widening import next_values, widening
+from gtdsweep.tuning.searches import full_grid, halving
+from gtdsweep.tuning.widening import next_values, widening
 
 PARAMETERS = {each.name: each for name in ("tdca-ist", "atd") for each in LEARNERS[name].all_parameters}
 PARAMETERS |= SCHEME_PARAMETERS
