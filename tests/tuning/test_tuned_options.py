@@ -274,7 +274,8 @@ def test_a_transfer_may_set_an_option_that_only_some_winners_would_use():
     envs = {"name": log, "gamma": 0.95, "features": ["tiles", "fourier"], "tilings": 2, "order": 1}
     transfer = {"envs": {"name": log, "gamma": 0.5, "size": 32}}
     sweep = SMALL | OBSERVED | {"envs": envs, "select": {"tune": "features"}, "transfer": transfer}
-    targets = [each.problem.options for each in read_sweep(sweep, solve=False)[0].transfers]
+    transfers = read_sweep(sweep | {"learners": "td"}, solve=False)[0].transfers
+    targets = [each.problem.options for each in transfers]
     found = [[each[name] for name in ("gamma", "features", "tilings", "size", "order")] for each in targets]
     assert found == [[0.5, "tiles", 2, 32, None], [0.5, "fourier", None, None, 1]]
 
