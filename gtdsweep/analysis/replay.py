@@ -101,14 +101,14 @@ class ReplayedAreas:
 
     def __init__(self, metrics: Iterable[Metric]) -> None:
         self._worst = {Score(metric, AREA).column: metric.worst for metric in metrics}
-        self._rows: dict[str, list[Rows]] = {}  # by the key of their group
+        self._rows: dict[tuple[str, ...], list[Rows]] = {}  # by a group's key and its parameters' names
         self._unannounced = 0.0  # seconds; a table may ask for one quick group after another
         self._has_warned = False
 
     def add_to(self, cells: Cells) -> Cells:
         """Fill in the areas that have been found. A cell that diverged needs no replay."""
         if areas := [name for name in cells.kept if name in self._worst]:
-            for rows in self._rows.get(cells.group.key, ()):
+            for rows in self._rows.get((cells.group.key, *cells.group.axes), ()):
                 cells.add(rows)
             for name in areas:
                 cells[name][cells.diverged] = self._worst[name]
@@ -157,7 +157,7 @@ class ReplayedAreas:
         for group, mask in lacking:
             for rows in _replayed(group, seeds, mask, stored.registry, scores_area=True):
                 kept = {name: rows[name] for name in (*group.axes, "seed", "diverged_at", *columns)}
-                self._rows.setdefault(group.key, []).append(kept)
+                self._rows.setdefault((group.key, *group.axes), []).append(kept)
 
     def _lacking(self, stored: "StoredSweep", groups: Iterable[Group]) -> _Lacking:
         columns, lacking = score_columns(stored.sweep.metrics, [AREA]), []
