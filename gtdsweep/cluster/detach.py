@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import parse_qs, unquote
 
-from gtdsweep.cluster.tools import HEAD_STORE, RAY, cause, run_tool
+from gtdsweep.cluster.tools import HEAD_STORE, RAY, failure_of
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.user_code.pickling import pickle_for_workers
@@ -43,7 +43,12 @@ def submit_detached(sweep: Sweep, settings: Settings, registry: Registry | None 
                 f"This sweep's own problems exceed the {_LARGEST_JOB_MB} MB that a job can carry. "
                 "Split the sweep, or run it with --address and without --detach."
             )
-        job = _submit(address, folder)
+        job = f"gtdsweep-{secrets.token_hex(4)}"
+        command = [*RAY, "job", "submit", "--no-wait", "--submission-id", job, "--working-dir", folder]
+        command += ["--", "python", "-m", "gtdsweep", "run-parcel", _JOB_FILE]
+        # Ray lets an exported RAY_ADDRESS override its --address, and this override both.
+        if (cause := failure_of(command, RAY_API_SERVER_ADDRESS=address)) is not None:
+            raise RunError(explain(address, cause))
     target = f"--address {shlex.quote(address)} {job}"
     notify(
         f"{sweep.name} is submitted to the cluster, and no longer needs this machine.\n"
@@ -51,17 +56,6 @@ def submit_detached(sweep: Sweep, settings: Settings, registry: Registry | None 
         f"  Stop it:    ray job stop {target}\n"
         f"  Fetch it:   gtdsweep fetch {shlex.quote(sweep.name)} --from cluster.yaml"
     )
-    return job
-
-
-def _submit(address: str, folder: str) -> str:
-    job = f"gtdsweep-{secrets.token_hex(4)}"
-    arguments = ["job", "submit", "--no-wait", "--submission-id", job, "--working-dir", folder]
-    entrypoint = ["python", "-m", "gtdsweep", "run-parcel", _JOB_FILE]
-    # Ray lets an exported RAY_ADDRESS override its --address, and this override both.
-    done = run_tool([*RAY, *arguments, "--", *entrypoint], RAY_API_SERVER_ADDRESS=address)
-    if done.returncode:
-        raise RunError(explain(address, cause(done)))
     return job
 
 

@@ -1,21 +1,21 @@
 """Adding a sweep's cells from another store to this one, so that nothing here is lost or hidden."""
 
 import filecmp
-from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gtdsweep.cluster.tools import HEAD_STORE, RAY, cause, run_tool
+from gtdsweep.cluster.tools import HEAD_STORE, RAY, failure_of
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.store.contents import holds_our_rows, is_sound, shelved
-from gtdsweep.store.folders import usual_folder
+from gtdsweep.store.folders import shelved, usual_folder
+from gtdsweep.store.parquet import holds_our_rows, is_sound
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.model import Group, Sweep
+from gtdsweep.sweep.model import Sweep
 
 
 def fetch(record: Record, source: str) -> None:
@@ -33,9 +33,8 @@ def fetch(record: Record, source: str) -> None:
     with TemporaryDirectory() as store:
         theirs = Record(Path(store), record.name)
         theirs.folder.mkdir(parents=True)
-        done = run_tool([*copy, f"{theirs.folder}/"])
-        if done.returncode:
-            raise RunError(f"Cannot fetch the sweep {record.name!r} from {source}.\n{cause(done)}")
+        if (cause := failure_of([*copy, f"{theirs.folder}/"])) is not None:
+            raise RunError(f"Cannot fetch the sweep {record.name!r} from {source}.\n{cause}")
         return _merge(Record.find(theirs.store, record.name), record)
 
 
@@ -53,8 +52,9 @@ def _merge(theirs: Record, ours: Record) -> None:
             if here:
                 notify("Tables now show the sweep as it was submitted there, with all that they showed here.")
         ours.note_versions(versions)
-        if is_whole and ours.sweep() == there:
-            _copy_outcome(theirs, ours)
+        is_ahead = ours.is_finished() and not (theirs.is_finished() and ours.failures())
+        if is_whole and ours.sweep() == there and not is_ahead:
+            ours.save_outcome(theirs.failures(), theirs.is_finished())
 
 
 def _readable(record: Record, otherwise: str) -> Sweep | None:
@@ -84,26 +84,11 @@ def _copy_rows(theirs: Record, ours: Record) -> bool:
     return is_whole
 
 
-def _copy_outcome(theirs: Record, ours: Record) -> None:
-    """Both are of the same sweep, so the one that has got further stands."""
-    try:
-        failures, finished = theirs.failures(), theirs.is_finished()
-    except RunError:
-        warn("The fetched outcome.json is damaged, so it is skipped.")
-        return
-    try:
-        is_ahead = ours.is_finished() and not (finished and ours.failures())
-    except RunError:
-        is_ahead = False
-    if not is_ahead:
-        ours.save_outcome(failures, finished)
-
-
 def _gives_way(ours: Record, here: Sweep, theirs: Record, there: Sweep) -> bool:
     """Whether tables should show their description. `ours` has the cells of both by now."""
-    has_more = _shows_more(ours, there, here)
-    is_later = theirs.recency() > ours.recency()
-    if (has_more or is_later) and not _shows_more(ours, here, there):
+    shown_here, shown_there = _shown(ours, here), _shown(ours, there)
+    has_more = not _covers(shown_here, shown_there)
+    if (has_more or theirs.recency() > ours.recency()) and _covers(shown_there, shown_here):
         return True
     if has_more:
         warn(
@@ -116,42 +101,22 @@ def _gives_way(ours: Record, here: Sweep, theirs: Record, there: Sweep) -> bool:
     return False
 
 
-def _shows_more(record: Record, sweep: Sweep, other: Sweep) -> bool:
-    """Whether one description shows a stored result that the other does not."""
-    has_other_scores = (
-        sweep.holdout_count > other.holdout_count
-        or not set(sweep.metrics) <= set(other.metrics)
-        or not _transfers(sweep) <= _transfers(other)
-    )
-    alike: dict[str, list[Group]] = {}
-    for group in other.groups:
-        alike.setdefault(group.key, []).append(group)
+def _shown(record: Record, sweep: Sweep) -> dict[object, set]:
+    """Return the stored results that a description shows: each configuration's seeds, and their scores."""
+    shown: dict[object, set] = {}
     for group in sweep.groups:
         done = record.read("cells", group, sweep.seeds, sweep.required_columns, []).done
-        configs = np.flatnonzero(done.any(axis=1))
-        is_shared = np.outer(
-            _are_among(group, configs, alike.get(group.key, ())), np.isin(sweep.seeds, other.seeds)
-        )
-        if len(configs) and (has_other_scores or (done[configs] & ~is_shared).any()):
-            return True
-    return False
+        configs, key, defaults = np.flatnonzero(done.any(axis=1)), group.key, group.learner.defaults
+        values = group.configurations.values(configs)
+        for row, config in enumerate(configs):
+            # A parameter that one of two descriptions lacks is at its default there.
+            settings = frozenset((name, x[row]) for name, x in values.items() if x[row] != defaults[name])
+            shown.setdefault((key, settings), set()).update(compress(sweep.seeds, done[config].tolist()))
+    transfers = {group.key for group in sweep.transferred}
+    if shown:
+        shown |= {"metrics": set(sweep.metrics), "held out": set(sweep.holdout_seeds), "transfers": transfers}
+    return shown
 
 
-def _transfers(sweep: Sweep) -> set[str]:
-    return {
-        sweep.groups[each.group].model_copy(update={"problem": each.problem}).key for each in sweep.transfers
-    }
-
-
-def _are_among(group: Group, configs: np.ndarray, others: Sequence[Group]) -> np.ndarray:
-    """A parameter that only one of two groups has is at its default in the other."""
-    values, found = group.configurations.values(configs), np.zeros(len(configs), dtype=bool)
-    for other in others:
-        defaults = {
-            name: np.full(len(configs), value, float) for name, value in other.learner.defaults.items()
-        }
-        is_there = other.configurations.find(defaults | values)[1]
-        for name in values.keys() - defaults.keys():
-            is_there = is_there & (values[name] == group.learner.defaults[name])
-        found |= is_there
-    return found
+def _covers(shown: dict[object, set], other: dict[object, set]) -> bool:
+    return all(each <= shown.get(name, set()) for name, each in other.items())

@@ -2,24 +2,17 @@
 
 import os
 import re
-import subprocess
 import sys
+from subprocess import PIPE, STDOUT, run
 
 HEAD_STORE = "gtdsweep-results"  # in the home folder, as a job's own folder is temporary
 RAY = [sys.executable, "-P", "-m", "ray.scripts.scripts"]
 
 
-def run_tool(command: list[str], **environment: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command,
-        env=os.environ | environment,
-        errors="replace",
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-
-
-def cause(failed: subprocess.CompletedProcess[str]) -> str:
-    """Return what ssh or rsync said, or else the end of the output, without any traceback."""
-    said = re.findall(r"^(?:ssh|rsync): .*", failed.stdout, re.MULTILINE)
-    return "\n".join(said) or re.split(r"(?m)^(?:Traceback|  ).*\n", failed.stdout)[-1][-1000:].strip()
+def failure_of(command: list[str], **environment: str) -> str | None:
+    """Run a command. If it fails, return what ssh or rsync said, or else its last words with no traceback."""
+    done = run(command, env=os.environ | environment, errors="replace", stdout=PIPE, stderr=STDOUT)
+    if not done.returncode:
+        return None
+    said = re.findall(r"^(?:ssh|rsync): .*", done.stdout, re.MULTILINE)
+    return "\n".join(said) or re.split(r"(?m)^(?:Traceback|  ).*\n", done.stdout)[-1][-1000:].strip()

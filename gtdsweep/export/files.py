@@ -1,8 +1,10 @@
-"""The user's files that a stored sweep names, where they are now, and which an export may hold."""
+"""The user's files that a stored sweep names, which of them an export may hold, and where it puts them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 
@@ -28,10 +30,6 @@ class NamedFile:
     is_reference: bool
     is_for_users_code: bool = False  # an option that their own function opens, from the working folder
 
-    @property
-    def is_folder_of_rows(self) -> bool:
-        return self.path.is_dir() and not (self.is_reference or self.is_for_users_code)
-
     def spelled(self, path: Path) -> str:
         """Return what names it if it lies at another path, as it was written if that still does."""
         location, ending = _split(self.written) if self.is_reference else (self.written, "")
@@ -43,9 +41,9 @@ class NamedFile:
 
 def named_files(sweep: Sweep, tree: Node, reloader: Reloader) -> tuple[list[NamedFile], Path | None]:
     """Return them with the folder that the sweep file was in, if anything shows which that was."""
-    fields = tree.mapping("A sweep")
+    entries = tree.mapping("A sweep")["learners"].items("")
     learners = {group.label: group.learner for group in sweep.groups}.values()
-    names = (node.entry("A learner", "")[0].text("A learner") for node in fields["learners"].items(""))
+    names = (node.entry("A learner", "")[0].text("A learner") for node in entries)
     specs: dict[str, LearnerSpec | ProblemSpec] = dict(zip(names, learners, strict=True))
     specs |= {problem.env: problem for problem in sweep.problems}
     sources = {name: _now(name, spec, reloader) for name, spec in specs.items() if not spec.built_in}
@@ -56,17 +54,10 @@ def named_files(sweep: Sweep, tree: Node, reloader: Reloader) -> tuple[list[Name
     }
     folders = [Path(source.folder) for source in sources.values() if source.folder]
     folder = next(iter([*folders, *filter(None, map(_start_of, files.values()))]), None)
-    for text in _scalars_of_problems(fields):
+    for text in _scalars_of_problems(tree):
         if text not in specs and (named := _option(text, folder or Path.cwd())):
             files[text] = named
     return list(files.values()), folder
-
-
-def named_nearby(tree: Node) -> list[Path]:
-    """Return what each option leads to below the working folder. One such as `data` may just be a word."""
-    here = Path.cwd()
-    paths = (Path(os.path.normpath(here / text)) for text in _scalars_of_problems(tree.mapping("A sweep")))
-    return [path for path in paths if here in path.parents]
 
 
 def _now(name: str, spec: LearnerSpec | ProblemSpec, reloader: Reloader) -> Source:
@@ -105,8 +96,8 @@ def _start_of(file: NamedFile) -> Path | None:
     )
 
 
-def _scalars_of_problems(fields: dict[str, Node]) -> Iterator[str]:
-    waiting = [fields[key] for key in ("envs", "transfer") if key in fields]
+def _scalars_of_problems(tree: Node) -> Iterator[str]:
+    waiting = [node for key, node in tree.mapping("A sweep").items() if key in ("envs", "transfer")]
     for node in waiting:  # the list grows as the tree is walked
         if isinstance(node.value, str):
             yield node.value.strip()
@@ -133,14 +124,15 @@ class Selection:
     Files are compared by where their links lead.
     """
 
-    def __init__(
-        self, sweep: Sweep, named: list[NamedFile], nearby: list[Path], include: Paths, store: Path
-    ) -> None:
+    def __init__(self, sweep: Sweep, tree: Node, named: list[NamedFile], include: Paths, store: Path) -> None:
         given = [expanded(each) for each in ([include] if isinstance(include, str | PathLike) else include)]
         self.included = [each for path in given for each in _files_in(path, store)]
         self._whole = {path.resolve() for path in given}
         self._files = {each.path.resolve() for each in named} | {path.resolve() for path, _ in self.included}
-        self._places = [*nearby, *(each.path for each in named if each.is_for_users_code)]
+        # An option such as `data` may be just a word, so it names only what is read from there.
+        nearby = (Path(os.path.normpath(Path.cwd() / text)) for text in _scalars_of_problems(tree))
+        self._places = [path for path in nearby if Path.cwd() in path.parents]
+        self._places += [each.path for each in named if each.is_for_users_code]
         paths = {each.written: each.path for each in named if not each.is_reference}
         self._logs: dict[Path, list[Mapping[str, Setting]]] = {}
         for problem in sweep.problems:
@@ -176,3 +168,79 @@ def _is_shown_in(folder: Path, path: Path) -> bool:
     return path.is_relative_to(folder) and not any(
         part.startswith(".") or part == "__pycache__" for part in path.relative_to(folder).parts
     )
+
+
+def lay_out(
+    named: list[NamedFile], opened: list[Opened], folder: Path | None, taken: Collection[str]
+) -> tuple[dict[Path, Path], dict[str, str]]:
+    """Return the original of each path in the export, and how the sweep is to spell each file that it names.
+
+    The sweep file's own folder is the export's top, unless it has one of the `taken` names. Any other
+    folder goes beside that under its last name, so that nothing shows where it was. Files that find each
+    other keep their relative places.
+    """
+    # What is opened from the working folder goes at the top, where the export is to be run.
+    at_top = {given: path for path, given in opened if _is_below_here(given, path)}
+    options = [
+        each for each in named if each.is_for_users_code and _is_below_here(Path(each.written), each.path)
+    ]
+    at_top |= {Path(each.written): each.path for each in options if each.path.is_file()}
+    named = [each for each in named if each not in options]
+    homes = {each.path.parent for each in named} | set(filter(None, [folder]))
+    importers = [each.path.parent for each in named if each.is_reference]
+    logs = [each for each in named if not (each.is_reference or each.is_for_users_code)]  # may be folders
+    places = {each.path: each.path for each in named if each.path.is_file() or each in logs}
+    for path, given in opened:
+        if given not in at_top:
+            places |= dict.fromkeys(_places_of(path, homes, importers), path)
+    roots = _root_names(_roots(homes, places), folder, places, {*taken})
+
+    def placed(path: Path) -> Path:
+        return next(
+            name / path.relative_to(root) for root, name in roots.items() if path.is_relative_to(root)
+        )
+
+    files = {placed(place): path for place, path in places.items()} | at_top
+    return files, {each.written: each.spelled(placed(each.path)) for each in named}
+
+
+def _root_names(
+    roots: list[Path], folder: Path | None, places: Iterable[Path], taken: set[str]
+) -> dict[Path, Path]:
+    names = {}
+    for root in sorted(roots, key=lambda root: not (folder and folder.is_relative_to(root))):
+        tops = {place.relative_to(root).parts[0] for place in places if place.is_relative_to(root)}
+        is_first = folder.is_relative_to(root) if folder else len(roots) == 1
+        if is_first and taken.isdisjoint(tops):
+            names[root] = Path()
+        else:
+            stem = root.name or "files"
+            numbered = chain([stem], (f"{stem}-{number}" for number in count(2)))
+            tops = {next(name for name in numbered if name not in taken)}
+            names[root] = Path(*tops)
+        taken |= tops
+    return names
+
+
+def _is_below_here(given: Path, path: Path) -> bool:
+    return not given.is_absolute() and ".." not in given.parts and given.absolute() == path
+
+
+def _places_of(path: Path, homes: Collection[Path], importers: list[Path]) -> list[Path]:
+    """A module that only this machine's search path leads to is put beside the files that may import it."""
+    entries = [Path(entry).absolute() for entry in sys.path if path.is_relative_to(Path(entry).absolute())]
+    if not (entries and importers) or path.suffix != ".py":
+        return [path]
+    inner = path.relative_to(max(entries, key=lambda entry: len(entry.parts)))
+    if any(path.parent.is_relative_to(home) for home in homes):
+        return [path]
+    return [importer / inner for importer in importers]
+
+
+def _roots(homes: Collection[Path], places: Iterable[Path]) -> list[Path]:
+    """Return the fewest folders that hold everything. A file outside every home draws its nearest upwards."""
+    folders = set(homes)
+    for place in places:
+        shared = (Path(os.path.commonpath([place.parent, home])) for home in homes)
+        folders.add(max(shared, key=lambda folder: len(folder.parts), default=place.parent))
+    return sorted(each for each in folders if folders.isdisjoint(each.parents))

@@ -54,10 +54,8 @@ def copy_used_columns(
             for name, array in _arrays(kept).items():
                 file[name] = np.char.encode(array, "utf-8") if array.dtype.kind == "U" else array
     else:
-        try:
-            _write_text(kept, copy, "none")
-        except pa.ArrowInvalid:  # some value has a comma or a quotation mark
-            _write_text(kept, copy, "all_valid")
+        with pa.output_stream(copy, compression="gzip" if suffix == ".gz" else None) as file:
+            csv.write_csv(kept, file, csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ","))
     return kept.column_names, [name for i, name in enumerate(table.column_names) if name and i not in used]
 
 
@@ -75,11 +73,3 @@ def _arrays(table: pa.Table) -> dict[str, np.ndarray]:
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A dictionary may hold values that no row has."""
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-
-
-def _write_text(table: pa.Table, path: Path, quoting: str) -> None:
-    options = csv.WriteOptions(
-        delimiter="\t" if path.suffix.lower() == ".tsv" else ",", quoting_style=quoting
-    )
-    with pa.output_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as file:
-        csv.write_csv(table, file, options)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from gtdsweep.store.folders import DESCRIPTION
-from gtdsweep.store.formats import FORMAT, Json, read_json
+from gtdsweep.store.folders import DESCRIPTION, Json, read_json
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.model import ProblemSpec, Submission, Sweep
+from gtdsweep.sweep.model import Group, Sweep, Transfer
 from gtdsweep.sweep.parse.document import dump, parse
 from gtdsweep.sweep.parse.node import Node
+from gtdsweep.version import FORMAT
 
 MASK = "***"
 
@@ -52,15 +52,14 @@ def public_sweep(sweep: Sweep, spellings: Mapping[str, str]) -> Sweep:
             text = new if text == old else text.replace(f'"{old}"', f'"{new}"')  # a mapping is JSON
         return value if value is None or masked(text, key) == str(value) else masked(text, key)
 
-    def public(problem: ProblemSpec) -> ProblemSpec:
+    def public(each: Group | Transfer) -> Group | Transfer:
+        problem = each.problem
         options = {k: v if k in problem.options_in_key else shown(v, k) for k, v in problem.options.items()}
-        return problem.model_copy(update={"env": shown(problem.env, "env"), "options": options})
+        return each.changed(problem=problem.changed(env=shown(problem.env, "env"), options=options))
 
-    groups, transfers = (
-        tuple(each.model_copy(update={"problem": public(each.problem)}) for each in part)
-        for part in (sweep.groups, sweep.transfers)
+    return sweep.changed(
+        groups=tuple(map(public, sweep.groups)), transfers=tuple(map(public, sweep.transfers))
     )
-    return sweep.model_copy(update={"groups": groups, "transfers": transfers})
 
 
 def public_description(record: Record) -> Json:
@@ -70,8 +69,8 @@ def public_description(record: Record) -> Json:
     if public == sweep and masked_yaml(sweep.text) == sweep.text:
         return description
     text, sets = sweep_text(sweep), tuple(map(masked_override, submission.sets))
-    texts = {"text": text, "submission": Submission(file=submission.file, sets=sets, text=text)}
-    return description | {"format": FORMAT, "sweep": public.model_copy(update=texts).model_dump(mode="json")}
+    public = public.changed(text=text, submission=submission.changed(sets=sets, text=text))
+    return description | {"format": FORMAT, "sweep": public.model_dump(mode="json")}
 
 
 def with_values(node: Node, change: Callable[[str, str], str], key: str = "") -> Node:

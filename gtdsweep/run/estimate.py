@@ -22,8 +22,8 @@ from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, Sweep
 from gtdsweep.sweep.pools import Pool, pools_of, with_pools
 from gtdsweep.sweep.registry import Registry
-from gtdsweep.tracking.content.levels import choose_level, run_count
 from gtdsweep.tracking.destination import Destination
+from gtdsweep.tracking.tracker import choose_level, run_count
 from gtdsweep.tuning.tuner import Missing, Tuner
 from gtdsweep.worker.prediction import dense_shares
 

@@ -27,7 +27,7 @@ class Cells:
         self._shape = (group.size, len(seeds))
         self._bits = {name: 1 << index for index, name in enumerate(required)}
         self._found = np.zeros(self._shape, dtype=np.min_scalar_type(sum(self._bits.values())))
-        self._kept = {name: np.full(self._shape + self._length(name), np.nan) for name in kept}
+        self.kept = {name: np.full(self._shape + self._length(name), np.nan) for name in kept}
         self.diverged_at = np.zeros(self._shape, dtype=np.int32)
 
     def _length(self, column: str) -> tuple[int, ...]:
@@ -39,15 +39,7 @@ class Cells:
         return (len(problem.checkpoints),) if column.endswith(("_curve", "-band")) else ()
 
     def __getitem__(self, column: str) -> np.ndarray:
-        return self._kept[column]
-
-    @property
-    def kept(self) -> list[str]:
-        return list(self._kept)
-
-    @property
-    def outcome_columns(self) -> list[str]:
-        return ["seed", "diverged_at", *self._bits, *self._kept]
+        return self.kept[column]
 
     @property
     def done(self) -> np.ndarray:
@@ -63,14 +55,14 @@ class Cells:
         seeds, has_seed = locate(self.seeds, rows["seed"])
         inside = has_config & has_seed
         places = (configs * len(self.seeds) + seeds)[inside]
-        for name in dict.fromkeys(["diverged_at", *self._bits, *self._kept]):
+        for name in dict.fromkeys(["diverged_at", *self._bits, *self.kept]):
             if (values := rows.get(name)) is None:
                 continue
             # A store that was restored from MLflow has NaN for the areas that were never scored.
             is_known = ~np.isnan(values[inside]) if is_area(name) else slice(None)
             if name in self._bits:
                 self._found.reshape(-1)[places[is_known]] |= self._bits[name]
-            if (dense := self.diverged_at if name == "diverged_at" else self._kept.get(name)) is not None:
+            if (dense := self.diverged_at if name == "diverged_at" else self.kept.get(name)) is not None:
                 dense.reshape(-1, *dense.shape[2:])[places[is_known]] = values[inside][is_known]
 
 

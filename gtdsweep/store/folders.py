@@ -1,17 +1,23 @@
-"""Where a store is, and which of its folders holds which sweep."""
+"""Where a store is, which of its folders holds which sweep, and the JSON files that are in each."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, Literal, get_args
 
 from gtdsweep.core.exceptions import InputError, RunError
+from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.notices import warn
-from gtdsweep.store.formats import damaged, read_json
+from gtdsweep.version import FORMAT
 
-DESCRIPTION = "sweep.json"
+Json = dict[str, Any]
+Shelf = Literal["cells", "curves"]
+
+DESCRIPTION, OUTCOME, LOCK, STAMP, TRACKERS = "sweep.json", "outcome.json", "lock", "tracked", "trackers"
 
 
 def store_folder(store: str | os.PathLike[str] | None) -> Path:
@@ -43,14 +49,40 @@ def folders_by_name(store: Path, on_error: Callable[[str], None] = warn) -> dict
     folders: dict[str, list[Path]] = {}
     for path in sorted(store.glob(f"sweeps/*/{DESCRIPTION}")):
         try:
-            folders.setdefault(_name_in(path), []).append(path.parent)
+            match read_json(path):
+                case {"sweep": {"name": str(name)}}:
+                    folders.setdefault(name, []).append(path.parent)
+                case _:
+                    raise damaged(path, "it names no sweep")
         except (InputError, RunError, OSError) as error:
             on_error(str(error))
     return folders
 
 
-def _name_in(path: Path) -> str:
-    match read_json(path):
-        case {"sweep": {"name": str(name)}}:
-            return name
-    raise damaged(path, "it names no sweep")
+def shelved(folder: Path) -> list[Path]:
+    """Return the Parquet files on a sweep's shelves, whoever wrote them."""
+    return sorted(path for shelf in get_args(Shelf) for path in folder.glob(f"{shelf}/*/*.parquet"))
+
+
+def write_json(path: Path, **contents: Any) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT, **contents}).encode())
+
+
+def read_json(path: Path) -> Json:
+    check_format(path)
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise damaged(path, error) from error
+
+
+def check_format(path: Path) -> None:
+    stated = re.match(rb'\{\s*"format": *(\d+)', path.read_bytes())
+    if stated and int(stated[1]) > FORMAT:
+        raise InputError(
+            f"{path} has store format {int(stated[1])}, from a newer gtdsweep. Upgrade to read it."
+        )
+
+
+def damaged(path: Path, cause: object) -> RunError:
+    return RunError(f"{path} is damaged ({cause}). Submit the sweep again: its cells are kept.")

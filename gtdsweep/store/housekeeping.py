@@ -1,16 +1,22 @@
 """Renaming and deleting a stored sweep. Wherever a kill stops either, it is whole under one name, or gone."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.files.atomic import is_partial
 from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import notify
-from gtdsweep.store.contents import DELETING, LOCK, everything_in, is_users
-from gtdsweep.store.folders import DESCRIPTION, usual_folder
+from gtdsweep.store.folders import DESCRIPTION, LOCK, OUTCOME, STAMP, TRACKERS, Shelf, usual_folder
+from gtdsweep.store.parquet import holds_our_rows
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.parse.node import Node
+
+_DELETING = "sweep.deleting"  # the description of a sweep whose deletion has begun
+_OF_A_FILE_BROWSER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini")
 
 
 def rename_sweep(store: Path, old: str, new: str, in_mlflow: Callable[[Record, str], None] | None) -> None:
@@ -18,8 +24,6 @@ def rename_sweep(store: Path, old: str, new: str, in_mlflow: Callable[[Record, s
     if not new.strip():
         raise InputError("The new name is empty.")
     new = Node(new, "The new name").title("name")
-    if new == old:
-        raise InputError(f"The new name is the same as the old one, {old!r}.")
     # A sweep in a folder of any other name is still found, by the name that its description gives.
     between = store / usual_folder(old).with_name(f"renaming-{usual_folder(old).name}")
     target = Record(store, new)
@@ -33,7 +37,7 @@ def rename_sweep(store: Path, old: str, new: str, in_mlflow: Callable[[Record, s
             _check_free(target)
             if in_mlflow:
                 in_mlflow(record, new)
-            record.move(between)
+            record.folder = record.folder.rename(between)
             record.save_name(new)
             _settle(between, target.folder)
     notify(f"{old} is now {new}. Change `name` in its sweep file too, or a submit would start {old} afresh.")
@@ -59,7 +63,7 @@ def delete_sweep(store: Path, name: str, in_mlflow: Callable[[Record], None] | N
     with record.writing():
         if in_mlflow:
             in_mlflow(record)
-        (record.folder / DESCRIPTION).rename(record.folder / DELETING)
+        (record.folder / DESCRIPTION).rename(record.folder / _DELETING)
         _clear(record.folder)
     _remove_if_empty(record.folder)
     notify(f"{name} is deleted from the store {store}.")
@@ -70,7 +74,7 @@ def find_to_delete(store: Path, name: str) -> Record:
     _finish_deletions(store)
     record = Record.find(store, name)
     with record.writing():
-        added = [path for path in everything_in(record.folder) if is_users(path, record.folder)]
+        added = [path for path in sorted(record.folder.rglob("*")) if _is_users(path, record.folder)]
     if added:
         others = f", and nor were {len(added) - 1:,} more" if len(added) > 1 else ""
         raise InputError(
@@ -81,7 +85,7 @@ def find_to_delete(store: Path, name: str) -> Record:
 
 
 def _finish_deletions(store: Path) -> None:
-    for folder in [path.parent for path in store.glob(f"sweeps/*/{DELETING}")]:
+    for folder in [path.parent for path in store.glob(f"sweeps/*/{_DELETING}")]:
         with suppress(OSError), locked(folder / LOCK, 0):  # another process may be at work in it
             if not (folder / DESCRIPTION).exists():  # or it has been submitted again
                 _clear(folder)
@@ -90,12 +94,29 @@ def _finish_deletions(store: Path) -> None:
 
 def _clear(folder: Path) -> None:
     """Each file is judged as it goes, so one that a user has only just added stays."""
-    last = [folder / DELETING, folder / LOCK]
-    for path in [*(each for each in everything_in(folder) if each not in last), *last]:
+    last = [folder / _DELETING, folder / LOCK]
+    for path in [
+        *sorted(set(folder.rglob("*")) - set(last), reverse=True),
+        *last,
+    ]:  # a folder after its files
         if path.is_dir() and not path.is_symlink():
             _remove_if_empty(path)
-        elif not is_users(path, folder):
+        elif not _is_users(path, folder):
             path.unlink(missing_ok=True)
+
+
+def _is_users(path: Path, folder: Path) -> bool:
+    """Whether to delete this from a sweep's folder would lose something that gtdsweep did not write."""
+    if path.is_symlink():
+        return True
+    if path.is_dir() or is_partial(path) or _OF_A_FILE_BROWSER.fullmatch(path.name):
+        return False
+    match path.relative_to(folder).parts:
+        case [name]:
+            return name not in (DESCRIPTION, _DELETING, LOCK, OUTCOME, STAMP, TRACKERS)
+        case [shelf, _, _] if shelf in get_args(Shelf):
+            return not holds_our_rows(path)
+    return True
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -1,9 +1,10 @@
 """Bringing what earlier releases wrote to today's form. No other module knows how it differed.
 
 All of it happens in memory, so reading never rewrites a file. To change what is stored, add a step to
-`_STEPS`. To mark stored results as wrong, add them to `_FAULTS`.
+`_STEPS`. To mark stored results as wrong, add them to `_faults`.
 """
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 _CLIPPED_VTRACE = "vtrace+clip"
-_RANK = re.compile(r"\brank(?= *[:=])", re.IGNORECASE)  # as a key
+_QUOTED = r"""\B'(?:[^']|'')*'|"(?:[^"\\]|\\.)*"\B"""
+_RANK = re.compile(rf"({_QUOTED})|\brank(?=: )|(?<=\.)rank(?= *=)", re.IGNORECASE)  # text to keep, or the key
 _NOTED_SET = re.compile(r"^# --set (?=[^\s=]+ ?=)", re.MULTILINE)
 
 
@@ -102,27 +104,23 @@ def _mark_faults(sweep: Json) -> None:
     for transfer in sweep["transfers"]:
         problems[transfer["group"]].append(transfer["problem"])
     for group, own in zip(sweep["groups"], problems, strict=True):
-        group["faults"] = [
-            {"name": name, "remark": remark, "cause": cause}
-            for name, (affects, remark, cause) in _FAULTS.items()
-            if any(affects(sweep, group, problem) for problem in own)
-        ]
+        found = dict.fromkeys(fault for problem in own for fault in _faults(sweep, group, problem))
+        group["faults"] = [{"name": name, "remark": remark, "cause": cause} for name, remark, cause in found]
 
 
 def _rename_learners(sweep: Json) -> None:
     """`vtrace` with a clip was a learner of its own, and `atd`'s `max_rank` was `rank`."""
+
+    def in_text(text: str) -> str:
+        return _RANK.sub(lambda found: found[1] or "max_rank", text)
+
     for group in sweep["groups"]:
-        learner, grid = group["learner"], group["configurations"]
+        learner, asked = group["learner"], sweep["submission"]
         learner["identity"] = learner["identity"].replace(_CLIPPED_VTRACE, "vtrace")
         if _is_atd({each["name"] for each in learner["parameters"]}, "rank"):
-            asked = sweep["submission"]
-            asked["text"] = _RANK.sub("max_rank", asked["text"])
-            asked["sets"] = [_RANK.sub("max_rank", each) for each in asked["sets"]]
-            for parameter in learner["parameters"]:
-                parameter["name"] = _max_rank(parameter["name"])
-            grid["drawn"] = [*map(_max_rank, grid.get("drawn", ()))]
-            grid["factors"] = [*map(_with_max_rank, grid["factors"])]
-            group["added"] = _with_max_rank(group.get("added", {}))
+            asked |= {"text": in_text(asked["text"]), "sets": [*map(in_text, asked["sets"])]}
+            learner["parameters"] = _with_max_rank(learner["parameters"])
+            group |= {key: _with_max_rank(group.get(key, {})) for key in ("configurations", "added")}
 
 
 def _is_atd(parameters: Collection[str], rank: str) -> bool:
@@ -130,12 +128,9 @@ def _is_atd(parameters: Collection[str], rank: str) -> bool:
     return rank in parameters and "cutoff" in parameters
 
 
-def _max_rank(name: str) -> str:
-    return "max_rank" if name == "rank" else name
-
-
-def _with_max_rank(by_name: Json) -> Json:
-    return {_max_rank(name): value for name, value in by_name.items()}
+def _with_max_rank(data: Any) -> Any:
+    """Return plain data with the parameter's new name wherever it had the old one."""
+    return json.loads(json.dumps(data).replace('"rank"', '"max_rank"'))
 
 
 def _describe_metrics(sweep: Json) -> None:
@@ -186,32 +181,38 @@ def start_scores(spec: ProblemSpec, build: Callable[[], "Problem"]) -> dict[str,
 # Results that formats 1 and 2 may hold wrongly
 
 
-def _selects_by_area(sweep: Json, group: Json, problem: Json) -> bool:
+def _faults(sweep: Json, group: Json, problem: Json) -> Iterator[tuple[str, str, str]]:
+    """Yield each fault of a group on a problem: its name, a short remark for the rows, and its cause."""
     is_whole = is_every_step(problem["checkpoints"]) and problem["checkpoints"][-1] == problem["steps"]
-    return sweep["select"][1] == AREA and not is_whole
+    if sweep["select"][1] == AREA and not is_whole:
+        cause = "`area` was taken from the checkpoints alone, so it may be far from the mean over every step"
+        yield AREA, "area is only from the checkpoints", cause
+    options, env = problem["options"], problem["env"]
+    if problem.get("simulator"):
+        cause = (
+            "a simulator's scores held the Monte Carlo variance, and rollouts could run past an episode's end"
+        )
+        yield "simulator", "the simulator's scores are biased", cause
+    elif problem.get("held_out"):  # no other problem had data of its own for held-out seeds
+        cause = (
+            "a log's scores left out cut returns and multiplied ratios, and its intervals covered only seeds"
+        )
+        yield "log", "the log's scores and intervals are unsound", cause
+    elif {"id", "test_states", "rollouts"} <= options.keys():
+        cause = (
+            "a Gymnasium table was used without its time limit, or a check that the environment follows it"
+        )
+        yield "table", "the table may not be the environment", cause
+    # A finished `Problem` leaves no options. One that a file holds is told by a table's sparse features.
+    elif not options and (env == "problem" or (":" in env and problem.get("active"))):
+        cause = "a problem was given as an object, and if it is a Gymnasium table, its time limit was ignored"
+        yield "object", "wrong if the problem is a Gymnasium table", cause
+    if _has_collisions_xi(group, problem):
+        cause = "abtd ran with Collision's ξ₀ = 1 and ξ_max = 2, which need not be this problem's own"
+        yield "abtd", "abtd has Collision's ξ", cause
 
 
-def _is_simulated(sweep: Json, group: Json, problem: Json) -> bool:
-    return bool(problem.get("simulator"))
-
-
-def _is_log(sweep: Json, group: Json, problem: Json) -> bool:
-    """No other problem had data of its own for held-out seeds."""
-    return bool(problem.get("held_out")) and not problem.get("simulator")
-
-
-def _is_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
-    return {"id", "test_states", "rollouts"} <= problem["options"].keys() and not problem.get("simulator")
-
-
-def _may_be_gymnasium_table(sweep: Json, group: Json, problem: Json) -> bool:
-    """A finished `Problem` leaves no options. One that a file holds is told by a table's sparse features."""
-    if problem["options"] or problem.get("simulator") or problem.get("held_out"):
-        return False
-    return problem["env"] == "problem" or (":" in problem["env"] and bool(problem.get("active")))
-
-
-def _has_collisions_xi(sweep: Json, group: Json, problem: Json) -> bool:
+def _has_collisions_xi(group: Json, problem: Json) -> bool:
     """ξ₀ matters once ζ is above 0, and ξ_max above 0.5. Boyan's chain and Baird's star clip both."""
     if not (group["learner"]["built_in"] and group["learner"]["name"] == "abtd"):
         return False
@@ -223,41 +224,6 @@ def _has_collisions_xi(sweep: Json, group: Json, problem: Json) -> bool:
     )
 
 
-# For each: whether it affects a sweep's group on a problem, a short remark for the rows, and the cause.
-_FAULTS: dict[str, tuple[Callable[[Json, Json, Json], bool], str, str]] = {
-    AREA: (
-        _selects_by_area,
-        "area is only from the checkpoints",
-        "`area` was taken from the checkpoints alone, so it may be far from the mean over every step",
-    ),
-    "simulator": (
-        _is_simulated,
-        "the simulator's scores are biased",
-        "a simulator's scores held the Monte Carlo variance, and rollouts could run past an episode's end",
-    ),
-    "log": (
-        _is_log,
-        "the log's scores and intervals are unsound",
-        "a log's scores left out cut returns and multiplied ratios, and its intervals covered only seeds",
-    ),
-    "table": (
-        _is_gymnasium_table,
-        "the table may not be the environment",
-        "a Gymnasium table was used without its time limit, or a check that the environment follows it",
-    ),
-    "object": (
-        _may_be_gymnasium_table,
-        "wrong if the problem is a Gymnasium table",
-        "a problem was given as an object, and if it is a Gymnasium table, its time limit was ignored",
-    ),
-    "abtd": (
-        _has_collisions_xi,
-        "abtd has Collision's ξ",
-        "abtd ran with Collision's ξ₀ = 1 and ξ_max = 2, which need not be this problem's own",
-    ),
-}
-
-
 # Files of rows
 
 
@@ -267,8 +233,7 @@ def stored_keys(group: Group) -> list[str]:
 
 
 def _clipped_key(group: Group) -> str:
-    learner = group.learner.model_copy(update={"identity": _CLIPPED_VTRACE})
-    return group.model_copy(update={"learner": learner}).key
+    return group.changed(learner=group.learner.changed(identity=_CLIPPED_VTRACE)).key
 
 
 def _has_old_areas(group: Group) -> bool:
@@ -298,7 +263,7 @@ class Columns(NamedTuple):
         takes_areas = self.takes_old_areas if stored_as <= 2 else self.takes_new_areas
         taken = [name for name in stored if takes_areas or name in parameters or not is_area(name)]
         is_renamed = self.is_atd and "max_rank" not in stored
-        return {name: _max_rank(name) if is_renamed else name for name in taken}
+        return {name: "max_rank" if is_renamed and name == "rank" else name for name in taken}
 
 
 def like_stored(group: Group, replayed: Rows) -> Rows:
@@ -343,13 +308,19 @@ def tracked_columns(stored: Collection[str], group: Group, described_as: int) ->
     return Columns.of(group).names(stored, group.axes, min(described_as, format_of_rows(group)))
 
 
+def current_summary(summary: Json) -> Json:
+    """Return an experiment's summary with what was added to it since version 0.1."""
+    return {"tune": [], "summaries": ["final", "auc"], "across": [], "choices": {}} | summary
+
+
 def current_experiment(found: Json) -> tuple[Json, str | None]:
     """Return an experiment's summary and runs in today's form, and a warning if they may be wrong."""
-    found = {"tune": [], "summaries": ["final", "auc"], "across": [], "choices": {}} | found
+    found = current_summary(found)
     found["facts"] = found.get("facts") or [*map(_facts, found["metrics"])]
     if any(params.get("learner") == "atd" and "rank" in params for _, params, _ in found["runs"]):
         found["columns"] = _with_max_rank(found["columns"])
-        found["runs"] = [(tags, _with_max_rank(params), metrics) for tags, params, metrics in found["runs"]]
+        for _, params, _ in found["runs"]:
+            params["max_rank"] = params.pop("rank", None)
     if "format" in found:
         return found, None
     return found, (

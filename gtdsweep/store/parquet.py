@@ -1,8 +1,10 @@
 """The store's Parquet files, as NumPy columns."""
 
 import json
+import re
 import uuid
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
@@ -18,6 +20,7 @@ from gtdsweep.store.migration import Columns
 Defaults = Mapping[str, float | None]  # for each of a learner's parameters; None if it is required
 
 _FORMAT, _DEFAULTS = b"gtdsweep.format", b"gtdsweep.defaults"
+_NAME = re.compile(r"[0-9a-f]{24}/[0-9a-f]{32}\.(parquet|damaged)")  # in the folder of its group's key
 _MOST_BYTES_KEPT, _LARGEST_FILE_KEPT = 2**27, 2**19
 _BYTES_BESIDE = 4096  # of a kept file's Python objects
 
@@ -100,3 +103,24 @@ def _as_numpy(column: pa.Array) -> np.ndarray:
     if pa.types.is_fixed_size_list(column.type):
         return column.flatten().to_numpy().reshape(len(column), -1)
     return column.to_numpy()
+
+
+def holds_our_rows(path: Path) -> bool:
+    """Whether a sweep wrote this file. It may have been damaged since."""
+    if not _NAME.fullmatch(f"{path.parent.name}/{path.name}"):
+        return False
+    try:
+        with suppress(DamagedFile):
+            read_rows(path, (), {}, Columns())
+    except ForeignFile:
+        return False
+    return True
+
+
+def is_sound(path: Path) -> bool:
+    """Whether every column of a Parquet file passes its checksums."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return len(file.read()) == file.metadata.num_rows
+    except (pa.ArrowException, OSError, ValueError):
+        return False

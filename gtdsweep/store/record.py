@@ -1,7 +1,10 @@
 """One sweep's folder in a store."""
 
+import platform
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,19 +15,35 @@ from gtdsweep.core.exceptions import InputError, RunError, suggest
 from gtdsweep.core.files.atomic import PARTIAL, is_partial
 from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import warn
+from gtdsweep.envs.gymnasium.environment import GYMNASIUM
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells, joined
-from gtdsweep.store.contents import LOCK, OUTCOME, Shelf, is_named_as_rows
-from gtdsweep.store.folders import DESCRIPTION, folders_by_name, sweep_folder
-from gtdsweep.store.formats import check_format, damaged, read_json, write_json
-from gtdsweep.store.parquet import DamagedFile, ForeignFile, read_rows, write_rows
-from gtdsweep.store.versions import Versions, as_recorded, installed_for, recorded_in
+from gtdsweep.store.folders import (
+    DESCRIPTION,
+    LOCK,
+    OUTCOME,
+    Json,
+    Shelf,
+    check_format,
+    damaged,
+    folders_by_name,
+    read_json,
+    shelved,
+    sweep_folder,
+    write_json,
+)
+from gtdsweep.store.parquet import DamagedFile, ForeignFile, holds_our_rows, read_rows, write_rows
 from gtdsweep.sweep.model import Group, Sweep
+from gtdsweep.version import VERSION
 
 if TYPE_CHECKING:
     from gtdsweep.sweep.reloading import Reloader
 
-_FOREIGN = "was not written by a sweep, so it is ignored. Move it out of the store."
+Versions = dict[str, str]  # of Python and the libraries
+
+_LIBRARIES = ("numpy", "scipy", "numba", "ray", "mlflow", "pyarrow")
+
+installed_version = cache(metadata.version)  # reading them all is a fifth of a small submit
 
 
 class Record:
@@ -75,11 +94,11 @@ class Record:
 
     def versions(self) -> list[Versions]:
         """Return each set of versions that has given some of the results, the earliest first."""
-        return recorded_in(read_json(self._description))
+        return _recorded_in(read_json(self._description))
 
     def note_versions(self, sets: Iterable[Versions]) -> None:
         description = read_json(self._description)
-        if recorded_in(noted := as_recorded(sets)) != recorded_in(description):
+        if _recorded_in(noted := _as_recorded(sets)) != _recorded_in(description):
             write_json(self._description, **description | noted)
 
     def format(self) -> int:
@@ -97,26 +116,23 @@ class Record:
         return Reloader(self.store, Path(origin or self.store), migration.is_same)
 
     def save_sweep(self, sweep: Sweep) -> None:
-        versions = self._unnoted = [installed_for(sweep)]
+        versions = self._unnoted = [_installed_for(sweep)]
         with suppress(FileNotFoundError, RunError, AttributeError, TypeError):  # it is new, or damaged
             versions = self.versions() or versions
         write_json(
             self._description,
-            **as_recorded(versions),
+            **_as_recorded(versions),
             store=str(self.store),
             sweep=sweep.model_dump(mode="json"),
         )
 
     def copy_description(self, other: "Record", versions: Iterable[Versions]) -> None:
-        write_json(self._description, **read_json(other._description) | as_recorded(versions))
+        write_json(self._description, **read_json(other._description) | _as_recorded(versions))
 
     def save_name(self, name: str) -> None:
         """Change nothing else, so that the description keeps its format."""
         description = read_json(self._description)
         write_json(self._description, **description | {"sweep": description["sweep"] | {"name": name}})
-
-    def move(self, folder: Path) -> None:
-        self.folder = self.folder.rename(folder)
 
     def failures(self) -> list[dict[str, Any]]:
         """Return the last submit's failures: a `label`, `env`, count of `cells` and `error` for each."""
@@ -130,15 +146,19 @@ class Record:
         write_json(self.folder / OUTCOME, failures=failures, finished=finished)
 
     def _outcome(self) -> tuple[list[dict[str, Any]], bool]:
-        if not (path := self.folder / OUTCOME).exists():
-            return [], False
-        match read_json(path):
-            case {"failures": list(failures), "finished": bool(finished)}:
-                return failures, finished
-        raise damaged(path, "it lacks `failures` or `finished`")
+        if (path := self.folder / OUTCOME).exists():
+            with suppress(RunError):
+                match read_json(path):
+                    case {"failures": list(failures), "finished": bool(finished)}:
+                        return failures, finished
+            self._skip(path, "is damaged, so the sweep counts as unfinished.")
+        return [], False
+
+    def file_names(self) -> list[str]:
+        """Files of rows are never changed, so their names stand for their contents."""
+        return sorted(path.name for path in shelved(self.folder))
 
     def files(self, shelf: Shelf, group: Group) -> list[Path]:
-        """Files are never changed, so their names stand for their contents."""
         files: list[Path] = []
         for key in migration.stored_keys(group):
             with suppress(FileNotFoundError, NotADirectoryError):
@@ -150,7 +170,7 @@ class Record:
     ) -> Cells:
         cells = Cells(group, seeds, required, kept)
         files = self.files(shelf, group) if len(seeds) else ()
-        for rows in joined(self._sound_rows(files, cells.outcome_columns, group)):
+        for rows in joined(self._sound_rows(files, ["seed", "diverged_at", *required, *kept], group)):
             cells.add(rows)
         return cells
 
@@ -159,19 +179,16 @@ class Record:
         for path in files:
             try:
                 yield read_rows(path, wanted, defaults, columns)
-            except ForeignFile:
-                self._skip(path, _FOREIGN)
-            except DamagedFile:
-                self._skip_damaged(path)
-
-    def _skip_damaged(self, path: Path) -> None:
-        if not is_named_as_rows(path):
-            self._skip(path, _FOREIGN)
-        elif self._is_writer:
-            self._skip(path, "is damaged. It is set aside, and its cells run again.")
-            path.rename(path.with_suffix(".damaged"))
-        else:
-            self._skip(path, "is damaged, so its cells are missing. Submit the sweep again to restore them.")
+            except (ForeignFile, DamagedFile):
+                if not holds_our_rows(path):
+                    self._skip(
+                        path, "was not written by a sweep, so it is ignored. Move it out of the store."
+                    )
+                elif self._is_writer:
+                    self._skip(path, "is damaged. It is set aside, and its cells run again.")
+                    path.rename(path.with_suffix(".damaged"))
+                else:
+                    self._skip(path, "is damaged, so its cells are missing. A submit restores them.")
 
     def _skip(self, path: Path, reason: str) -> None:
         if path not in self._skipped:
@@ -215,3 +232,23 @@ class Record:
                 return False
         except OSError as error:  # nothing runs in a store that cannot be written to
             return isinstance(error, TimeoutError)
+
+
+def _installed_for(sweep: Sweep) -> Versions:
+    is_simulated = any(each.source and each.source.reference == GYMNASIUM for each in sweep.problems)
+    names = (*_LIBRARIES, GYMNASIUM) if is_simulated else _LIBRARIES
+    libraries = {name: installed_version(name) for name in names}
+    return {"python": platform.python_version(), "gtdsweep": VERSION} | libraries
+
+
+def _recorded_in(description: Json) -> list[Versions]:
+    return [each for each in (*description.get("earlier_versions", ()), description.get("versions")) if each]
+
+
+def _as_recorded(sets: Iterable[Versions]) -> Json:
+    """Return a description's keys for these sets, the earliest first. One that another holds is left out."""
+    kept: list[Versions] = []
+    for new in sets:
+        if not any(new.items() <= each.items() for each in kept):
+            kept = [*(each for each in kept if not each.items() <= new.items()), new]
+    return {"versions": kept[-1] if kept else {}, "earlier_versions": kept[:-1]}

@@ -228,6 +228,11 @@ class Sweep(Frozen):
         return [each.problem for part in (self.groups, self.transfers) for each in part]
 
     @property
+    def transferred(self) -> list[Group]:
+        """Each transfer's group, on the problem that it is transferred to."""
+        return [self.groups[each.group].changed(problem=each.problem) for each in self.transfers]
+
+    @property
     def scaled(self) -> tuple[str, ...]:
         """The metrics that are divided by their value at θ₀."""
         return tuple(metric.name for metric in self.metrics if self.is_scaled and metric.is_error)

@@ -101,3 +101,8 @@ def _database_file(text: str) -> str:
     if text == ":memory:" or "?" in text or path.is_dir():
         raise InputError("A sqlite:/// tracking URI must name a file, with no options after it.")
     return str(path)
+
+
+def folder_uri(folder: Path) -> str:
+    """Letters outside ASCII stay as they are, because escaping takes six characters for each."""
+    return "file://" + "".join(c if c.isalpha() else quote(c, errors="surrogateescape") for c in str(folder))

@@ -23,7 +23,6 @@ from gtdsweep.results import Results
 from gtdsweep.store import migration
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.levels import LEADERS
 from gtdsweep.tracking.destination import Destination
 from gtdsweep.tracking.ownership import Ownership, Proofs
 from gtdsweep.tracking.process import MlflowProcess
@@ -32,7 +31,7 @@ from gtdsweep.tuning.ranking import best_first
 _LACKS = {
     "cells": "",
     "configs": "cells, ",
-    "best": f"cells, configurations beyond each group's leading {LEADERS}, ",
+    "best": f"cells, configurations beyond each group's leading {names.LEADERS}, ",
 }
 _TEXTS = {"at_edge": names.AT_EDGE, "note": names.NOTE}
 

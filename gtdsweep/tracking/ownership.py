@@ -2,28 +2,17 @@
 
 import os
 import secrets
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.store import migration
-from gtdsweep.store.contents import STAMP, TRACKERS
-from gtdsweep.store.formats import read_json, write_json
+from gtdsweep.store.folders import STAMP, TRACKERS, read_json, write_json
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
 
 Proofs = set[tuple[str, str | None]]  # tags, of which a sweep's experiment has one; None stands for absence
-
-
-def is_a_sweeps(experiment_tags: Mapping[str, str]) -> bool:
-    return any(tag.startswith(names.PREFIX) for tag in experiment_tags)
-
-
-def is_proven(experiment_tags: Mapping[str, str], proofs: Proofs) -> bool:
-    """Whether an experiment is this store's, as another store's sweep may have the same name."""
-    return is_a_sweeps(experiment_tags) and any(experiment_tags.get(tag) == value for tag, value in proofs)
 
 
 def saved_fingerprint(record: Record) -> str | None:

@@ -10,20 +10,34 @@ from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.files.atomic import write_atomically
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.store.contents import STAMP
-from gtdsweep.store.record import Record
-from gtdsweep.store.versions import installed_version
+from gtdsweep.store.folders import STAMP
+from gtdsweep.store.record import Record, installed_version
+from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.pools import pools_of
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.levels import choose_level, run_count, run_limit
 from gtdsweep.tracking.destination import VARIABLE, Destination, variable_fault
 from gtdsweep.tracking.ownership import Ownership, saved_fingerprint
 from gtdsweep.tracking.process import MlflowProcess
 from gtdsweep.version import VERSION
 
+_MOST_RUNS, _MOST_RUNS_OVER_HTTP = 25_000, 2_000  # at level `auto`
 _IN_DATABASE = """
     SELECT 1 FROM experiments JOIN experiment_tags USING (experiment_id)
     WHERE lifecycle_stage = 'active' AND key = ? AND value = ?
 """
+
+
+def run_count(sweep: Sweep, level: str) -> int:
+    """Each level includes the coarser ones."""
+    pools = pools_of(sweep)
+    configs = sum(min(pool.size, names.LEADERS) if level == "best" else pool.size for pool in pools)
+    return len(pools) + configs + (sweep.cell_count if level == "cells" else 0)
+
+
+def choose_level(sweep: Sweep, level: str, destination: Destination) -> str:
+    limit = _MOST_RUNS_OVER_HTTP if destination.kind == "http" else _MOST_RUNS
+    fitting = (each for each in ("cells", "configs") if run_count(sweep, each) <= limit)
+    return next(fitting, "best") if level == "auto" else level
 
 
 class Tracker:
@@ -61,7 +75,7 @@ class Tracker:
         Ownership(self._record).save()  # the fingerprint may be all that shows which experiment is ours
         (self._record.folder / STAMP).unlink(missing_ok=True)
         count = run_count(stored.sweep, level)
-        if self._destination.kind == "http" or count > run_limit(self._destination):
+        if self._destination.kind == "http" or count > _MOST_RUNS:
             notify(f"MLflow: sending up to {count:,} runs. Ctrl-C loses no results.")
         count, files_fault = (self._process or MlflowProcess(self._destination)).call(
             "update",
@@ -90,8 +104,9 @@ class Tracker:
         """It shows whether MLflow is up to date, without the seconds that importing MLflow takes."""
         mlflow = installed_version("mlflow") if self._destination.is_own else ""  # an upgrade migrates it
         place = self._destination.address, str(self._record.store)
-        files = sorted(path.name for path in self._record.folder.glob("*/*/*.parquet"))
-        return names.digest(VERSION, mlflow, level, *place, stored.sweep.model_dump_json(), files)
+        return names.digest(
+            VERSION, mlflow, level, *place, stored.sweep.model_dump_json(), self._record.file_names()
+        )
 
     def _is_current(self, fingerprint: str) -> bool:
         if saved_fingerprint(self._record) != fingerprint:

@@ -6,7 +6,6 @@ import socket
 import sqlite3
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,12 @@ from flask import Flask, Response, request
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.notices import notify
-from gtdsweep.core.scores import BASIC_SUMMARIES, score_columns
+from gtdsweep.core.scores import score_columns
+from gtdsweep.store.migration import current_summary
 from gtdsweep.store.record import Record
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.saved_view import view_path, view_tags
-from gtdsweep.tracking.destination import Destination
-from gtdsweep.tracking.ownership import Ownership, is_proven
+from gtdsweep.tracking.content.saved_view import view_path
+from gtdsweep.tracking.destination import Destination, folder_uri
 from gtdsweep.tracking.process import NO_TELEMETRY, root_cause
 
 _HOST = "127.0.0.1"
@@ -64,29 +63,24 @@ def _serve_database(destination: Destination, store: Path, listener: socket.sock
     from mlflow.exceptions import MlflowException
     from sqlalchemy.exc import DBAPIError
 
-    from gtdsweep.tracking.backends import database, experiments, folders, private
+    from gtdsweep.tracking.backends import bulk, database, experiments, private
 
     artifacts = destination.artifact_folder(store)
     try:
-        with database.writing(destination) as (client, engine), engine.begin() as connection:
-            folders.follow_move(connection, artifacts)
+        with database.writing(destination) as (client, connection), connection.begin():
+            bulk.follow_move(connection, artifacts)
     except (RunError, OSError, sqlite3.Error, DBAPIError, MlflowException) as error:
         raise RunError(
             f"Cannot open {destination.address}: {root_cause(error).rstrip('.')}. You can also move the file "
             "aside and run `gtdsweep track NAME`, which makes a new one without what you added to the runs."
         ) from None
-    os.environ.update(private.server_variables(database.uri(destination), folders.folder_uri(artifacts)))
+    os.environ.update(private.server_variables(database.uri(destination), folder_uri(artifacts)))
     app, pages = private.server_applications()
     _fix_pages(pages, client.get_experiment)
-    for experiment in (shown := experiments.sweeps(client))[:_LINKS]:
-        with suppress(InputError, RunError, MlflowException):  # an earlier version saved other views
-            record = Record.find(store, experiment.name)
-            if is_proven(experiment.tags, Ownership(record).proofs(destination)):
-                for name, view in view_tags(record.sweep()).items() - experiment.tags.items():
-                    client.set_experiment_tag(experiment.experiment_id, name, view)
     address = "http://{}:{}".format(*listener.getsockname())
-    links = [f"  {each.name}: {address}{view_path(each.experiment_id)}" for each in shown]
-    notify("\n".join([f"The MLflow UI is at {address} (Ctrl-C stops it).", *links[:_LINKS]]))
+    newest = experiments.sweeps(client)[:_LINKS]
+    links = [f"  {each.name}: {address}{view_path(each.experiment_id)}" for each in newest]
+    notify("\n".join([f"The MLflow UI is at {address} (Ctrl-C stops it).", *links]))
     uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
 
 
@@ -123,5 +117,5 @@ def _lacking_scores(run: dict[str, Any], experiment: Callable[[str], Any]) -> li
     if tags.get(names.LEVEL) not in ("config", "cell") or not metrics.get("diverged"):
         return []
     summary = json.loads(experiment(run["info"]["experiment_id"]).tags.get(names.SUMMARY, "{}"))
-    scores = score_columns(summary.get("metrics", ()), summary.get("summaries", BASIC_SUMMARIES))
+    scores = score_columns(summary.get("metrics", ()), current_summary(summary)["summaries"])
     return [name for name in ("score", "stderr", *scores) if name not in metrics]

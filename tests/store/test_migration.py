@@ -1,5 +1,6 @@
 """What renamed learners left in stores and trackers. tests/compatibility has the rest of the old formats."""
 
+import json
 import shutil
 from hashlib import sha256
 
@@ -95,3 +96,34 @@ def test_tracked_runs_of_atd_show_max_rank():
     found, doubt = current_experiment({"metrics": ["rmsve"], "columns": {"rank": "double"}, "runs": runs})
     assert (found["columns"], found["runs"][0][1]["max_rank"]) == ({"max_rank": "double"}, "2.0")
     assert "may be wrong" in doubt
+
+
+def test_a_label_that_looks_like_atds_old_key_is_kept(tmp_path):
+    labels = ["atd rank=1", "low rank: 2", "Ada's rank: 3"]
+    learners = [{"name": "atd", "label": label, "max_rank": n} for n, label in enumerate(labels, 1)]
+    keys = {"steps": 5, "seeds": 1, "envs": "boyan", "learners": learners, "grid": {"alpha": 0.01}}
+    text = gtdsweep.submit(keys, tmp_path, executor="inline", track="none").sweep_text()
+    (path,) = tmp_path.glob("sweeps/*/sweep.json")
+    path.write_text(path.read_text().replace("max_rank", "rank"))
+    assert gtdsweep.load("sweep", tmp_path).sweep_text() == text
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_plain_and_clipped_vtrace_of_one_old_sweep_each_get_their_own_areas(tmp_path, step):
+    """They share a key now, but only the clipped one was stored with a `clip`."""
+    learners = ["vtrace", {"name": "vtrace", "label": "clipped", "clip": 1}][::step]
+    keys = {"steps": 50, "seeds": 1, "envs": "baird", "learners": learners, "grid": {"alpha": 0.01}}
+    quick = {"executor": "inline", "engine": "numpy", "track": "none"}
+    right = gtdsweep.submit(keys | {"select": {"by": "area"}}, tmp_path / "right", **quick).cells()
+    gtdsweep.submit(keys, tmp_path, **quick)
+    for path in tmp_path.glob("sweeps/*/cells/*/*.parquet"):
+        table = pq.read_table(path)
+        pq.write_table(table.select([name for name in table.column_names if "area" not in name]), path)
+    (path,) = tmp_path.glob("sweeps/*/sweep.json")
+    description = json.loads(path.read_text())
+    (plain,) = (group for group in description["sweep"]["groups"] if group["label"] == "vtrace")
+    plain["learner"]["parameters"] = [p for p in plain["learner"]["parameters"] if p["name"] != "clip"]
+    plain["configurations"]["factors"] = [f for f in plain["configurations"]["factors"] if "clip" not in f]
+    path.write_text(json.dumps(description))
+    assert right["rmspbe_area"].nunique() == 2
+    assert gtdsweep.load("sweep", tmp_path).cells()["rmspbe_area"].tolist() == right["rmspbe_area"].tolist()

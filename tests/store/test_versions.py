@@ -8,15 +8,13 @@ from support.commands import invoke
 from support.sweeps import submit
 
 import gtdsweep
-from gtdsweep.store import versions
+from gtdsweep.store import record
 
 
 def run(store, seeds, numpy=np.__version__):
-    installed = versions.installed_version
+    installed = record.installed_version
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            versions, "installed_version", lambda name: numpy if name == "numpy" else installed(name)
-        )
+        patch.setattr(record, "installed_version", lambda name: numpy if name == "numpy" else installed(name))
         return submit(store, {"engine": "numpy"}, steps=10, seeds=seeds, learners="td", grid={"alpha": 0.01})
 
 

@@ -1,25 +1,31 @@
-"""Writing runs straight into MLflow's tables, a hundred times faster than its client does.
+"""Writing runs straight into MLflow's tables and artifact folder, a hundred times faster than its client.
 
 The tables are not MLflow's public API, so a test compares what this writes with what the client writes.
 """
 
+import os
+import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from mlflow.entities import Experiment
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from gtdsweep.core.exceptions import RunError
-from gtdsweep.tracking.backends import folders, private
+from gtdsweep.core.files.atomic import is_partial, replacing
+from gtdsweep.tracking.backends import private
 from gtdsweep.tracking.content import names
-from gtdsweep.tracking.content.shown_run import ShownRun, added_metrics, name_to_show
+from gtdsweep.tracking.content.shown_run import ShownRun, added_metrics, name_to_show, our_files
+from gtdsweep.tracking.destination import folder_uri
 
 _RUNS_AT_ONCE = 5_000
 _ROWS_IN_A_STATEMENT = 200
+_RUN_SUFFIX = f"/{'0' * 32}/artifacts"  # what MLflow adds to the folder for a user's own run
 _METRIC = ("run_uuid", "key", "value", "step")
 _PAIR = ("run_uuid", "key", "value")
 _RUN = ("run_uuid", "name", "start_time", "end_time", "artifact_uri")
@@ -38,29 +44,23 @@ Batch = dict[str, ShownRun]  # by id
 
 
 class BulkWriter:
-    """It works in the caller's transaction. A run's files are in `folder`, under the run's id."""
+    """A run's files are in `folder`, under the run's id."""
 
     def __init__(self, connection: Connection, experiment: Experiment, folder: Path) -> None:
         self._connection, self._experiment, self._folder = connection, experiment, folder
-        self._artifact_root = f"{folders.folder_uri(folder)}/"
+        self._artifact_root = f"{folder_uri(folder)}/"
         # Ids are global, and a renamed experiment keeps its runs.
         first_name = experiment.tags.get(names.FIRST_NAME, experiment.name)
         self._prefix = names.digest(first_name, int(experiment.experiment_id))[:8]
         self._is_sqlite = connection.dialect.name == "sqlite"
-        self.files_error: Exception | None = None  # why some run lacks its files
-        if self._is_sqlite:
-            connection.exec_driver_sql("PRAGMA cache_size = -100000")  # kB
+        self._files_error: Exception | None = None
 
     def write_runs(self, runs: Iterable[ShownRun]) -> int:
-        """Make these the experiment's runs, and count them. Whatever a user has added is kept."""
-        self._refuse_runs_of_a_server()
-        table, tags = private.table("runs"), private.table("tags")
-        ours = select(table.c.run_uuid, table.c.artifact_uri).where(
-            table.c.experiment_id == int(self._experiment.experiment_id),
-            table.c.run_uuid.in_(select(tags.c.run_uuid).where(tags.c.key == names.LEVEL)),
-        )
-        earlier = {row.run_uuid: row.artifact_uri for row in self._connection.execute(ours)}
-        count = 0
+        """Make these the experiment's runs, in one transaction, and count them. A user's additions stay."""
+        if self._is_sqlite:
+            self._connection.exec_driver_sql("PRAGMA cache_size = -100000")  # kB
+            follow_move(self._connection, self._folder)
+        table, earlier, count = private.table("runs"), self._earlier_runs(), 0
         for pairs in _batches(self._with_files_written(runs, earlier)):
             batch = dict(sorted(pairs, key=lambda pair: pair[0]))  # indexes fill fastest in order
             known = {run_id: run for run_id, run in batch.items() if earlier.pop(run_id, None) is not None}
@@ -72,32 +72,36 @@ class BulkWriter:
         # With no statistics, sorting 20,000 runs by a metric takes half a minute.
         for name in ("runs", "tags", "params", "metrics", "latest_metrics"):
             self._connection.exec_driver_sql(f"ANALYZE {private.table(name).name}")
+        self._connection.commit()
         return count
+
+    def finish_files(self) -> Exception | None:
+        """If some run lacks its files, return why. They were written with the runs."""
+        return self._files_error
 
     def remove_files(self) -> None:
         """Free the room that our files take, and leave any that a user has added."""
         found = {path.name: path for path in self._folder.glob(f"{self._prefix}*")}
         for some in _batches(found):
             for run_id, tags in self._stored("tags", some).items():
-                folders.remove_files(found[run_id], tags)
+                _remove_files(found[run_id], tags)
                 if not any(found[run_id].iterdir()):
                     found[run_id].rmdir()
 
-    def _refuse_runs_of_a_server(self) -> None:
-        """They have ids of the server's choosing, and only the server could copy a user's files from them."""
+    def _earlier_runs(self) -> dict[str, str]:
+        """Return the artifact URI of each of our runs that the experiment has, by its id."""
         table, tags = private.table("runs"), private.table("tags")
-        theirs = select(table.c.run_uuid).join(tags, tags.c.run_uuid == table.c.run_uuid)
-        theirs = theirs.where(
-            table.c.experiment_id == int(self._experiment.experiment_id),
-            table.c.lifecycle_stage == "active",
-            tags.c.key == names.KEY,
-            ~table.c.run_uuid.endswith(tags.c.value),
-        )
-        if self._connection.execute(theirs.limit(1)).first():
+        tagged = select(table.c.run_uuid, table.c.artifact_uri).join(tags)
+        tagged = tagged.where(table.c.experiment_id == int(self._experiment.experiment_id))
+        # A server chooses its runs' ids, and only it could copy a user's files from them.
+        is_servers = (tags.c.key == names.KEY) & ~table.c.run_uuid.endswith(tags.c.value)
+        if self._connection.execute(tagged.where(is_servers, table.c.lifecycle_stage == "active")).first():
             raise RunError(
                 f"the runs of {self._experiment.name!r} were written through an MLflow server, so they were "
                 "left as they are. Give that server's address instead, or rename the experiment."
             )
+        ours = self._connection.execute(tagged.where(tags.c.key == names.LEVEL))
+        return {row.run_uuid: row.artifact_uri for row in ours}
 
     def _with_files_written(
         self, runs: Iterable[ShownRun], artifact_uris: dict[str, str]
@@ -108,17 +112,14 @@ class BulkWriter:
             has_moved = run_id in artifact_uris and artifact_uris[run_id] != self._artifact_root + run_id
             try:
                 if has_moved:
-                    folders.bring_files(artifact_uris[run_id], self._folder / run_id)
-                if (
-                    run.artifacts
-                    or run_id in with_folders
-                    or (has_moved and (self._folder / run_id).exists())
-                ):
-                    folders.write_files(run, self._folder / run_id, self._stored("tags", [run_id])[run_id])
+                    _bring_files(artifact_uris[run_id], self._folder / run_id)
+                if has_moved or run_id in with_folders:
+                    _remove_files(self._folder / run_id, self._stored("tags", [run_id])[run_id])
+                if run.artifacts:
+                    run.artifacts(self._folder / run_id)
             except (OSError, RunError) as error:
-                self.files_error = error
+                self._files_error = error
                 run.tags[names.FILES_PENDING] = "true"
-            run.artifacts = None  # frees the group's cells while the run waits in its batch
             yield run_id, run
 
     def _clear(self, known: Batch) -> dict[str, str]:
@@ -195,6 +196,61 @@ class BulkWriter:
         cursor = self._connection.connection.cursor()
         for some in _batches(rows, _ROWS_IN_A_STATEMENT):
             cursor.execute(f"{start} {', '.join([row] * len(some))} {ending}", [*chain.from_iterable(some)])
+
+
+def check_length(folder: Path) -> None:
+    """PostgreSQL limits the length of a run's artifact URI, whereas SQLite does not."""
+    limit = private.table("runs").c.artifact_uri.type.length  # type: ignore[attr-defined]
+    if (excess := len(folder_uri(folder) + _RUN_SUFFIX) - limit) > 0:
+        raise RunError(
+            f"the path of the store is {excess} characters too long, as MLflow keeps only {limit} for the "
+            "address of a run's files. Move the store to a shorter path, or track to an MLflow server."
+        )
+
+
+def _remove_files(folder: Path, stored_tags: Mapping[str, str]) -> None:
+    """Remove our files from a run's folder, and leave any others."""
+    if ours := our_files(stored_tags):
+        for path in (*(folder / name for name in ours), *filter(is_partial, folder.glob(".*"))):
+            path.unlink(missing_ok=True)
+
+
+def _bring_files(stored_uri: str, folder: Path) -> None:
+    """Copy a run's files from the folder of another store that has tracked it, if that is within reach."""
+    if (earlier := _reachable(stored_uri)) and not (folder.exists() and folder.samefile(earlier)):
+        shutil.copytree(earlier, folder, dirs_exist_ok=True, copy_function=_copy_if_missing)
+
+
+def _copy_if_missing(source: str, target: str) -> None:
+    if not Path(target).exists():
+        with Path(source).open("rb") as original, replacing(Path(target)) as copy:
+            shutil.copyfileobj(original, copy)
+
+
+def _reachable(uri: str) -> Path | None:
+    folder = Path(unquote(uri.removeprefix("file://")))
+    return folder if uri.startswith("file://") and os.access(folder, os.R_OK) else None
+
+
+def follow_move(connection: Connection, folder: Path) -> None:
+    """Correct the absolute paths that a moved or copied folder leaves behind, in our experiments alone."""
+    runs, tags, experiments = map(private.table, ("runs", "tags", "experiments"))
+    first_groups = select(tags.c.run_uuid).where(tags.c.key == names.INDEX, tags.c.value == "0")
+    located = select(runs.c.experiment_id, runs.c.artifact_uri).where(
+        runs.c.run_uuid.in_(first_groups), runs.c.artifact_uri.endswith(runs.c.run_uuid)
+    )
+    new = folder_uri(folder)
+    for number, uri in connection.execute(located).all():
+        old, _, run_id = uri.rpartition("/")
+        # A database that was renamed or copied without its folder still has its files where they were.
+        if old != new and ((folder / run_id).exists() or not _reachable(uri)):
+            inside = runs.c.artifact_uri.startswith(f"{old}/", autoescape=True)
+            moved = new + func.substr(runs.c.artifact_uri, len(old) + 1, type_=runs.c.artifact_uri.type)
+            connection.execute(
+                update(runs).where(runs.c.experiment_id == number, inside).values(artifact_uri=moved)
+            )
+            is_there = (experiments.c.experiment_id == number) & (experiments.c.artifact_location == old)
+            connection.execute(update(experiments).where(is_there).values(artifact_location=new))
 
 
 def _batches(items: Iterable[Any], size: int = _RUNS_AT_ONCE) -> Iterator[list[Any]]:

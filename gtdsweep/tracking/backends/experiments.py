@@ -1,8 +1,4 @@
-"""Finding, creating, renaming and deleting a sweep's experiment, through MLflow's client.
-
-`rename` and `delete` can be repeated after a kill, and then finish. Each returns what became of the
-experiment, as the end of a sentence, or nothing if there is nothing to say.
-"""
+"""Finding and creating a sweep's experiment among those of other stores, through MLflow's client."""
 
 import re
 import secrets
@@ -14,10 +10,12 @@ from mlflow.entities import Experiment, Run, ViewType
 
 from gtdsweep.core.exceptions import InputError, RunError, suggest
 from gtdsweep.core.notices import notify_once
-from gtdsweep.tracking.backends.retries import persist, unless
+from gtdsweep.store.record import Record
+from gtdsweep.tracking.backends.retries import ensure
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.shown_run import KEY_LENGTH
-from gtdsweep.tracking.ownership import Proofs, is_a_sweeps, is_proven
+from gtdsweep.tracking.destination import Destination, folder_uri
+from gtdsweep.tracking.ownership import Ownership, Proofs
 
 OURS = f"tags.`{names.LEVEL}` != ''"  # the condition that our runs meet
 
@@ -26,29 +24,25 @@ _FIRST_TAGS = {
     "mlflow.experimentKind": "custom_model_development",  # or the UI takes it for one of LLM traces
     names.FINGERPRINT: "none",
 }
-_SET_ASIDE = r"( \(deleted \w+\))?"
 
 
-def claim_experiment(
-    client: MlflowClient,
-    name: str,
-    artifact_location: str | None,
-    proofs: Proofs,
-    signs: Proofs,
-    tags: dict[str, str],
-    run_keys: Callable[[], set[str]],
+def claim(
+    client: MlflowClient, record: Record, destination: Destination, run_keys: Callable[[], set[str]]
 ) -> Experiment:
-    """Return the sweep's experiment, with the `tags` that mark it. Another store's is never taken.
+    """Return the sweep's experiment, with a new mark of its owner. Another store's is never taken.
 
-    One with no mark, or with one of the `signs`, will do if the sweep has every run that it shows.
+    One with no mark, or with a doubtful one, will do if the sweep has every run that it shows.
     """
+    name, ownership = record.name, Ownership(record)
+    tags, proofs = ownership.new_tags(destination), ownership.proofs(destination)
+    location = None if destination.kind == "http" else folder_uri(destination.artifact_folder(record.store))
 
     def find() -> tuple[Experiment | None, list[Experiment]]:
         found = namesakes(client, name)
-        if ours := _ours_among(found, proofs | {*tags.items()}):
+        if ours := ours_among(found, proofs):
             return ours, found
         unmarked = (each for each in found if each.name == name and names.OWNER not in each.tags)
-        free = _ours_among(found, signs) or next(unmarked, None)
+        free = ours_among(found, ownership.signs()) or next(unmarked, None)
         if free and _is_foreign(client, free):
             raise RunError(
                 f"it has an experiment {name!r} that gtdsweep did not make, which was left as it is. "
@@ -57,21 +51,16 @@ def claim_experiment(
         shown = {run_key(run) for run in search(client, free.experiment_id, OURS)} if free else set()
         return (None if shown and not shown <= run_keys() else free), found
 
-    def create(given: str) -> None:
-        with unless("RESOURCE_ALREADY_EXISTS"):
-            persist(lambda: client.create_experiment(given, artifact_location, _FIRST_TAGS | tags))
-
     experiment, found = find()
     for _ in range(2):  # another store may take the plain name at the same moment
         if experiment is None:
-            create(_free_name(name, found))
+            ensure(client.create_experiment, free_name(name, found), location, _FIRST_TAGS | tags)
             experiment, found = find()
     if experiment is None:
         raise RunError(f"it has an experiment {name!r} that you may not read. Give the sweep another name.")
     number = experiment.experiment_id
     if experiment.lifecycle_stage == "deleted":  # it still holds the name
-        with unless("RESOURCE_DOES_NOT_EXIST"):
-            persist(lambda: client.restore_experiment(number))
+        ensure(client.restore_experiment, number)
     for tag in tags.items() - experiment.tags.items():
         client.set_experiment_tag(number, *tag)
     if experiment.name != name:
@@ -92,11 +81,22 @@ def namesakes(client: MlflowClient, name: str, ending: str = "") -> list[Experim
     return sorted((each for each in found if pattern.fullmatch(each.name)), key=lambda each: each.name)
 
 
-def _ours_among(found: list[Experiment], proofs: Proofs) -> Experiment | None:
-    return next((each for each in found if is_proven(each.tags, proofs)), None)
+def active(found: list[Experiment]) -> list[Experiment]:
+    return [each for each in found if each.lifecycle_stage == "active"]
 
 
-def _free_name(name: str, taken: list[Experiment]) -> str:
+def ours_among(found: list[Experiment], proofs: Proofs) -> Experiment | None:
+    for each in filter(_is_a_sweeps, found):
+        if any(each.tags.get(tag) == value for tag, value in proofs):
+            return each
+    return None
+
+
+def _is_a_sweeps(experiment: Experiment) -> bool:
+    return any(tag.startswith(names.PREFIX) for tag in experiment.tags)
+
+
+def free_name(name: str, taken: list[Experiment]) -> str:
     return f"{name} [{secrets.token_hex(4)}]" if any(each.name == name for each in taken) else name
 
 
@@ -109,19 +109,15 @@ def _is_foreign(client: MlflowClient, experiment: Experiment) -> bool:
     def has_runs(condition: str) -> bool:
         return bool(client.search_runs([experiment.experiment_id], condition, ViewType.ALL, max_results=1))
 
-    if is_a_sweeps(experiment.tags) or has_runs(OURS):
+    if _is_a_sweeps(experiment) or has_runs(OURS):
         return False
     return experiment.lifecycle_stage == "deleted" or has_runs("")
 
 
 def find_experiment(client: MlflowClient, name: str, address: str, proofs: Proofs) -> Experiment:
     """Of several stores' sweeps of one name, return the proven one, or else the first to be tracked."""
-    found = [
-        each
-        for each in namesakes(client, name)
-        if each.lifecycle_stage == "active" and names.SUMMARY in each.tags
-    ]
-    if ours := _ours_among(found, proofs):
+    found = [each for each in active(namesakes(client, name)) if names.SUMMARY in each.tags]
+    if ours := ours_among(found, proofs):
         return ours
     listed = ", ".join(repr(each.name) for each in found)
     several = f"Several stores have tracked a sweep {name!r}, as the experiments {listed}."
@@ -154,60 +150,3 @@ def _pages(page_at: Callable[[str | None], Any]) -> Iterator[Any]:
         yield from (page := page_at(token))
         if not (token := page.token):
             return
-
-
-def rename(client: MlflowClient, old: str, new: str, proofs: Proofs, only_check: bool) -> str:
-    found = _active(namesakes(client, old))
-    if not (experiment := _ours_among(found, proofs)):
-        return "" if only_check else _left_alone(found)
-    holders = namesakes(client, new)
-    for holder in holders:
-        is_anothers = names.OWNER in holder.tags and not is_proven(holder.tags, proofs)
-        if not is_anothers and holder.experiment_id != experiment.experiment_id:
-            freeing = "Restore and rename it" if holder.lifecycle_stage == "deleted" else "Rename it"
-            raise InputError(
-                f"MLflow already has an experiment {holder.name!r}, which is {holder.lifecycle_stage}. "
-                f"{freeing} in MLflow's UI, or choose another name."
-            )
-    name = _free_name(new, holders)
-    if only_check:
-        return ""
-    _rename(client, experiment, name)
-    return f"is now {name!r}"
-
-
-def delete(client: MlflowClient, name: str, proofs: Proofs, clear: Callable[[Experiment, bool], None]) -> str:
-    """`clear` removes our files, and also our runs if it is asked to."""
-    found = _active(namesakes(client, name, _SET_ASIDE))
-    if not (experiment := _ours_among(found, proofs)):
-        return _left_alone(found)
-    number = experiment.experiment_id
-    if any(names.LEVEL not in run.data.tags for run in search(client, number, "")):
-        _untag(client, number, names.SUMMARY)
-        clear(experiment, True)
-        _untag(client, number, names.OWNER)  # the next sweep of this name may have it
-        return "is kept for the runs that you added to it, and the sweep's runs are deleted"
-    clear(experiment, False)
-    _rename(client, experiment, f"{name} (deleted {number})")  # a deleted experiment still holds its name
-    with unless("RESOURCE_DOES_NOT_EXIST"):
-        persist(lambda: client.delete_experiment(number))
-    return "is deleted"
-
-
-def _active(found: list[Experiment]) -> list[Experiment]:
-    return [each for each in found if each.lifecycle_stage == "active"]
-
-
-def _left_alone(others: list[Experiment]) -> str:
-    return "may be another store's, so it was left as it is" if others else ""
-
-
-def _untag(client: MlflowClient, number: str, tag: str) -> None:
-    with unless("RESOURCE_DOES_NOT_EXIST"):
-        persist(lambda: client.delete_experiment_tag(number, tag))
-
-
-def _rename(client: MlflowClient, experiment: Experiment, new: str) -> None:
-    if names.FIRST_NAME not in experiment.tags:
-        client.set_experiment_tag(experiment.experiment_id, names.FIRST_NAME, experiment.name)
-    persist(lambda: client.rename_experiment(experiment.experiment_id, new))

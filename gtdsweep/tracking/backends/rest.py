@@ -1,15 +1,17 @@
 """Writing runs to an MLflow server, through its REST API. After a kill, the next update finishes the work."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
 
-from gtdsweep.tracking.backends import experiments
-from gtdsweep.tracking.backends.retries import persist, persist_together, together, unless
+from gtdsweep.tracking.backends.experiments import OURS, run_key, search
+from gtdsweep.tracking.backends.retries import ensure, persist
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.shown_run import (
     EVER_PRESENT_METRIC,
@@ -21,81 +23,58 @@ from gtdsweep.tracking.content.shown_run import (
 )
 
 _RUNS_AT_ONCE = 100
-_BOOKKEEPING = {
-    names.KEY,
-    names.DIGEST,
-    names.GENERATION,
-    names.REPLACES,
-    names.FILES_PENDING,
-    names.RUN_NAME,
-}
+_REQUESTS_AT_ONCE = 4  # a server is slower than its client, and `mlflow server` has four workers
+_BOOKKEEPING = {names.KEY, names.DIGEST, names.GENERATION, names.REPLACES, names.FILES_PENDING}
 _PARENT = "mlflow.parentRunId"
 
 Histories = dict[str, list[Metric]]
 
 
 class RestWriter:
-    """Files wait in `outbox` until every run is written, as the artifact store may be out of reach."""
+    """Files wait until every run is written, as the artifact store may be out of reach."""
 
-    def __init__(self, client: MlflowClient, experiment: Experiment, outbox: Path) -> None:
-        self._client, self._experiment, self._outbox = client, experiment, outbox
-        self._awaiting_files: list[Run] = []
-        self.files_error: Exception | None = None  # why some run lacks its files
+    def __init__(self, client: MlflowClient, experiment: Experiment) -> None:
+        self._client, self._experiment = client, experiment
+        self._awaiting_files: list[tuple[Run, ShownRun]] = []
 
     def write_runs(self, runs: Iterable[ShownRun]) -> int:
         """Make these the experiment's runs, and count them. Whatever a user has added is kept."""
-        found = experiments.search(
-            self._client, self._experiment.experiment_id, experiments.OURS, ViewType.ALL
-        )
+        found = search(self._client, self._experiment.experiment_id, OURS, ViewType.ALL)
         earlier = sorted(found, key=lambda stored: (_is_active(stored), _generation(stored)))
-        latest = {experiments.run_key(stored): stored for stored in earlier}
+        latest = {run_key(stored): stored for stored in earlier}
         kept, remaining = set[str](), iter(runs)
-        while some := list(islice(remaining, _RUNS_AT_ONCE)):
-            kept |= self._add([run for run in some if run.key not in latest])
-            kept |= {self._update(run, latest[run.key]) for run in some if run.key in latest}
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            while some := list(islice(remaining, _RUNS_AT_ONCE)):
+                kept.update(pool.map(self._add, [run for run in some if run.key not in latest]))
+                kept.update(self._update(run, latest[run.key]) for run in some if run.key in latest)
         for stored in earlier:
             if _is_active(stored) and stored.info.run_id not in kept:
                 self._client.delete_run(stored.info.run_id)
         return len(kept)
 
-    def send_files(self) -> None:
+    def finish_files(self) -> Exception | None:
+        """Send the runs' files. If some run still lacks them, return why."""
         try:
-            for stored in self._awaiting_files:
-                self._send_files(stored)
+            for stored, run in self._awaiting_files:
+                self._send_files(stored, run)
         except Exception as error:  # each kind of artifact store has errors of its own
-            self.files_error = error
-
-    def _add(self, runs: list[ShownRun]) -> set[str]:
-        """Write new runs, several at a time, and return their ids."""
-        pairs = list(zip(persist_together([self._creation(run, None) for run in runs]), runs, strict=True))
-        together(lambda pair: self._fill(*pair), pairs)
-        for stored, run in pairs:
-            if run.artifacts:
-                self._await_files(stored, run)
-        return {stored.info.run_id for stored, _ in pairs}
+            return error
+        return None
 
     def _update(self, run: ShownRun, stored: Run) -> str:
         """Return the id of the run that now shows `run`."""
+        run_id = stored.info.run_id
         if not _is_active(stored):
-            self._client.restore_run(stored.info.run_id)
+            self._client.restore_run(run_id)
         if stored.data.tags.get(names.DIGEST) == _contents(run) and stored.info.status == "FINISHED":
-            needs_files = names.FILES_PENDING in stored.data.tags
-        else:
-            if replaced := None if self._can_become(stored, run) else stored:
-                stored = persist(*self._creation(run, replaced))
+            if names.FILES_PENDING in stored.data.tags:
+                self._awaiting_files.append((stored, run))
+        elif self._can_become(stored, run):
             self._fill(stored, run)
-            needs_files = _needs_files(stored, run)
-            if replaced:
-                self._client.delete_run(replaced.info.run_id)
-        if needs_files:
-            self._await_files(stored, run)
-        return stored.info.run_id
-
-    def _await_files(self, stored: Run, run: ShownRun) -> None:
-        self._awaiting_files.append(stored)
-        (self._outbox / stored.info.run_id).mkdir()
-        if run.artifacts:
-            run.artifacts(self._outbox / stored.info.run_id)
+        else:
+            run_id = self._add(run, replaced=stored)
+            self._client.delete_run(stored.info.run_id)
+        return run_id
 
     def _can_become(self, stored: Run, run: ShownRun) -> bool:
         """A server can neither change a parameter nor take back a metric or a point of a curve."""
@@ -105,10 +84,8 @@ class RestWriter:
             for key, points in ours.items()
         )
 
-    def _creation(
-        self, run: ShownRun, replaced: Run | None
-    ) -> tuple[Callable[[], Run], Callable[[], Run | None]]:
-        """Return the request that creates a run, and a way to find it if the answer is lost."""
+    def _add(self, run: ShownRun, replaced: Run | None = None) -> str:
+        """Write a new run, and return its id."""
         tags = run.tags | {names.KEY: run.key, names.RUN_NAME: run.name, names.DIGEST: _contents(run)}
         if replaced:
             earlier = replaced.data.tags
@@ -119,20 +96,22 @@ class RestWriter:
         number, start = self._experiment.experiment_id, run.start_time(self._experiment.creation_time)
 
         def find() -> Run | None:
-            twins = experiments.search(self._client, number, f"tags.`{names.KEY}` = '{run.key}'")
+            twins = search(self._client, number, f"tags.`{names.KEY}` = '{run.key}'")
             return next(
                 (t for t in twins if t.data.tags.get(names.REPLACES) == tags.get(names.REPLACES)), None
             )
 
-        return lambda: self._client.create_run(number, start, tags), find
+        self._fill(stored := persist(lambda: self._client.create_run(number, start, tags), find), run)
+        return stored.info.run_id
 
     def _fill(self, stored: Run, run: ShownRun) -> None:
         """A finished run with the right digest lacks nothing but files, so one of the two is written last."""
         run_id, now, earlier = stored.info.run_id, int(time.time() * 1000), stored.data.tags
         for source in _predecessors(self._client, stored):
             _copy_data(self._client, source, stored, run)
-        for key in set(filter(is_our_tag, stored.data.tags)) - run.tags.keys() - _BOOKKEEPING:
-            self._delete_tag(run_id, key)
+        tags = run.tags | {names.RUN_NAME: name_to_show(run, earlier, stored.data.params)}
+        for key in set(filter(is_our_tag, earlier)) - tags.keys() - _BOOKKEEPING:
+            ensure(self._client.delete_tag, run_id, key)
         metrics = [Metric(key, value, now, 0) for key, value in run.metrics.items()]
         if new_curves := run.curves.keys() - stored.data.metrics.keys():  # they may take several requests
             metrics += [
@@ -140,8 +119,9 @@ class RestWriter:
             ]
             self._client.log_batch(run_id, metrics, tags=[RunTag(names.DIGEST, "none")])
             metrics, earlier = [], earlier | {names.DIGEST: "none"}
-        tags = run.tags | {names.RUN_NAME: name_to_show(run, stored.data.tags, stored.data.params)}
-        tags |= {names.FILES_PENDING: "true"} if _needs_files(stored, run) else {}
+        if run.artifacts or names.REPLACES in earlier:
+            tags[names.FILES_PENDING] = "true"
+            self._awaiting_files.append((stored, run))
         tags |= {names.KEY: run.key, names.DIGEST: _contents(run)}
         changed = [RunTag(*pair) for pair in tags.items() if pair not in earlier.items()]
         params = [Param(*pair) for pair in run.params.items()]
@@ -149,29 +129,24 @@ class RestWriter:
         if stored.info.status != "FINISHED":
             self._client.set_terminated(run_id, end_time=stored.info.start_time)
 
-    def _send_files(self, stored: Run) -> None:
-        run_id = stored.info.run_id
-        if names.REPLACES in stored.data.tags:
-            (added := self._outbox / f"{run_id}-added").mkdir()
-            # The run's own files come last, because a user may have logged a newer one since.
-            for source in (*_predecessors(self._client, stored), stored):
-                _download_files(self._client, source, added)
-            self._client.log_artifacts(run_id, str(added))
-            self._delete_tag(run_id, names.REPLACES)
-        self._client.log_artifacts(run_id, str(self._outbox / run_id))
-        self._delete_tag(run_id, names.FILES_PENDING)
-
-    def _delete_tag(self, run_id: str, key: str) -> None:
-        with unless("RESOURCE_DOES_NOT_EXIST"):
-            persist(lambda: self._client.delete_tag(run_id, key))
+    def _send_files(self, stored: Run, run: ShownRun) -> None:
+        run_id, is_successor = stored.info.run_id, names.REPLACES in stored.data.tags
+        with TemporaryDirectory() as folder:
+            if is_successor:  # its own files come last, because a user may have logged a newer one since
+                for source in (*_predecessors(self._client, stored), stored):
+                    for file in self._client.list_artifacts(source.info.run_id):
+                        if file.path not in our_files(source.data.tags):
+                            self._client.download_artifacts(source.info.run_id, file.path, folder)
+            if run.artifacts:
+                run.artifacts(Path(folder))
+            self._client.log_artifacts(run_id, folder)
+        if is_successor:
+            ensure(self._client.delete_tag, run_id, names.REPLACES)
+        ensure(self._client.delete_tag, run_id, names.FILES_PENDING)
 
 
 def _contents(run: ShownRun) -> str:
     return names.digest(run.params, run.metrics, run.tags, run.curves, run.artifact_version)
-
-
-def _needs_files(stored: Run, run: ShownRun) -> bool:
-    return bool(run.artifacts) or names.REPLACES in stored.data.tags
 
 
 def _generation(stored: Run) -> int:
@@ -192,10 +167,9 @@ def _histories(client: MlflowClient, stored: Run, run: ShownRun) -> tuple[Histor
 
 
 def _predecessors(client: MlflowClient, stored: Run) -> Iterator[Run]:
-    """Yield the runs that still hold additions for this one, the oldest first."""
+    """Yield the runs that still hold additions for this one, the oldest first. `mlflow gc` removes some."""
     for run_id in stored.data.tags.get(names.REPLACES, "").split():
-        with unless("RESOURCE_DOES_NOT_EXIST"):  # `mlflow gc` has removed it
-            yield client.get_run(run_id)
+        yield from search(client, stored.info.experiment_id, f"attributes.run_id = '{run_id}'", ViewType.ALL)
 
 
 def _copy_data(client: MlflowClient, source: Run, target: Run, run: ShownRun) -> None:
@@ -210,15 +184,9 @@ def _copy_data(client: MlflowClient, source: Run, target: Run, run: ShownRun) ->
     if models := [model for model in _models(source) if model not in _models(target)]:
         client.log_outputs(target_id, models)
     is_child = f"tags.`{_PARENT}` = '{source.info.run_id}'"
-    for child in list(experiments.search(client, source.info.experiment_id, is_child)):
+    for child in list(search(client, source.info.experiment_id, is_child)):
         client.set_tag(child.info.run_id, _PARENT, target_id)
 
 
 def _models(run: Run) -> list[LoggedModelOutput]:
     return run.outputs.model_outputs if run.outputs else []
-
-
-def _download_files(client: MlflowClient, source: Run, folder: Path) -> None:
-    for file in client.list_artifacts(source.info.run_id):
-        if file.path not in our_files(source.data.tags):
-            client.download_artifacts(source.info.run_id, file.path, str(folder))

@@ -1,9 +1,8 @@
 """The files that runs carry, and how a store is made from them again."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
@@ -15,15 +14,13 @@ import pyarrow.parquet as pq
 
 from gtdsweep.analysis.query import cell_columns
 from gtdsweep.analysis.stored import StoredSweep
-from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.atomic import replacing, write_atomically
-from gtdsweep.core.parameters import Parameter
 from gtdsweep.export.redaction import public_description
 from gtdsweep.store import migration
 from gtdsweep.store.cells import Cells
-from gtdsweep.store.contents import OUTCOME, holds_our_rows
-from gtdsweep.store.folders import DESCRIPTION
+from gtdsweep.store.folders import DESCRIPTION, OUTCOME
+from gtdsweep.store.parquet import holds_our_rows
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group
 from gtdsweep.sweep.pools import Pool, pools_of
@@ -35,15 +32,16 @@ _COUNTS = b"gtdsweep.cells_by_group"
 
 
 class Artifacts:
-    """Writes each file whole or not at all. A version changes whenever the files that it stands for do."""
+    """Writes each file whole or not at all. `version` changes whenever any of them may have."""
 
     def __init__(self, stored: StoredSweep) -> None:
         self._stored, self._record, self._sweep = stored, stored.record, stored.sweep
-        self._rivals: dict[str, list[Pool]] = {}
-        for pool in pools_of(self._sweep):
-            self._rivals.setdefault(_problem_id(pool), []).append(pool)
-        self._drawn = list(self._rivals)[:_PROBLEMS_DRAWN]
+        problems = dict.fromkeys(repr(pool.problem_columns) for pool in pools_of(self._sweep))
+        self._drawn = list(problems)[:_PROBLEMS_DRAWN]
         self._figures: dict[str, bytes] = {}
+        self.version = names.digest(
+            self._sweep.model_dump_json(), self._record.versions(), self._record.file_names()
+        )
 
     def write_pool(self, pool: Pool, index: int, folder: Path) -> None:
         self._write_cells(pool, folder / names.CELLS_FILE)
@@ -53,21 +51,17 @@ class Artifacts:
                 ZipFile(file, "w", strict_timestamps=False) as archive,
             ):
                 archive.writestr(DESCRIPTION, json.dumps(public_description(self._record)))
-                for path in self._record_files:
+                for path in self._record_files():
                     archive.write(path, path.relative_to(self._record.folder))
 
-    def pool_version(self, pool: Pool) -> str:
-        files = [path.name for group in pool.groups for path in self._record.files("cells", group)]
-        return names.digest(files, self._sweep_version)
-
     def has_figure(self, pool: Pool) -> bool:
-        return _problem_id(pool) in self._drawn
+        return repr(pool.problem_columns) in self._drawn
 
     def write_figure(self, pool: Pool, folder: Path) -> None:
         """The winners on one problem share a figure that shows them all."""
         from gtdsweep.figures.plotting import plot
 
-        problem = _problem_id(pool)
+        problem = repr(pool.problem_columns)
         with suppress(InputError):  # there is nothing to draw
             if problem not in self._figures:
                 image = BytesIO()
@@ -76,30 +70,16 @@ class Artifacts:
                 self._figures[problem] = image.getvalue()
             write_atomically(folder / names.FIGURE_FILE, self._figures[problem])
 
-    def figure_version(self, pool: Pool) -> str:
-        rivals = [group for each in self._rivals[_problem_id(pool)] for group in each.groups]
-        return names.digest(
-            [(g.label, g.axes, [p.name for p in self._record.files("curves", g)]) for g in rivals]
-        )
-
-    @cached_property
     def _record_files(self) -> list[Path]:
         """The files of the record, except for its description and its cells. A user's are not among them."""
-        groups = [*self._sweep.groups]
-        groups += [
-            groups[each.group].model_copy(update={"problem": each.problem}) for each in self._sweep.transfers
-        ]
+        groups = (*self._sweep.groups, *self._sweep.transferred)
         curves = sorted({path for group in groups for path in self._record.files("curves", group)})
         return [*self._record.folder.glob(OUTCOME), *filter(holds_our_rows, curves)]
 
-    @cached_property
-    def _sweep_version(self) -> str:
-        files = [path.name for path in self._record_files]
-        return names.digest(self._sweep.model_dump_json(), self._record.versions(), files)
-
     def _write_cells(self, pool: Pool, path: Path) -> None:
         """The groups' cells follow one another, and the file's metadata says how many each has."""
-        schema = self._stored.frames.table(pool, *cell_columns(*self._no_cells(pool))).schema
+        empty = Cells(pool.groups[0], (), self._sweep.required_columns, self._sweep.score_columns)
+        schema = self._stored.frames.table(pool, *cell_columns(empty, empty.done)).schema
         repetitive = [name for name in schema.names if name not in self._sweep.score_columns]
         with (
             replacing(path) as file,
@@ -111,10 +91,6 @@ class Artifacts:
                     writer.write_table(table)
                     counts[index] += len(table)
             writer.add_key_value_metadata({_COUNTS: json.dumps(counts)})
-
-    def _no_cells(self, pool: Pool) -> tuple[Cells, np.ndarray]:
-        cells = Cells(pool.groups[0], (), self._sweep.required_columns, self._sweep.score_columns)
-        return cells, cells.done
 
     def _cell_tables(self, group: Group) -> Iterator[pa.Table]:
         cells = self._stored.group_cells(group)
@@ -131,25 +107,16 @@ def restore(record: Record, run_ids: Mapping[int, str], download: Callable[[str,
     sweep, stored_as = record.sweep(), record.format()
     for index, pool in enumerate(pools_of(sweep)):
         with pq.ParquetFile(download(run_ids[index], names.CELLS_FILE)) as file:
-            first = pool.groups[0]
-            current = migration.tracked_columns(file.schema_arrow.names, first, stored_as)
-            wanted = {*first.axes, *sweep.score_columns, "seed", "diverged_at"}
+            current = migration.tracked_columns(file.schema_arrow.names, pool.groups[0], stored_as)
+            wanted = {*pool.groups[0].axes, *sweep.score_columns, "seed", "diverged_at"}
             table = file.read([name for name in current if current[name] in wanted])
-            table = table.rename_columns([current[name] for name in table.column_names])
             counts = json.loads((file.metadata.metadata or {}).get(_COUNTS, f"[{len(table)}]"))
+        columns = {current[name]: table[name] for name in table.column_names}
+        rows = {name: columns.pop(name).fill_null(0).to_numpy() for name in ("seed", "diverged_at")}
+        for each in pool.learner.parameters:
+            if each.choices:
+                columns[each.name] = pc.index_in(columns[each.name], pa.array(each.choices))
+        rows |= {name: column.to_numpy().astype(float) for name, column in columns.items()}
         for group, count, end in zip(pool.groups, counts, np.cumsum(counts), strict=True):
             if count:
-                record.append(
-                    "cells", group, _as_rows(table.slice(end - count, count), pool.learner.parameters)
-                )
-
-
-def _as_rows(table: pa.Table, parameters: Sequence[Parameter]) -> Rows:
-    columns = {name: table[name] for name in table.column_names}
-    columns |= {p.name: pc.index_in(table[p.name], pa.array(p.choices)) for p in parameters if p.choices}
-    whole = {name: table[name].fill_null(0).to_numpy() for name in ("seed", "diverged_at")}
-    return {name: column.to_numpy().astype(float) for name, column in columns.items()} | whole
-
-
-def _problem_id(pool: Pool) -> str:
-    return names.digest(pool.problem_columns)
+                record.append("cells", group, {name: each[end - count : end] for name, each in rows.items()})

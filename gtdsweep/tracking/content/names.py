@@ -30,6 +30,7 @@ OWNER = "gtdsweep.owner"  # the mark of its last update, which only the store th
 AT_HOME = "gtdsweep.at_home"  # it belongs to the store that holds the database
 FIRST_NAME = "gtdsweep.first_name"  # of a renamed sweep, whose runs' ids are still made from it
 
+LEADERS = 10  # the configurations of each group that have runs at level `best`
 STAR = "★ "  # begins a winner's name
 
 WINNER_METRICS = ("holdout", "holdout_low", "holdout_high", "p_best", "zero_score")
@@ -38,10 +39,6 @@ GROUP_METRICS = {"zero_score": "zero_score", "best_score": "score", "best_holdou
 CELLS_FILE = "cells.parquet"
 RECORD_FILE = "record.zip"
 FIGURE_FILE = "curves.png"
-
-
-def holdout_curve(metric: str) -> str:
-    return f"{metric}_holdout"
 
 
 def digest(*parts: object) -> str:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from gtdsweep.analysis.best import best_rows
 from gtdsweep.analysis.query import config_columns
 from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.scores import curve_column
+from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.core.values import Setting
 from gtdsweep.learners.schemes import SCHEME_PARAMETERS
 from gtdsweep.store import migration
@@ -19,8 +20,7 @@ from gtdsweep.sweep.model import Group, outdated_remark
 from gtdsweep.sweep.pools import Pool, pools_of
 from gtdsweep.tracking.content import names
 from gtdsweep.tracking.content.artifacts import Artifacts
-from gtdsweep.tracking.content.levels import LEADERS
-from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun, name_part
+from gtdsweep.tracking.content.shown_run import LONGEST_NAME, ShownRun
 from gtdsweep.tuning.ranking import Ranking, read_pool
 from gtdsweep.version import FORMAT
 
@@ -59,6 +59,15 @@ def sweep_runs(stored: StoredSweep, level: str) -> Iterator[ShownRun]:
         yield from _PoolRuns(stored, pool, varying, artifacts).at(level, index)
 
 
+class _Spelling(NamedTuple):
+    """A parameter's value, as a run shows it and as it goes into the run's key and name."""
+
+    name: str
+    text: str
+    in_key: str
+    in_name: str
+
+
 class _PoolRuns:
     """A run for the pool (which is one group unless problems are pooled), and runs for what is in it."""
 
@@ -82,10 +91,20 @@ class _PoolRuns:
     def _text(self, column: str, value: Setting) -> str:
         return str(self._stored.frames.scalar(column, value).as_py())[:_LONGEST_PARAMETER]
 
-    def _parameter_text(self, name: str, stored: float) -> str:
-        """It is empty for a tuned option that is null."""
-        value = self._pool.parameter(name).shown(stored)
-        return "" if value is None else self._text(name, value) if name in self._sweep.tune else str(value)
+    def _spelled(self, name: str, stored: float) -> _Spelling:
+        pool, parameter = self._pool, self._pool.parameter(name)
+        value = parameter.shown(stored)  # None for a tuned option that is null
+        text = "" if value is None else self._text(name, value) if name in self._sweep.tune else str(value)
+        if name in pool.tuned_names:
+            key = f"{name}={text}"
+        elif name in _ALWAYS_IN_KEY or not (pool.learner.built_in or parameter in SCHEME_PARAMETERS.values()):
+            key = text
+        elif stored == parameter.stored_default:  # so a learner may gain a parameter, and keep its runs
+            key = ""
+        else:
+            key = f"{migration.tracked_name(pool.learner, name)}={text}"
+        words = f" {SYMBOLS.get(name, name)}={text.removesuffix('.0')}"
+        return _Spelling(name, text, key, words if text and len(pool.axes[name]) > 1 else "")
 
     def _telling(self, columns: dict[str, str]) -> tuple[dict[str, str], str]:
         """Return the columns that tell groups apart, and a title made of them."""
@@ -95,7 +114,9 @@ class _PoolRuns:
         return shared, " ".join([self._pool.label, *details])
 
     def at(self, level: str, index: int) -> Iterator[ShownRun]:
-        order, best = self._ranking.order[: LEADERS if level == "best" else None], self._best()
+        order = self._ranking.order[: names.LEADERS if level == "best" else None]
+        table = self._stored.frames.table(self._pool, *best_rows(self._stored, self._ranking, top=1))
+        best = table.to_pylist()[0] if len(table) else {}  # there is no row if no cell has run
         yield self._pool_run(index, best)
         parts = zip(self._pool.groups, self._pool.spans, strict=True)
         every_cell = [(self._stored.group_cells(group), span) for group, span in parts if level == "cells"]
@@ -105,12 +126,6 @@ class _PoolRuns:
                 if span.start <= config < span.stop:
                     yield from self._cell_runs(run, cells, config - span.start)
             yield self._crowned(run, config, best) if config == self._ranking.winner else run
-
-    def _best(self) -> dict[str, Any]:
-        """Return the pool's row of the best table, which is empty if none of its cells has run."""
-        part = best_rows(self._stored, self._ranking, top=1)
-        rows = self._stored.frames.table(self._pool, *part).to_pylist()
-        return rows[0] if rows else {}
 
     def _pool_run(self, index: int, best: dict[str, Any]) -> ShownRun:
         cells = sum(done.sum() for done in self._cells.done_by_group)
@@ -125,7 +140,7 @@ class _PoolRuns:
             self._columns,
             _finite(metrics.items()),
             artifacts=partial(self._artifacts.write_pool, self._pool, index),
-            artifact_version=self._artifacts.pool_version(self._pool),
+            artifact_version=self._artifacts.version,
         )
 
     def _config_runs(self, order: np.ndarray) -> Iterator[ShownRun]:
@@ -133,30 +148,20 @@ class _PoolRuns:
         configs, summary = config_columns(self._cells, columns, self._sweep.select.column)
         rows = np.searchsorted(np.asarray(configs), order)
         measured = {name: summary[name][rows] for name in ("score", "stderr", "seeds", "diverged", *columns)}
-        axes, chosen = self._pool.axes, self._pool.configurations.values(order)
-        pool, unlike = self._pool, self._pool.unlike_parameters
-        texts = [[self._parameter_text(name, v) for v in axis] for name, axis in axes.items()]
-        keys = [
-            [_key_part(pool, name, v, text) for v, text in zip(axis, each, strict=True)]
-            for (name, axis), each in zip(axes.items(), texts, strict=True)
-        ]
-        words = [
-            [name_part(name, text) if text and len(axis) > 1 else "" for text in axis]
-            for name, axis in zip(axes, texts, strict=True)
-        ]
-        places = np.column_stack([np.searchsorted(axis, chosen[name]) for name, axis in axes.items()])
-        for rank, (place, scores) in enumerate(
-            zip(places, np.column_stack([*measured.values()]), strict=True), 1
+        chosen, unlike = self._pool.configurations.values(order), self._pool.unlike_parameters
+        spelled = cache(self._spelled)
+        settings = zip(
+            *(map(partial(spelled, name), chosen[name].tolist()) for name in self._pool.axes), strict=True
+        )
+        for rank, (own, scores) in enumerate(
+            zip(settings, np.column_stack([*measured.values()]), strict=True), 1
         ):
-            indices = place.tolist()
-            values = [axis[index] for axis, index in zip(texts, indices, strict=True)]
-            title = self._title + "".join([axis[index] for axis, index in zip(words, indices, strict=True)])
             yield ShownRun(
-                self._key(*filter(None, (axis[index] for axis, index in zip(keys, indices, strict=True)))),
+                self._key(*(each.in_key for each in own if each.in_key)),
                 rank,
-                self._tags("config", title),
+                self._tags("config", self._title + "".join(each.in_name for each in own)),
                 self._shared
-                | {name: x for name, x in zip(axes, values, strict=True) if x and name not in unlike},
+                | {each.name: each.text for each in own if each.text and each.name not in unlike},
                 _finite(zip(measured, scores.tolist(), strict=True)),
             )
 
@@ -186,10 +191,10 @@ class _PoolRuns:
         winner = self._pool.only(config)
         run.curves = self._curves(winner, self._sweep.seeds)
         held_out = self._curves(winner, self._sweep.holdout_seeds)
-        run.curves |= {names.holdout_curve(metric): curve for metric, curve in held_out.items()}
+        run.curves |= {f"{metric}_holdout": curve for metric, curve in held_out.items()}
         if run.curves and self._artifacts.has_figure(self._pool):
             run.artifacts = partial(self._artifacts.write_figure, self._pool)
-            run.artifact_version = self._artifacts.figure_version(self._pool)
+            run.artifact_version = self._artifacts.version
         else:
             run.tags[names.NO_FIGURE] = "true"
         return run
@@ -214,16 +219,6 @@ class _PoolRuns:
     def _tags(self, level: str, title: str) -> dict[str, str]:
         own = {names.LEVEL: level, names.GROUP: self._id, names.GIVEN_NAME: title[:LONGEST_NAME]}
         return own | self._outdated
-
-
-def _key_part(pool: Pool, name: str, value: float, text: str) -> str:
-    """Return what a value adds to its run's key. A learner may gain a parameter, and keep its runs."""
-    parameter = pool.parameter(name)
-    if name in pool.tuned_names:
-        return f"{name}={text}"
-    if name in _ALWAYS_IN_KEY or not (pool.learner.built_in or parameter in SCHEME_PARAMETERS.values()):
-        return text
-    return "" if value == parameter.stored_default else f"{migration.tracked_name(pool.learner, name)}={text}"
 
 
 def _finite(metrics: Iterable[tuple[str, Any]]) -> dict[str, float]:

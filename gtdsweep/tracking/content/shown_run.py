@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.store import migration
 from gtdsweep.tracking.content import names
 
@@ -32,11 +31,6 @@ class ShownRun:
     def start_time(self, experiment_time: int | None) -> int:
         """The UI lists the newest run first, so a better run is given a later start."""
         return (experiment_time or 0) - self.position
-
-
-def name_part(column: str, value: str) -> str:
-    """Return the words by which a run's name shows one of its hyperparameters."""
-    return f" {SYMBOLS.get(column, column)}={value.removesuffix('.0')}"
 
 
 def added_metrics(timestamps: Mapping[str, Collection[int]], run: ShownRun) -> set[str]:

@@ -100,7 +100,11 @@ def test_a_detached_job_needs_none_of_the_files_but_the_same_built_ins(
     head = tmp_path_factory.mktemp("head")
     monkeypatch.setattr(detach, "HEAD_STORE", str(head / "store"))
     monkeypatch.setattr(detach, "check_dashboard", lambda _: None)
-    monkeypatch.setattr(detach, "_submit", lambda _, folder: shutil.copytree(folder, head / "job").name)
+
+    def upload(command, **_):
+        shutil.copytree(command[command.index("--working-dir") + 1], head / "job")
+
+    monkeypatch.setattr(detach, "failure_of", upload)
     sweep = SMALL | {
         "steps": 10,
         "learners": ["td", importlib.import_module("rules").MINE],

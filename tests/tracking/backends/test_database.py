@@ -10,7 +10,7 @@ from support.tracked import annotate, assert_annotated, config_run, files_of, ru
 
 import gtdsweep
 from gtdsweep.tracking import ui
-from gtdsweep.tracking.backends import database
+from gtdsweep.tracking.backends import database, private
 from gtdsweep.tracking.destination import Destination
 
 OLDER = "dc11669786a5"  # the revision of MLflow 3.17
@@ -171,7 +171,7 @@ def test_runs_are_written_though_their_files_cannot_be(lone_sweep, stored, track
 
 def test_a_damaged_or_unwritable_template_is_done_without(tmp_path, monkeypatch):
     template, made = database._template(), []
-    monkeypatch.setattr(database, "empty_sqlite_database", lambda: made.append(1) or template)
+    monkeypatch.setattr(private, "empty_sqlite_database", lambda: made.append(1) or template)
     monkeypatch.setenv("GTDSWEEP_CACHE", str(tmp_path / "cache"))
     assert database._template() == database._template() == template
     (file,) = (tmp_path / "cache").rglob("*.db")

@@ -12,8 +12,8 @@ from mlflow.entities import ViewType
 from support.sweeps import resolved
 from support.tracked import at_level, runs_of, winners
 
-from gtdsweep.tracking.content.levels import choose_level
 from gtdsweep.tracking.destination import Destination
+from gtdsweep.tracking.tracker import choose_level
 
 EVERY_CELL = """
     SELECT alpha.value, seed.value, score.value FROM runs
