@@ -22,8 +22,7 @@ from gtdsweep.envs.definition import Definition, GivenProblem
 from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.exact.truth import Truth
 from gtdsweep.envs.finite.mdp import FiniteMDP, digest_arrays
-from gtdsweep.envs.finite.npz import read_npz
-from gtdsweep.envs.finite.user import function_environment, mdp_environment
+from gtdsweep.envs.finite.user import function_environment, mdp_environment, read_npz
 from gtdsweep.envs.gymnasium.environment import GYMNASIUM, gymnasium_environment
 from gtdsweep.envs.logged.environment import (
     MINARI,

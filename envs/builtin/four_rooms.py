@@ -17,39 +17,29 @@ import numpy as np
 
 from gtdsweep.core.values import Count, Flag
 from gtdsweep.envs.environment import Environment
+from gtdsweep.envs.finite.chain import distances
 from gtdsweep.envs.finite.definition import FiniteDefinition
-from gtdsweep.envs.finite.markov import distances
 from gtdsweep.envs.finite.mdp import FiniteMDP
 
-_ROOMS = {
-    "A": list(product(range(5), range(5))),
-    "B": list(product(range(5), range(6, 11))),
-    "C": list(product(range(6, 11), range(5, 11))),
-    "D": list(product(range(6, 11), range(4))),
-}
-_HALLWAYS = {"AD": (5, 1), "AB": (1, 5), "BC": (5, 8), "CD": (8, 4)}
-_CELLS = sorted([*(cell for room in _ROOMS.values() for cell in room), *_HALLWAYS.values()])
+# Both go round the grid, so that room i lies between hallways i and i + 1.
+_ROOMS = [
+    list(product(range(5), range(5))),
+    list(product(range(5), range(6, 11))),
+    list(product(range(6, 11), range(5, 11))),
+    list(product(range(6, 11), range(4))),
+]
+_HALLWAYS = [(5, 1), (1, 5), (5, 8), (8, 4)]
+_CELLS = sorted([*(cell for room in _ROOMS for cell in room), *_HALLWAYS])
 _STATES = {cell: state for state, cell in enumerate(_CELLS)}
 _MOVES = _LEFT, _RIGHT, *_ = (-1, 0), (1, 0), (0, -1), (0, 1)
-# Each policy's room, and the hallway that it leads to.
-_TASKS = (
-    ("A", "AD"),
-    ("A", "AB"),
-    ("B", "AB"),
-    ("B", "BC"),
-    ("C", "BC"),
-    ("C", "CD"),
-    ("D", "CD"),
-    ("D", "AD"),
-)
 _HABITS = {(1, 1): _LEFT, (1, 8): _LEFT, (8, 1): _RIGHT, (8, 8): _RIGHT}
 _CUTS = (10, 7, 4)
 
 
 def four_rooms(policy: int, high_variance: bool) -> FiniteMDP:
-    room, hallway = _TASKS[policy]
-    (entrance,) = (cell for name, cell in _HALLWAYS.items() if room in name and name != hallway)
-    region, goal = _marks([*_ROOMS[room], entrance]), _marks([_HALLWAYS[hallway]])
+    room, side = divmod(policy, 2)
+    hallway, entrance = _HALLWAYS[(room + side) % 4], _HALLWAYS[(room + 1 - side) % 4]
+    region, goal = _marks([*_ROOMS[room], entrance]), _marks([hallway])
     successors = np.array(
         [[_STATES.get((x + dx, y + dy), _STATES[x, y]) for dx, dy in _MOVES] for x, y in _CELLS]
     )
@@ -79,6 +69,6 @@ FOUR_ROOMS = Environment(
     "four-rooms",
     "One of eight off-policy predictions in a grid of 104 states, with 12 coarse features",
     lambda policy, high_variance: FiniteDefinition(four_rooms(policy, high_variance)),
-    {"policy": Count(high=len(_TASKS) - 1), "high_variance": Flag()},
+    {"policy": Count(high=2 * len(_ROOMS) - 1), "high_variance": Flag()},
     built_in=True,
 )

@@ -1,12 +1,17 @@
-"""A problem's model, and its errors before fresh noise, which any amount of that noise then shares."""
+"""A problem's model, and its errors before fresh noise, which any amount of that noise then shares.
+
+The projected Bellman equation Aθ = b is solved without forming A or C, which would square rounding.
+"""
 
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from gtdsweep.envs.exact.projection import FeatureSpace, ProjectedEquation
 from gtdsweep.envs.exact.quadratic import Squares
+
+_EPS = np.finfo(float).eps
+_SINGULAR = 1e-13  # for a matrix with no units, on the scale of the identity
 
 
 class Model(Protocol):
@@ -16,20 +21,10 @@ class Model(Protocol):
     state. With matrices X and Y and the latter's offset y, C = XᵀX, A = XᵀY and b = Xᵀy.
     """
 
-    @property
-    def gamma(self) -> float: ...
-
-    @property
-    def on_policy(self) -> bool:
-        """Whether states are visited as the target policy would visit them."""
-
-    @property
-    def independent_steps(self) -> bool:
-        """Whether each step starts afresh, so that no trace builds up."""
-
-    @property
-    def survival(self) -> float:
-        """The probability that a step of the target policy does not terminate."""
+    gamma: float
+    on_policy: bool  # whether states are visited as the target policy would visit them
+    independent_steps: bool  # whether each step starts afresh, so that no trace builds up
+    survival: float  # the probability that a step of the target policy does not terminate
 
     def value_error(self) -> Squares: ...
 
@@ -44,6 +39,77 @@ class Model(Protocol):
 
     def max_squared_norm(self) -> float:
         """The largest ‖φ‖²."""
+
+
+class FeatureSpace:
+    """The span of the weighted features X, as X = basis·coordinates, with X·weights = basis.
+
+    Rank is judged with each feature scaled to size 1, so it does not depend on their units.
+    """
+
+    def __init__(self, features: np.ndarray) -> None:
+        scale = np.abs(features).max(axis=0)
+        scale[scale == 0] = 1
+        left, sizes, right = np.linalg.svd(features / scale, full_matrices=False)
+        self.rank = int(np.sum(sizes > 4 * max(features.shape) * _EPS * sizes[0]))
+        sizes, right = sizes[: self.rank, None], right[: self.rank]
+        self.basis = left[:, : self.rank]
+        self.coordinates = sizes * right * scale
+        self.weights = (right / sizes / scale).T
+
+    def minimiser(self, error: Squares) -> np.ndarray:
+        """Return the shortest θ with the least error."""
+        operator, seen = error.matrix @ self.weights, self.coordinates
+        solution, _, rank, _ = np.linalg.lstsq(operator, error.offset)
+        if rank < self.rank:  # the error is flat along some of the span
+            seen = np.linalg.svd(operator, full_matrices=False)[2][:rank] @ seen
+        return _shortest(self.weights @ solution, seen)
+
+
+class ProjectedEquation:
+    """`mspbe` is ‖Mθ − m‖², with A = RᵀM and b = Rᵀm for R, the feature space's coordinates.
+
+    θ is sought in `next_space`. Where that is wider than `space`, there are more unknowns than equations.
+    """
+
+    def __init__(self, space: FeatureSpace, next_space: FeatureSpace, bellman_error: Squares) -> None:
+        self._space = space
+        matrix, offset = space.basis.T @ bellman_error.matrix, space.basis.T @ bellman_error.offset
+        # I − γΠP in the basis. Off-policy it can be singular, and a cut-off relative to its own size would
+        # then mistake rounding for signal. Rare states alone make singular values small, but no eigenvalue.
+        operator, is_wide = matrix @ next_space.weights, next_space is not space
+        left, sizes, right = np.linalg.svd(operator, full_matrices=False)
+        cutoff = _SINGULAR * max(1.0, sizes[0])
+        self.singular = bool(
+            sizes[-1] < cutoff and (is_wide or np.abs(np.linalg.eigvals(operator)).min() < cutoff)
+        )
+        if self.singular or is_wide:
+            kept = sizes >= cutoff
+            outputs, inputs = left[:, kept] * sizes[kept], right[kept] @ next_space.coordinates
+            matrix = outputs @ inputs
+            reached = np.linalg.lstsq(space.coordinates.T @ outputs, space.coordinates.T @ offset)[0]
+            self.fixed_point = np.linalg.lstsq(inputs, reached)[0]
+        else:
+            solution = np.linalg.solve(operator, offset)
+            solution += np.linalg.solve(operator, offset - operator @ solution)  # regains rare states' digits
+            self.fixed_point = _shortest(space.weights @ solution, space.coordinates)
+        self.mspbe = Squares(matrix, offset)
+
+    def neu(self) -> Squares:
+        factor = np.linalg.qr(self._space.coordinates.T, mode="r")
+        return Squares(factor @ self.mspbe.matrix, factor @ self.mspbe.offset)
+
+    def eigenvalues(self) -> np.ndarray:
+        """Return the eigenvalues of A, leaving out the directions of θ that change no value."""
+        return np.linalg.eigvals(self.mspbe.matrix @ self._space.coordinates.T)
+
+
+def _shortest(theta: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Remove the part of θ that the independent `rows` do not see."""
+    if len(rows) == len(theta):
+        return theta
+    seen = np.linalg.qr(rows.T)[0]
+    return seen @ (seen.T @ theta)
 
 
 class Solution:
@@ -68,10 +134,6 @@ class Solution:
             return self.space
         wider = FeatureSpace(np.vstack([self.model.value_error().matrix, self._unvisited]))
         return wider if wider.rank > self.space.rank else self.space
-
-    def minimiser(self, metric: str, lambda_: float) -> np.ndarray:
-        space = self.space if metric in ("msve", "msre") else self.next_space
-        return space.minimiser(self.error(metric, lambda_))
 
     def effective(self, lambda_: float) -> float:
         """Return λ, or 0 where no trace builds up."""

@@ -6,7 +6,6 @@ its weights are 0 at every optimum.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,26 +18,19 @@ METRICS = tuple(name for squared in SQUARED_METRICS for name in (f"r{squared}", 
 _SLACK = 1e-9  # a bound can be met with equality, which rounding must not break
 
 
-class NoiseMoments(NamedTuple):
-    """The variance of each fresh noise feature as a learner sees it, in φ and in φ′."""
-
-    variance: np.ndarray
-    next_variance: np.ndarray
-    max_squared_norm: float | None  # the largest ‖φ‖², unless the noise leaves it as the model has it
-
-
 @dataclass(frozen=True, eq=False)
 class Truth:
     solution: Solution
-    noise: NoiseMoments
+    noise_variance: np.ndarray  # of each fresh noise feature as a learner sees it, in φ
+    next_noise_variance: np.ndarray  # and in φ′
+    max_squared_norm: float | None  # the largest ‖φ‖², unless the noise leaves it as the model has it
 
     metrics = METRICS
     held_out = None
 
     @classmethod
     def with_fresh_noise(cls, solution: Solution, sigma: np.ndarray) -> "Truth":
-        max_squared_norm = math.inf if sigma.any() else None
-        return cls(solution, NoiseMoments(sigma**2, solution.model.survival * sigma**2, max_squared_norm))
+        return cls(solution, sigma**2, solution.model.survival * sigma**2, math.inf if sigma.any() else None)
 
     @property
     def model(self) -> Model:
@@ -51,7 +43,26 @@ class Truth:
         return Quadratic(matrix, offset, diagonal, constant, root=metric != squared)
 
     def facts(self, lambda_: float) -> Facts:
-        return _facts(self, lambda_)
+        fixed_point, mspbe = self.fixed_point(lambda_), self.solution.equation(lambda_).mspbe
+        decay = self.model.gamma * self.solution.effective(lambda_)
+        gamma_lambda = (self.model.gamma - decay) / (1 - decay) if decay < 1 else 0.0
+        return {
+            "feature_rank": self.solution.space.rank + len(_noise_variances(self)),
+            "gamma": self.model.gamma,
+            "gamma_lambda": gamma_lambda,
+            "on_policy": self.model.on_policy,
+            "fixed_point": fixed_point,
+            **errors_at(self, "zero", np.zeros_like(fixed_point)),
+            **errors_at(self, "fixed_point", fixed_point),
+            **{
+                f"least_{metric}": self.measure(metric, 0)(self.minimiser(metric, 0))
+                for metric in self.metrics
+            },
+            **_stability(self, lambda_),
+            **_curvature(self, lambda_, gamma_lambda),
+            **_approximation(self, fixed_point, gamma_lambda),
+            "eta_threshold": float(np.abs(mspbe.matrix.T @ mspbe.offset).max()),
+        }
 
     def weight_scale(self) -> float:
         return float(np.abs(self.fixed_point(0.0)).max())
@@ -63,39 +74,17 @@ class Truth:
         squared = metric.removeprefix("r")
         if squared == "neu" or (squared == "mspbe" and not self.solution.equation(lambda_).singular):
             return self.fixed_point(lambda_)
-        return self.padded(self.solution.minimiser(squared, lambda_))
+        space = self.solution.space if squared in ("msve", "msre") else self.solution.next_space
+        return self.padded(space.minimiser(self.solution.error(squared, lambda_)))
 
     def padded(self, theta: np.ndarray) -> np.ndarray:
         """Return the model's weights, followed by a 0 for each fresh noise feature."""
-        return np.concatenate([theta, np.zeros(len(self.noise.variance))])
+        return np.concatenate([theta, np.zeros(len(self.noise_variance))])
 
     def _noise_weights(self, metric: str) -> np.ndarray:
         if metric == "mstde":
-            return self.noise.variance + self.model.gamma**2 * self.noise.next_variance
-        return self.noise.variance**2 if metric == "neu" else self.noise.variance
-
-
-def _facts(truth: Truth, lambda_: float) -> Facts:
-    fixed_point = truth.fixed_point(lambda_)
-    decay = truth.model.gamma * truth.solution.effective(lambda_)
-    gamma_lambda = (truth.model.gamma - decay) / (1 - decay) if decay < 1 else 0.0
-    return {
-        "feature_rank": truth.solution.space.rank + len(_noise_variances(truth)),
-        "gamma": truth.model.gamma,
-        "gamma_lambda": gamma_lambda,
-        "on_policy": truth.model.on_policy,
-        "fixed_point": fixed_point,
-        **errors_at(truth, "zero", np.zeros_like(fixed_point)),
-        **errors_at(truth, "fixed_point", fixed_point),
-        **{
-            f"least_{metric}": truth.measure(metric, 0)(truth.minimiser(metric, 0))
-            for metric in truth.metrics
-        },
-        **_stability(truth, lambda_),
-        **_curvature(truth, lambda_, gamma_lambda),
-        **_approximation(truth, fixed_point, gamma_lambda),
-        "eta_threshold": _eta_threshold(truth, lambda_),
-    }
+            return self.noise_variance + self.model.gamma**2 * self.next_noise_variance
+        return self.noise_variance**2 if metric == "neu" else self.noise_variance
 
 
 def errors_at(truth: Truth, place: str, theta: np.ndarray) -> Facts:
@@ -108,7 +97,7 @@ def trace_lambda_limit(truth: Truth) -> float:
 
 
 def _noise_variances(truth: Truth) -> np.ndarray:
-    return truth.noise.variance[truth.noise.variance > 0]
+    return truth.noise_variance[truth.noise_variance > 0]
 
 
 def _stability(truth: Truth, lambda_: float) -> Facts:
@@ -129,7 +118,7 @@ def _curvature(truth: Truth, lambda_: float, gamma_lambda: float) -> Facts:
         for factor in (truth.solution.equation(lambda_).mspbe.matrix, truth.solution.space.coordinates)
     )
     lower, upper = (1 - gamma_lambda) ** 2 * covariance.min(), (1 + gamma_lambda) ** 2 * covariance.max()
-    max_squared_norm = truth.noise.max_squared_norm or truth.model.max_squared_norm()
+    max_squared_norm = truth.max_squared_norm or truth.model.max_squared_norm()
     rounding = np.finfo(float).eps ** 1.5 * upper
     return {
         "curvature_min": float(hessian.min()),
@@ -153,8 +142,3 @@ def _approximation(truth: Truth, fixed_point: np.ndarray, gamma_lambda: float) -
         "rmsve_at_msbe_minimiser": rmsve(truth.minimiser("msbe", 0)),
         "msbe_minimiser_bound": least * (1 + gamma) / (1 - gamma) if gamma < 1 else math.inf,
     }
-
-
-def _eta_threshold(truth: Truth, lambda_: float) -> float:
-    matrix, offset, _ = truth.solution.equation(lambda_).mspbe
-    return float(np.abs(matrix.T @ offset).max())

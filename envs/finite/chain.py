@@ -1,5 +1,6 @@
 """What can be solved about a finite MDP without its features: visits, values and variances."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +10,13 @@ from gtdsweep.core.notices import warn
 from gtdsweep.core.spelling import listed
 from gtdsweep.envs.exact.quadratic import Squares
 from gtdsweep.envs.finite.checks import filled
-from gtdsweep.envs.finite.markov import TimeLimit, closed_class, distances, stationary
 from gtdsweep.envs.finite.mdp import FiniteMDP, importance_ratios, start_distribution
 
 _MAX_HORIZON = 1e12  # past it, rounding decides the values
 _NEGLIGIBLE_CUTS = 1e-6  # the share of episodes that a time limit may cut, with visits still the target's
 _MAX_LISTED = 8
+_EPS = np.finfo(float).eps
+_SPARSE_SHARE = 0.03  # of a matrix's entries, below which sparse products are quicker
 
 
 class Chain:
@@ -28,9 +30,11 @@ class Chain:
         self.gamma: float = mdp.gamma
         self.uniform = uniform
         moves = _mix(mdp.target, mdp.transitions)
-        self._time_limit = None if uniform else _time_limit(mdp)
-        if self._time_limit:
-            visits, cut = self._time_limit.visits(self._time_limit.limit)
+        self._time_limit = None
+        if mdp.time_limit and not uniform:
+            live_moves = _mix(mdp.behaviour, mdp.transitions) * ~mdp.terminal
+            self._time_limit = TimeLimit(start_distribution(mdp, uniform), live_moves, mdp.time_limit)
+            visits, cut = self._time_limit.visits(mdp.time_limit)
             self.states, self.visits = _with_later_states(mdp, moves, visits)
         else:
             self.states, self.visits = _within(mdp.region, *self._visits(mdp))
@@ -43,8 +47,7 @@ class Chain:
         self.arrivals = self.visits @ self.moves
         rewards = np.atleast_3d(mdp.rewards)
         self.mean_rewards = _mix(mdp.target, mdp.transitions, rewards).sum(axis=1)[self.states]
-        self._check_termination(moves[self.states][:, mdp.terminal | ~mdp.region].any(axis=1))
-        self.values = self._values()
+        self.values = self._values(can_end=moves[self.states][:, mdp.terminal | ~mdp.region].any(axis=1))
         self._shock_variances, self._shock_arrivals = self._shocks(mdp)
         self._squared_ratio_moves = (
             _mix(mdp.target * importance_ratios(mdp), mdp.transitions)[self._inner] if has_ratios else None
@@ -59,18 +62,15 @@ class Chain:
         states = _recurrent_states(mdp, moves > 0, start > 0)
         return states, stationary(moves[np.ix_(states, states)])
 
-    def _check_termination(self, can_end: np.ndarray) -> None:
+    def _values(self, can_end: np.ndarray) -> np.ndarray:
         if self.gamma == 1 and (endless := distances(self.moves.T > 0, can_end) < 0).any():
             raise InputError(
                 f"The problem has no finite value: gamma is 1, and from state {self.states[endless][0]} "
                 "the target policy never reaches a terminal state. Lower gamma, or let episodes end."
             )
-
-    def _values(self) -> np.ndarray:
+        amounts = np.column_stack([self.mean_rewards, np.ones(len(self.states))])
         try:
-            values, horizons = self.summed(
-                np.column_stack([self.mean_rewards, np.ones(len(self.states))]), self.gamma
-            ).T
+            values, horizons = self.summed(amounts, self.gamma).T
         except np.linalg.LinAlgError:
             horizons = np.array(np.inf)
         if not np.abs(horizons).max() <= _MAX_HORIZON:
@@ -127,13 +127,6 @@ class Chain:
         return float(np.abs(np.linalg.eigvals(self._squared_ratio_moves)).max())
 
 
-def _time_limit(mdp: FiniteMDP) -> TimeLimit | None:
-    if mdp.time_limit is None:
-        return None
-    moves = _mix(mdp.behaviour, mdp.transitions) * ~mdp.terminal
-    return TimeLimit(start_distribution(mdp, uniform=False), moves, mdp.time_limit)
-
-
 def _with_later_states(
     mdp: FiniteMDP, moves: np.ndarray, visits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -165,10 +158,10 @@ def _recurrent_states(mdp: FiniteMDP, edges: np.ndarray, start: np.ndarray) -> n
     Errors weigh those states alone. Planning toolboxes write an ending as a state that loops on itself,
     which would then be the only one that counts.
     """
-    reached, settled = distances(edges, start) >= 0, closed_class(edges, start)
+    reached, settled = distances(edges, start) >= 0, _closed_class(edges, start)
     absorbing = reached & edges.diagonal() & (edges.sum(axis=1) == 1)
     if (elsewhere := reached & (distances(edges.T, settled) < 0)).any():
-        one, other = sorted([settled.argmax(), closed_class(edges, elsewhere).argmax()])
+        one, other = sorted([settled.argmax(), _closed_class(edges, elsewhere).argmax()])
         advice = (
             _ending_advice(mdp, absorbing) if absorbing.any() else "Connect them, or let episodes end there."
         )
@@ -217,3 +210,88 @@ def _listed(states: np.ndarray) -> str:
     if len(names) > _MAX_LISTED:
         names[_MAX_LISTED - 1 :] = [f"{len(names) + 1 - _MAX_LISTED} others"]
     return f"states {listed(names)}" if names[1:] else f"state {names[0]}"
+
+
+def distances(edges: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Return the fewest steps along `edges` from any of `sources` to each state, or −1 where none lead."""
+    distance = np.full(len(edges), -1)
+    frontier, steps = sources, 0
+    while frontier.any():
+        distance[frontier] = steps
+        frontier, steps = edges[frontier].any(axis=0) & (distance < 0), steps + 1
+    return distance
+
+
+def _closed_class(edges: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Return a set of states beyond `sources` that all lead to one another and nowhere else."""
+    state = sources.argmax()
+    while True:
+        here = np.arange(len(edges)) == state
+        ahead = distances(edges, here)
+        no_return = np.where(distances(edges.T, here) < 0, ahead, -1)
+        if no_return.max() < 0:
+            return ahead >= 0
+        state = no_return.argmax()
+
+
+def stationary(moves: np.ndarray) -> np.ndarray:
+    """Return the stationary distribution of an irreducible chain, periodic or not.
+
+    This is the elimination of Grassmann, Taksar and Heyman. It never subtracts, so rare states and
+    nearly separate parts keep their digits, which a linear solver loses.
+    """
+    size = len(moves)
+    flows = moves.copy()
+    for k in range(size - 1, 0, -1):
+        flows[k, :k] += flows[k, k + 1 :] @ flows[k + 1 :, :k]
+        flows[:k, k] += flows[:k, k + 1 :] @ flows[k + 1 :, k]
+        flows[k, k] = max(flows[k, :k].sum(), 1e-300)  # an exit that has underflowed is still an exit
+        flows[k, :k] /= flows[k, k]
+    visits = np.ones(size)
+    for k in range(1, size):
+        visits[k] = visits[:k] @ flows[:k, k] / flows[k, k]
+        visits[: k + 1] /= visits[: k + 1].sum()
+    return visits
+
+
+@dataclass(frozen=True, eq=False)
+class TimeLimit:
+    """Episodes begin at `start`, follow the behaviour's `moves` among live states, and are cut at `limit`."""
+
+    start: np.ndarray
+    moves: np.ndarray
+    limit: int
+
+    def visits(self, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return Σ startᵀPᵗ over t < steps, and startᵀPᵗ at t = steps."""
+        total, now = np.zeros_like(self.start), self.start
+        if steps <= len(self.start):
+            for _ in range(steps):
+                total, now = total + now, now @ self.moves
+            return total, now
+        block, power = self.start, self.moves  # the sum and the matrix for 1, 2, 4, ... steps
+        while steps:
+            if steps % 2:
+                total, now = block + total @ power, now @ power
+            steps, block, power = steps // 2, block + block @ power, power @ power
+            power /= np.maximum(power.sum(axis=1, keepdims=True), 1)  # or rounding would compound
+        return total, now
+
+    def traced(self, states: np.ndarray, decays: np.ndarray) -> np.ndarray:
+        """Return Σₖ diag(wₖ)·decaysᵏ among `states`, which is (I − decays)⁻¹ with no limit.
+
+        wₖ is the share of a state's visits that leave time for k more steps.
+        """
+        from scipy.sparse import csr_array
+
+        backwards = csr_array(decays.T) if np.mean(decays > 0) < _SPARSE_SHARE else decays.T
+        terms, left = 0, np.ones(len(states))
+        while terms < self.limit and left.sum() > _EPS:
+            terms, left = terms + 1, backwards @ left
+        visits, now = self.visits(self.limit - terms)
+        transposed = np.zeros_like(decays)
+        for _ in range(terms):  # Horner's rule, from the highest power down
+            visits, now = visits + now, now @ self.moves
+            transposed = backwards @ transposed
+            transposed[np.diag_indices_from(transposed)] += visits[states]
+        return (transposed / np.where(visits > 0, visits, 1)[states]).T

@@ -8,6 +8,7 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.sparse import is_sparse
+from gtdsweep.core.values import Flag
 from gtdsweep.envs.limits import check_features, check_model_size
 
 Shape = tuple[int, ...]
@@ -17,18 +18,31 @@ _STATE_THE_ORDER = (
 )
 
 
-def is_stack(value: Any) -> bool:
+def stated_order(actions_first: Any) -> bool | None:
+    return None if actions_first is None else Flag().checked("actions_first", actions_first)
+
+
+def arranged(given: Mapping[str, Any], actions_first: Any) -> dict[str, np.ndarray]:
+    """Return them as dense arrays whose shapes fit, with `transitions` as (S, A, S)."""
+    if (order := stated_order(actions_first)) is None and _is_stack(given["transitions"]):
+        order = True
+    check_shapes({name: _numeric_shape(name, value) for name, value in given.items()}, order)
+    arrays = {name: filled(value) for name, value in given.items()}
+    return arrays | _states_first(arrays, order)
+
+
+def _is_stack(value: Any) -> bool:
     """Whether it holds separate matrices, which is how pymdptoolbox has one for each action."""
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
         return len(value) > 0 and all(getattr(each, "ndim", 0) == 2 for each in value)
     return isinstance(value, list | tuple) and any(map(is_sparse, value))
 
 
-def numeric_shape(name: str, value: Any) -> Shape:
+def _numeric_shape(name: str, value: Any) -> Shape:
     """Return the shape of an array of numbers, without filling in a sparse one."""
     try:
-        if is_stack(value):
-            (inner,) = {numeric_shape(name, each) for each in value}
+        if _is_stack(value):
+            (inner,) = {_numeric_shape(name, each) for each in value}
             return len(value), *inner
         array = value if is_sparse(value) else np.asarray(value)
     except ValueError:
@@ -39,12 +53,12 @@ def numeric_shape(name: str, value: Any) -> Shape:
 
 def check_dtype(name: str, dtype: np.dtype) -> None:
     if dtype.kind not in "biuf":
-        held = {"O": "Python objects", "U": "text", "S": "text"}.get(dtype.kind, dtype.name)
+        held = {"O": "Python objects (such as None)", "U": "text", "S": "text"}.get(dtype.kind, dtype.name)
         raise InputError(f"{name} must hold real numbers, not {held}.")
 
 
 def filled(value: Any) -> np.ndarray:
-    if is_stack(value):
+    if _is_stack(value):
         return np.array([filled(each) for each in value])
     return value.toarray() if is_sparse(value) else np.asarray(value)
 
@@ -85,7 +99,7 @@ def check_shapes(shapes: Mapping[str, Shape], actions_first: bool | None = None)
             )
 
 
-def states_first(arrays: Mapping[str, np.ndarray], actions_first: bool | None) -> dict[str, np.ndarray]:
+def _states_first(arrays: Mapping[str, np.ndarray], actions_first: bool | None) -> dict[str, np.ndarray]:
     """Return `transitions` as (S, A, S), and `rewards` as that or (S, A)."""
     transitions, rewards = arrays["transitions"], arrays["rewards"]
     states, actions = _sizes(transitions.shape, actions_first)

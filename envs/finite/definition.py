@@ -1,8 +1,10 @@
 """A finite MDP as a kind of problem, scored by its exact errors."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +12,13 @@ from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.sparse import as_csr, is_sparse, most_active
 from gtdsweep.envs.definition import Definition, digest_of
+from gtdsweep.envs.exact.quadratic import Squares
 from gtdsweep.envs.exact.solution import Solution
-from gtdsweep.envs.exact.truth import NoiseMoments, Truth
+from gtdsweep.envs.exact.truth import Truth
+from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.finite.chain import Chain
 from gtdsweep.envs.finite.checks import filled
 from gtdsweep.envs.finite.mdp import FiniteMDP, digest_arrays
-from gtdsweep.envs.finite.model import FiniteModel
 from gtdsweep.envs.finite.sampler import FiniteSampler, RegionSampler
 from gtdsweep.envs.sampling.noise import Noise, fixed_columns, with_fresh_noise
 from gtdsweep.envs.sampling.normalisation import normalised_moments, unit_rows
@@ -27,6 +30,9 @@ class FiniteDefinition(Definition):
     mdp: FiniteMDP
     uniform: bool = False  # whether each step starts from a state that is drawn uniformly
     name: str = ""  # starts the messages about a user's problem
+    features: FeatureMap | None = None  # if its states are an environment's observations
+
+    has_probabilities = True
 
     @property
     def theta0(self) -> np.ndarray:
@@ -37,8 +43,8 @@ class FiniteDefinition(Definition):
         return most_active(self.mdp.features) if is_sparse(self.mdp.features) else None
 
     @property
-    def has_probabilities(self) -> bool:
-        return True
+    def feature_map(self) -> FeatureMap | None:
+        return self.features
 
     @property
     def constants(self) -> Constants:
@@ -57,30 +63,29 @@ class FiniteDefinition(Definition):
         """A finite MDP can have every kind of noise."""
 
     def solve(self, noise: Noise) -> tuple[Sampler, Truth]:
-        sampler, truth = self._with_noise(noise)
-        return sampler if self.mdp.region.all() else RegionSampler(sampler), truth
-
-    def _with_noise(self, noise: Noise) -> tuple[Sampler, Truth]:
-        solution, sigma = self._solution, noise.sigmas
+        sigma = noise.sigmas
         if noise.mode == "fresh" and not noise.normalize:
-            return with_fresh_noise(self._sampler, sigma), Truth.with_fresh_noise(solution, sigma)
-        if noise.mode == "fixed" or not (sigma**2).any():
-            return self._with_wider_table(sigma, noise.normalize)
-        return self._with_normalised_noise(sigma)
+            truth = Truth.with_fresh_noise(self._solution, sigma)
+            sampler = with_fresh_noise(self._sampler, sigma)
+        elif noise.mode == "fixed" or not (sigma**2).any():
+            sampler, truth = self._with_wider_table(sigma, noise.normalize)
+        else:
+            sampler, truth = self._with_normalised_noise(sigma)
+        return sampler if self.mdp.region.all() else RegionSampler(sampler), truth
 
     def _with_wider_table(self, sigma: np.ndarray, normalize: bool) -> tuple[Sampler, Truth]:
         own = self._table
         features = np.ascontiguousarray(np.hstack([own, fixed_columns(len(own), sigma)]))
         features = unit_rows(features) if normalize else features
-        solution = FiniteModel.of(self._chain, features).solution()
-        table = as_csr("features", features) if is_sparse(self.mdp.features) else features
-        return replace(self._sampler, features=table), Truth.with_fresh_noise(solution, np.zeros(0))
+        sampler = copy(self._sampler)
+        sampler.features = as_csr("features", features) if is_sparse(self.mdp.features) else features
+        return sampler, Truth.with_fresh_noise(FiniteModel(self._chain, features).solution(), np.zeros(0))
 
     def _with_normalised_noise(self, sigma: np.ndarray) -> tuple[Sampler, Truth]:
         chain, features = self._chain, self._table
         gain, spread, variance = normalised_moments(features[chain.states], sigma)
-        moments = NoiseMoments(chain.visits @ variance, chain.arrivals @ variance, max_squared_norm=1.0)
-        truth = Truth(FiniteModel(chain, features, gain, spread).solution(), moments)
+        solution = FiniteModel(chain, features, gain, spread).solution()
+        truth = Truth(solution, chain.visits @ variance, chain.arrivals @ variance, max_squared_norm=1.0)
         return with_fresh_noise(self._sampler, sigma, normalize=True), truth
 
     @cached_property
@@ -89,7 +94,7 @@ class FiniteDefinition(Definition):
 
     @cached_property
     def _sampler(self) -> FiniteSampler:
-        return FiniteSampler.of(self.mdp, self.uniform)
+        return FiniteSampler(self.mdp, self.uniform)
 
     @cached_property
     def _chain(self) -> Chain:
@@ -103,4 +108,64 @@ class FiniteDefinition(Definition):
 
     @cached_property
     def _solution(self) -> Solution:
-        return FiniteModel.of(self._chain, self._table).solution()
+        return FiniteModel(self._chain, self._table).solution()
+
+
+class FiniteModel:
+    """The errors of a chain in which each state has a row of `features`.
+
+    Normalising with fresh noise multiplies that row by a random gain. `gain` and `gain_spread` are its mean
+    and standard deviation in each of the chain's states.
+    """
+
+    def __init__(self, chain: Chain, features: np.ndarray, gain: Any = 1.0, gain_spread: Any = 0.0) -> None:
+        self.chain, self.features = chain, features
+        self.gain, self.gain_spread = (
+            np.resize(gain, len(chain.states)),
+            np.resize(gain_spread, len(chain.states)),
+        )
+        self.gamma, self.on_policy, self.independent_steps = chain.gamma, chain.on_policy, chain.uniform
+        self.survival = float(chain.arrivals.sum())
+
+    def value_error(self) -> Squares:
+        return self._weighted(self._means(), self.chain.values)
+
+    def bellman_error(self, lambda_: float) -> Squares:
+        means = self._means()
+        one_step = np.column_stack([means - self.gamma * self.chain.moves @ means, self.chain.mean_rewards])
+        traced = self.chain.traced(one_step, self.gamma * lambda_)
+        return self._weighted(traced[:, :-1], traced[:, -1])
+
+    def td_error(self) -> Squares:
+        variance = self.chain.td_variance
+        of_successor = variance._replace(matrix=variance.matrix @ self._means())
+        return (
+            self.bellman_error(0).plus(of_successor).plus(self._jitter(self.gamma**2 * self.chain.arrivals))
+        )
+
+    def return_variance(self) -> float:
+        return self.chain.return_variance
+
+    def trace_growth(self) -> float:
+        return self.chain.trace_growth()
+
+    def max_squared_norm(self) -> float:
+        return float((self.features[self.chain.states] ** 2).sum(axis=1).max())
+
+    def solution(self) -> Solution:
+        """A state that is reached only as a time limit cuts the episode is unvisited, yet its φ′ counts."""
+        arrivals = self.chain.arrivals * (self.chain.visits == 0)
+        return Solution(self, (np.sqrt(arrivals)[:, None] * self._means())[arrivals > 0])
+
+    def _means(self) -> np.ndarray:
+        return self.gain[:, None] * self.features[self.chain.states]
+
+    def _weighted(self, matrix: np.ndarray, offset: np.ndarray) -> Squares:
+        weights = np.sqrt(self.chain.visits)
+        return Squares(weights[:, None] * matrix, weights * offset).plus(self._jitter(self.chain.visits))
+
+    def _jitter(self, weights: np.ndarray) -> Squares:
+        """Return Σ weights(s)·Var(θᵀφ | s)."""
+        varies = self.gain_spread > 0
+        rows = (np.sqrt(weights) * self.gain_spread)[varies, None] * self.features[self.chain.states[varies]]
+        return Squares(rows, np.zeros(len(rows)))

@@ -8,15 +8,8 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import as_csr, is_sparse
-from gtdsweep.core.values import MAX_MAGNITUDE, Count, Flag
-from gtdsweep.envs.finite.checks import (
-    check_rewards,
-    check_shapes,
-    filled,
-    is_stack,
-    numeric_shape,
-    states_first,
-)
+from gtdsweep.core.values import MAX_MAGNITUDE, Count
+from gtdsweep.envs.finite.checks import arranged, check_rewards, filled
 
 LONGEST_EPISODE = 2**62  # no run is so long
 _SUM_TOLERANCE = 1e-5  # wide enough for rows that were normalised in float32
@@ -64,12 +57,7 @@ class FiniteMDP:
     def __post_init__(self) -> None:
         given = {name: getattr(self, name) for name in ARRAYS}
         given = {name: value for name, value in given.items() if value is not None or name in REQUIRED}
-        order = stated_order(self.actions_first)
-        if order is None and is_stack(self.transitions):
-            order = True
-        check_shapes({name: numeric_shape(name, value) for name, value in given.items()}, order)
-        arrays = {name: filled(value) for name, value in given.items()}
-        arrays |= states_first(arrays, order)
+        arrays = arranged(given, self.actions_first)
         settled = _settled({name: _finite(name, array) for name, array in arrays.items()})
         if is_sparse(self.features):
             settled["features"] = as_csr("features", settled["features"])
@@ -83,10 +71,6 @@ class FiniteMDP:
 
 ARRAYS = [field.name for field in fields(FiniteMDP) if field.name != "actions_first"]
 REQUIRED = [field.name for field in fields(FiniteMDP) if field.default is not None]
-
-
-def stated_order(actions_first: Any) -> bool | None:
-    return None if actions_first is None else Flag().checked("actions_first", actions_first)
 
 
 def checked_copy(mdp: FiniteMDP) -> FiniteMDP:
@@ -159,6 +143,9 @@ def _settled(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     transitions = _distributions("transitions", arrays["transitions"], in_use)
     check_rewards(arrays["rewards"], transitions, live, region)
     arrays["features"][~live] = arrays["rewards"][~live] = 0
+    limit = (
+        Count(low=1).checked("time_limit", arrays["time_limit"].item()) if "time_limit" in arrays else None
+    )
     return arrays | {
         "transitions": transitions,
         "target": target,
@@ -167,13 +154,9 @@ def _settled(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         "gamma": float(gamma),
         "terminal": ~live,
         "region": region,
-        "time_limit": _time_limit(arrays.get("time_limit")),
+        "time_limit": limit and min(limit, LONGEST_EPISODE),
         "theta0": arrays.get("theta0", np.zeros(width)),
     }
-
-
-def _time_limit(given: np.ndarray | None) -> int | None:
-    return None if given is None else min(Count(low=1).checked("time_limit", given.item()), LONGEST_EPISODE)
 
 
 def _marks(name: str, array: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Trajectories of a finite MDP under its behaviour policy."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -12,43 +11,18 @@ from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import SamplerWrapper, Steps
 
 
-@dataclass(frozen=True, eq=False)
 class FiniteSampler:
-    gamma: float
-    independent_steps: bool
-    features: Features
-    rewards: np.ndarray
-    rho: np.ndarray
-    target: np.ndarray
-    behaviour: np.ndarray
-    terminal: np.ndarray
-    time_limit: int
-    outside: np.ndarray | None  # marks the states beyond a region, whose steps a `RegionSampler` empties
-    start_cdf: np.ndarray
-    action_cdf: np.ndarray
-    successor_cdf: np.ndarray
+    def __init__(self, mdp: FiniteMDP, uniform: bool) -> None:
+        self.gamma, self.independent_steps = mdp.gamma, uniform
+        self.features, self.rewards = mdp.features, np.atleast_3d(mdp.rewards)
+        self.target, self.behaviour, self.rho = mdp.target, mdp.behaviour, importance_ratios(mdp)
+        self.terminal, self.time_limit = mdp.terminal, mdp.time_limit or LONGEST_EPISODE
+        self.outside = None if mdp.region.all() else ~mdp.region  # a `RegionSampler` empties their steps
+        self.cdfs = _cdf(start_distribution(mdp, uniform)), _cdf(mdp.behaviour), _cdf(mdp.transitions)
 
     @property
     def active(self) -> int | None:
         return most_active(self.features) if is_sparse(self.features) else None
-
-    @classmethod
-    def of(cls, mdp: FiniteMDP, uniform: bool) -> "FiniteSampler":
-        return cls(
-            gamma=mdp.gamma,
-            independent_steps=uniform,
-            features=mdp.features,
-            rewards=np.atleast_3d(mdp.rewards),
-            rho=importance_ratios(mdp),
-            target=mdp.target,
-            behaviour=mdp.behaviour,
-            terminal=mdp.terminal,
-            time_limit=mdp.time_limit or LONGEST_EPISODE,
-            outside=None if mdp.region.all() else ~mdp.region,
-            start_cdf=_cdf(start_distribution(mdp, uniform)),
-            action_cdf=_cdf(mdp.behaviour),
-            successor_cdf=_cdf(mdp.transitions),
-        )
 
     def walk(self, seed: int, lengths: Iterable[int], second_sample: bool) -> Iterator[Steps]:
         from gtdsweep.envs.sampling.kernels import walk_states
@@ -97,9 +71,8 @@ def _tables(sampler: FiniteSampler) -> tuple[list[np.ndarray], np.ndarray]:
     """Return what `walk_states` reads, and the rewards by state, action and successor."""
     from gtdsweep.core.compiling.jit import read_only
 
-    restarts = sampler.terminal | sampler.independent_steps
-    tables = (sampler.start_cdf, sampler.action_cdf, sampler.successor_cdf, restarts)
-    return [*map(read_only, tables)], np.broadcast_to(sampler.rewards, sampler.successor_cdf.shape)
+    tables = *sampler.cdfs, sampler.terminal | sampler.independent_steps
+    return [*map(read_only, tables)], np.broadcast_to(sampler.rewards, sampler.cdfs[-1].shape)
 
 
 def _cdf(probabilities: np.ndarray) -> np.ndarray:

@@ -1,20 +1,34 @@
 """The environment `gymnasium`, whose options say which one is meant and how it is seen."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gtdsweep.core.constants import Constants, policy_constants
+from gtdsweep.core.processes.footprint import Footprint
 from gtdsweep.core.user_code.references import Source, WordOrCode
 from gtdsweep.core.values import Count, Keywords, Nullable, Number, Required
-from gtdsweep.envs.definition import Definition
+from gtdsweep.envs.definition import Definition, digest_of
 from gtdsweep.envs.environment import Environment
+from gtdsweep.envs.estimated.definition import ObservedDefinition
+from gtdsweep.envs.estimated.evaluator import SampledEvaluator
+from gtdsweep.envs.estimated.footprints import simulator_footprint
+from gtdsweep.envs.estimated.sampler import ObservedSampler
+from gtdsweep.envs.estimated.targets import monte_carlo_targets
+from gtdsweep.envs.estimated.units import UNITS
 from gtdsweep.envs.features.options import feature_map, feature_options, without_unused
-from gtdsweep.envs.gymnasium.definition import SimulatedDefinition
+from gtdsweep.envs.finite.definition import FiniteDefinition
+from gtdsweep.envs.finite.mdp import FiniteMDP
+from gtdsweep.envs.gymnasium.law import lawful_table
 from gtdsweep.envs.gymnasium.making import make_simulator
 from gtdsweep.envs.gymnasium.simulator import Simulator
-from gtdsweep.envs.gymnasium.table import read_table
-from gtdsweep.envs.gymnasium.values import monte_carlo_values
+from gtdsweep.envs.gymnasium.values import Values, monte_carlo_values
+from gtdsweep.envs.limits import check_features
+from gtdsweep.envs.sampling.noise import Noise
 
 GYMNASIUM = "gymnasium"
 
@@ -32,9 +46,63 @@ _OPTIONS = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class SimulatedDefinition(ObservedDefinition):
+    running: Simulator
+    test_states: int
+    rollouts: int
+    find_values: Callable[..., Values]
+
+    metrics = ("rmsve", "msve")
+    has_probabilities = True
+    has_second_sample = False
+
+    @property
+    def simulator(self) -> Simulator:
+        return self.running
+
+    @property
+    def constants(self) -> Constants:
+        """Only uniform policies are known at every state."""
+        if self.simulator.target or self.simulator.behaviour:
+            return {}
+        chance = np.array([1 / len(self.simulator.actions)])
+        return policy_constants(chance, chance)
+
+    def digest_values(self) -> str:
+        scoring = self.test_states, self.rollouts
+        return digest_of(self.simulator.digest, self.gamma, self.features.identity, scoring)
+
+    def footprint(self, metrics: tuple[str, ...]) -> Footprint:
+        return simulator_footprint(self.test_states, UNITS, self.features, metrics)
+
+    def solve(self, noise: Noise) -> tuple[ObservedSampler, SampledEvaluator]:
+        """Held-out runs get test states of their own, since the winner may suit those that chose it."""
+        self.footprint(()).check()
+        tuning, held_out = (self._evaluator(noise, draw) for draw in range(2))
+        sampler = ObservedSampler(self.gamma, self.simulator, self.feature_map_with(noise), noise.sigmas)
+        return sampler, replace(tuning, held_out=held_out)
+
+    def _evaluator(self, noise: Noise, draw: int) -> SampledEvaluator:
+        values = self.find_values(self.simulator, self.gamma, self.test_states, self.rollouts, draw)
+        return SampledEvaluator(
+            squared="msve",
+            features=self.feature_map_with(noise)(values.observations),
+            targets=monte_carlo_targets(values.observations, values.means, values.variances, values.bounds),
+            noise_variance=noise.sigmas**2,
+            known={
+                "gamma": self.gamma,
+                "test_states": self.test_states,
+                "rollouts": self.rollouts,
+                "monte_carlo_error": float(np.sqrt(values.variances.mean())),
+                "completed_share": float(values.completed.mean()),
+            },
+        )
+
+
 def gymnasium_environment(folder: Path) -> Environment:
     """Problems that differ only in features or γ share the work of making, sampling and valuing."""
-    find_simulator, find_table = cache(make_simulator), cache(read_table)
+    find_simulator, find_table = cache(make_simulator), cache(lawful_table)
     find_values = cache(monte_carlo_values)
 
     @cache
@@ -47,8 +115,11 @@ def gymnasium_environment(folder: Path) -> Environment:
         simulator = find_simulator(options["id"], options["kwargs"], *policies, folder)
         if table := find_table(simulator):
             space = replace(simulator.space, is_bounded=True)  # its bounds count the table's states
-            features = feature_map(options, space, lambda: table.observations, folder)
-            return table.definition(options["id"], options["gamma"], features)
+            features = feature_map(options, space, lambda: table.shown, folder)
+            check_features(features.width)
+            rows = features(table.shown)
+            mdp = FiniteMDP(**table.arrays, features=rows, gamma=options["gamma"], actions_first=False)
+            return FiniteDefinition(mdp, name=options["id"], features=features)
         features = feature_map(options, simulator.space, lambda: sample(simulator), folder)
         scoring = options["test_states"], options["rollouts"], find_values
         return SimulatedDefinition(options["gamma"], features, simulator, *scoring)

@@ -2,24 +2,16 @@
 
 import pickle
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from gtdsweep.envs.gymnasium.parts import parts
+from gtdsweep.envs.gymnasium.parts import layers, parts
 
 GLOBAL = [vars(np.random.mtrand)["_rand"], vars(random)["_inst"]]  # behind `np.random` and `random`
 _SEEDED_BY_SEQUENCE = np.random.BitGenerator, np.random.SeedSequence
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random, *_SEEDED_BY_SEQUENCE)
-
-
-def layers(env: Any) -> Iterator[Any]:
-    """Yield each wrapper, and last the environment inside them."""
-    while env is not env.unwrapped:
-        yield env
-        env = env.env
-    yield env
 
 
 def near(env: Any) -> list[Any]:

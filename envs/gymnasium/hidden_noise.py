@@ -6,17 +6,18 @@ differs in that each number is used once. We find it by altering one part of the
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gtdsweep.core.exceptions import InputError
 from gtdsweep.envs.gymnasium.generators import at_any_depth, reseed
-from gtdsweep.envs.gymnasium.parts import Part, Path, is_bulk, is_plain, name_of, parts, put
-from gtdsweep.envs.gymnasium.simulator import Run, Simulator, seeded_reset
-from gtdsweep.envs.gymnasium.spaces import as_array
+from gtdsweep.envs.gymnasium.parts import Part, Path, is_data, name_of, parts
+from gtdsweep.envs.gymnasium.returns import visits
+from gtdsweep.envs.gymnasium.simulator import Run, Simulator, as_array
 
 _EPISODES, _EPISODE_STEPS = 12, 30
 _SAMPLES = 300
@@ -24,15 +25,23 @@ _MOST_NUMBERS, _ENTRIES_TRIED = 200_000, 8
 _LEAST_KEY, _LEAST_INDEX = 1000, 32
 _READING_STEPS = 8
 _UNRELATED = 0.25  # a correlation, which is four standard errors
+_MOST_ALONE = {True: 0.5, False: 0.1}  # the share of observations that may be seen once, if discrete or not
 
 Numbers = dict[Path, np.ndarray]
-Change = Callable[[np.ndarray], None]
 
 
-def find_hidden_noise(simulator: Simulator) -> str | None:
-    """Say where the noise is, if there is any. Some environments draw it only at their first step."""
-    run = simulator.trial()
-    return _Probe(run, lead=0).cause() or _Probe(run, lead=1).cause()
+def check_noise_is_fresh(simulator: Simulator, test_states: int) -> None:
+    """Noise that all of a state's rollouts share can be taken out only where observations repeat."""
+    trial = simulator.trial()
+    if not (cause := _Probe(trial, lead=0).cause() or _Probe(trial, lead=1).cause()):
+        return
+    seen = np.array([run.seen.ravel() for run in visits(simulator, test_states, 0)])
+    alone = np.count_nonzero(np.unique(seen, axis=0, return_counts=True)[1] == 1)
+    if alone > _MOST_ALONE[simulator.space.is_discrete] * test_states:
+        raise InputError(
+            f"{cause}. Every rollout from a state would meet the same noise, which would pass for part of "
+            "the state's value. Draw the noise from `self.np_random`, in the step that uses it."
+        )
 
 
 class _Episode(NamedTuple):
@@ -44,7 +53,7 @@ class _Episode(NamedTuple):
 
 
 class _Probe:
-    """It compares episodes from `lead` steps after their resets."""
+    """It compares episodes from `lead` steps after their resets. Some draw noise at their first step."""
 
     def __init__(self, run: Run, lead: int) -> None:
         self._run, self._lead = run, lead
@@ -103,17 +112,15 @@ class _Probe:
 
     def _advances(self, path: Path, axis: int, way: int, length: int) -> bool:
         drawn = np.concatenate([each.numbers[path].ravel() for each in self._episodes])
-        extremes = drawn.min(), drawn.max()
+        extremes, episodes = (drawn.min(), drawn.max()), range(len(self._episodes))
 
         def is_read(first: int, steps: int) -> bool:
             """Whether so many steps read any entry from `first` on."""
+            rest = np.s_[first:] if way > 0 else np.s_[-1 - first :: -1]
+            where = (np.s_[:], rest) if axis else rest
+            return any(self._distance(at, path, where, extremes[at % 2], steps) for at in episodes)
 
-            def fill(at: int) -> Change:
-                return lambda numbers: numbers.swapaxes(0, axis)[::way][first:].fill(extremes[at % 2])
-
-            return any(self._distance(at, path, fill(at), steps) for at in range(len(self._episodes)))
-
-        longest = max(len(self._actions(at)[0]) for at in range(len(self._episodes)))
+        longest = max(len(self._actions(at)[0]) for at in episodes)
         reached, pauses, horizon = 0, 0, min(_READING_STEPS, longest)
         if length < horizon:  # it could not last an episode, and a few entries are read in turn by chance
             return False
@@ -167,16 +174,14 @@ class _Probe:
 
     def _effect(self, path: Path, index: int, values: list[Any], steps: int = _EPISODE_STEPS) -> float:
         """Return how much the episodes change if each has another value for one number."""
+        places = (np.unravel_index(index, each.numbers[path].shape) for each in self._episodes)
+        return sum(self._distance(at, path, where, values[at], steps) for at, where in enumerate(places))
 
-        def setting(value: Any) -> Change:
-            return lambda numbers: numbers.flat.__setitem__(index, value)
-
-        return sum(self._distance(at, path, setting(value), steps) for at, value in enumerate(values))
-
-    def _distance(self, at: int, path: Path, change: Change, steps: int) -> float:
+    def _distance(self, at: int, path: Path, where: Any, value: Any, steps: int) -> float:
+        """Return how far an episode strays if `value` is put at the index `where` of a part."""
         (actions, expected), total = self._actions(at), 0.0
         # A part that cannot be altered, or a state that the code cannot take, shows nothing more.
-        with suppress(Exception), _altered(_find(self._restart(at), path), change):
+        with suppress(Exception), _altered(_find(self._restart(at), path), where, value):
             for found, wanted in zip(self._outcomes(actions[:steps]), expected, strict=False):
                 total += float(np.nansum(np.abs(found - wanted)))
         return total
@@ -184,22 +189,19 @@ class _Probe:
     def _actions(self, at: int) -> tuple[list[int], list[np.ndarray]]:
         """Return the behaviour's first actions in an episode, and their outcomes."""
         if at not in self._played:
-            run = self._run
-            run.begin(self._episodes[at].seed)
-            actions = run.actions
-            for action in self._episodes[at].lead:
-                run.act(action)
-            while run.actions is actions and len(actions) < _EPISODE_STEPS:
-                run.step()
+            self._restart(at)
+            actions = self._run.actions
+            while self._run.actions is actions and len(actions) < _EPISODE_STEPS:
+                self._run.step()
             self._restart(at)
             self._played[at] = actions[self._lead :], list(self._outcomes(actions[self._lead :]))
         return self._played[at]
 
     def _restart(self, at: int) -> list[Part]:
-        seeded_reset(env := self._run.env, self._episodes[at].seed)
+        self._run.begin(self._episodes[at].seed)
         for action in self._episodes[at].lead:
-            env.step(action)
-        return parts(env, through_code=True)
+            self._run.act(action)
+        return parts(self._run.env, through_code=True)
 
     def _outcomes(self, actions: list[int]) -> Iterator[np.ndarray]:
         env, last = self._run.env, np.zeros(self._episodes[0].seen.size)
@@ -274,10 +276,10 @@ def _numbers(env: Any, paths: set[Path] | None = None, most: float = _MOST_NUMBE
 
 
 @contextmanager
-def _altered(part: Part, change: Change) -> Iterator[None]:
+def _altered(part: Part, where: Any, entry: Any) -> Iterator[None]:
     """What it was is put back, since a reset may count on that."""
-    value, old = part.value, np.array(part.value)
-    change(new := old.copy())
+    value, old, new = part.value, np.array(part.value), np.array(part.value)
+    new[where] = entry
 
     def become(numbers: np.ndarray) -> None:
         if isinstance(value, np.ndarray):
@@ -286,10 +288,8 @@ def _altered(part: Part, change: Change) -> Iterator[None]:
             value.clear()
             value.extend(numbers.tolist())
         else:
-            put(
-                part,
-                numbers if hasattr(value, "__array__") and numbers.ndim else type(value)(numbers.tolist()),
-            )
+            is_array = hasattr(value, "__array__") and numbers.ndim
+            part.replace_with(numbers if is_array else type(value)(numbers.tolist()))
 
     become(new)
     try:
@@ -306,8 +306,8 @@ def _is_stretch(window: np.ndarray, data: np.ndarray) -> bool:
 
 
 def _is_state(part: Part) -> bool:
-    is_data = is_plain(part.value) or is_bulk(part.value) or isinstance(part.value, set | frozenset)
-    return is_data and name_of(part.path) not in ("_np_random_seed", "_np_random", "_previous_data")
+    is_known = is_data(part.value) or isinstance(part.value, set | frozenset)
+    return is_known and name_of(part.path) not in ("_np_random_seed", "_np_random", "_previous_data")
 
 
 def _find(found: list[Part], path: Path) -> Part:

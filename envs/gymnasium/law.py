@@ -1,15 +1,20 @@
 """Whether an environment's table is its law. Each check raises `UnusableTableError` if it is not."""
 
 import math
+import random
 from collections.abc import Callable, Iterable
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gtdsweep.envs.gymnasium.generators import layers
-from gtdsweep.envs.gymnasium.listing import Draw, Guide, Listing, Probe, UnusableTableError, start_fault
+from gtdsweep.core.notices import notify
+from gtdsweep.envs.gymnasium.parts import layers
 from gtdsweep.envs.gymnasium.policies import pick
+from gtdsweep.envs.gymnasium.simulator import Simulator, seeded_reset
+from gtdsweep.envs.gymnasium.table import Outcome, Pair, Table, UnusableTableError, read_row
+
+Guide = Callable[[int, int], Pair]  # from an observation and the episode's length so far, to the next step
 
 _HARMLESS = (
     "Autoreset",  # a run resets the environment before this would
@@ -27,12 +32,32 @@ _STEPS_OF_GYMNASIUMS_OWN = 2_000  # which draw from their tables, so that only a
 _USUAL_EPISODE = 200
 _ROUNDS = 10
 _PLANNED_STEPS = 200
+_RESET_COST = 4  # in steps
+_REREADING = 8  # tries of a state and action, from one look at the live table to the next
 _TARGET, _BEHAVIOUR = 0, 1
 _CONCENTRATIONS = (1, 10, 100, 1e3, 1e4)  # of Dirichlet priors, from far off the stated chances to near them
 _WRONG_SHARES = np.array([[0.999], [0.03], [0.001]])  # how many of the groups may be off
 
 
-def check_wrappers(env: Any) -> None:
+def lawful_table(simulator: Simulator) -> Table | None:
+    """Return None if there is no table, or none that can stand for the environment."""
+    with simulator.running():
+        env = simulator.new_env()
+        space = env.unwrapped.observation_space if hasattr(env.unwrapped, "P") else None
+        if space is None or space.shape != () or space.dtype.kind not in "biu":
+            return None
+        try:
+            if simulator.policies().take_info:
+                raise UnusableTableError("a policy takes `info`, which only real steps give")
+            _check_wrappers(env)
+            _check_steps(env.unwrapped, table := Table(simulator, env))
+        except UnusableTableError as reason:
+            notify(f"{simulator.env.name} is simulated, and not solved from its transition table: {reason}.")
+            return None
+    return table
+
+
+def _check_wrappers(env: Any) -> None:
     import gymnasium
 
     harmless = [getattr(gymnasium.wrappers, name) for name in _HARMLESS]
@@ -41,11 +66,11 @@ def check_wrappers(env: Any) -> None:
             raise UnusableTableError(f"the wrapper {type(wrapper).__name__} may change what it does")
 
 
-def check_steps(env: Any, listing: Listing, time_limit: int | None) -> None:
+def _check_steps(env: Any, table: Table) -> None:
     """`env` has no wrappers. Values ignore the time limit, so the table must hold beyond it too."""
     is_gymnasiums = type(env).__module__.startswith("gymnasium.") and not vars(env).keys() & {"step", "reset"}
-    probe, steps = Probe(env, listing), _STEPS_OF_GYMNASIUMS_OWN if is_gymnasiums else _STEPS
-    behaving, usual = _following(probe, _BEHAVIOUR), min(time_limit or _USUAL_EPISODE, _USUAL_EPISODE)
+    probe, steps = Probe(env, table), _STEPS_OF_GYMNASIUMS_OWN if is_gymnasiums else _STEPS
+    behaving, usual = _following(probe, _BEHAVIOUR), min(table.time_limit or _USUAL_EPISODE, _USUAL_EPISODE)
     try:
         probe.walk(behaving, steps, longest=usual)
         probe.walk(behaving, steps, longest=steps)
@@ -53,8 +78,7 @@ def check_steps(env: Any, listing: Listing, time_limit: int | None) -> None:
         probe.walk(behaving, steps, longest=1)
         _linger_and_explore(probe, steps)
         jumping = _try_every_pair(probe, steps)
-        _check_starts(probe)
-        _check_chances(probe.draws)
+        _check_chances(probe)
         env.np_random = _Extremes(np.random.PCG64(0))
         for guide in (behaving, jumping or behaving):
             probe.walk(guide, steps // 2, longest=usual, seeded=False)
@@ -64,8 +88,90 @@ def check_steps(env: Any, listing: Listing, time_limit: int | None) -> None:
         raise UnusableTableError(f"it raised {type(error).__name__} as the table was tested") from error
 
 
+class Draw(NamedTuple):
+    """A step that had several possible outcomes."""
+
+    pair: int  # numbers its state and action
+    shape: int  # numbers its list of chances, which many pairs may share
+    outcome: int
+    chance: float
+    age: int
+    before: int  # numbers the action and outcome of the step before
+
+
+class Probe:
+    """It raises `UnusableTableError` at anything that the table rules out, and records the rest."""
+
+    def __init__(self, env: Any, table: Table) -> None:
+        self.env, self.table = env, table
+        self.random = random.Random(0)
+        self.starts: list[int] = []  # as indices into the table's `start`
+        self.draws: list[Draw] = []
+        self.tries = dict.fromkeys(table.rows, 0)
+        self.holders = list(vars(env))  # the attributes that have always held the observation
+        self.outcomes = {pair: _numbered(chances) for pair, chances in table.outcomes.items()}
+        shapes: dict[tuple[float, ...], int] = {}
+        self._numbers = {
+            pair: (number, shapes.setdefault(tuple(chance for _, chance in listed.values()), len(shapes)))
+            for number, (pair, listed) in enumerate(self.outcomes.items())
+        }
+
+    def walk(self, guide: Guide, steps: int, longest: int, seeded: bool = True) -> None:
+        """Run episodes of at most `longest` steps, until they have cost `steps` in all."""
+        while (steps := steps - _RESET_COST) > 0:
+            observation, before = self._begin(seeded), 0
+            for age in range(min(longest, steps)):
+                steps, pair = steps - 1, guide(observation, age)
+                successor, outcome = self._step(pair, age, before)
+                if successor is None:
+                    break
+                observation, before = successor, 1 + pair[1] + outcome * len(self.table.actions)
+
+    def _begin(self, seeded: bool) -> int:
+        given, _ = seeded_reset(self.env, self.random.getrandbits(31)) if seeded else self.env.reset()
+        observation, observations = int(given), self.table.observations
+        if observation not in observations or not self.table.start[observations.index(observation)]:
+            raise UnusableTableError(self.table.start_fault)
+        self.starts.append(observations.index(observation))
+        self._note_holders(observation)
+        return observation
+
+    def _step(self, pair: Pair, age: int, before: int) -> tuple[int | None, int]:
+        observation, action = pair[0], self.table.actions[pair[1]]
+        is_due = self.tries[pair] % _REREADING == 0
+        if is_due and read_row(self.env, observation, action) != self.table.rows[pair]:
+            raise UnusableTableError("the table changes as it runs")
+        self.tries[pair] += 1
+        given, reward, terminated, truncated, _ = self.env.step(action)
+        if truncated and not terminated:
+            raise UnusableTableError("it truncates episodes itself, and not through a TimeLimit wrapper")
+        successor, listed = None if terminated else int(given), self.outcomes[pair]
+        if (found := listed.get((successor, float(reward)))) is None:
+            raise UnusableTableError(f"a step had an outcome that P[{observation}][{action}] does not list")
+        if len(listed) > 1:
+            self.draws.append(Draw(*self._numbers[pair], *found, age, before))
+        if successor is not None:
+            self._note_holders(successor)
+        return successor, found[0]
+
+    def _note_holders(self, observation: int) -> None:
+        held = vars(self.env)
+        self.holders = [
+            name
+            for name in self.holders
+            if isinstance(value := held.get(name), int | np.integer) and value == observation
+        ]
+
+
+def _numbered(chances: dict[Outcome, float]) -> dict[Outcome, tuple[int, float]]:
+    total = math.fsum(chances.values())
+    return {
+        outcome: (number, float(chance) / total) for number, (outcome, chance) in enumerate(chances.items())
+    }
+
+
 def _following(probe: Probe, policy: int) -> Guide:
-    policies, draw = probe.listing.policies, probe.random.random
+    policies, draw = probe.table.policies, probe.random.random
     return lambda observation, _: (observation, pick(policies[observation][policy], draw()))
 
 
@@ -75,23 +181,23 @@ def _linger_and_explore(probe: Probe, steps: int) -> None:
     safest = plan(np.ones(len(probe.tries)))
     for wait in np.geomspace(10, steps // _ROUNDS, _ROUNDS).astype(int).tolist():
 
-        def lingering(observation: int, age: int, wait: int = wait) -> tuple[int, int]:
+        def lingering(observation: int, age: int, wait: int = wait) -> Pair:
             return safest[observation] if age < wait else behaving(observation, age)
 
         probe.walk(lingering, steps // _ROUNDS, longest=2 * wait)
         newest = plan(1 / (1 + np.array(list(probe.tries.values()))) ** 2.0)
 
-        def exploring(observation: int, age: int, newest: Any = newest) -> tuple[int, int]:
+        def exploring(observation: int, age: int, newest: Any = newest) -> Pair:
             return newest[observation] if probe.random.random() < 0.8 else behaving(observation, age)
 
         probe.walk(exploring, steps // _ROUNDS, longest=_PLANNED_STEPS)
 
 
-def _planner(probe: Probe) -> Callable[[np.ndarray], dict[int, tuple[int, int]]]:
+def _planner(probe: Probe) -> Callable[[np.ndarray], dict[int, Pair]]:
     """Return a function from each pair's worth, to the pair in each state that gathers the most of it."""
     from scipy.sparse import csr_array
 
-    pairs, places = list(probe.outcomes), {each: place for place, each in enumerate(probe.listing.policies)}
+    pairs, places = list(probe.outcomes), {each: place for place, each in enumerate(probe.table.policies)}
     entries = [
         (chance * (successor is not None), row, 0 if successor is None else places[successor])
         for row, listed in enumerate(probe.outcomes.values())
@@ -101,7 +207,7 @@ def _planner(probe: Probe) -> Callable[[np.ndarray], dict[int, tuple[int, int]]]
     moves = csr_array((chances, (rows, columns)), shape=(len(pairs), len(places)))
     firsts = np.flatnonzero(np.diff([places[observation] for observation, _ in pairs], prepend=-1))
 
-    def plan(worth: np.ndarray) -> dict[int, tuple[int, int]]:
+    def plan(worth: np.ndarray) -> dict[int, Pair]:
         totals = worth
         for _ in range(_PLANNED_STEPS):
             totals = worth + 0.99 * (moves @ np.maximum.reduceat(totals, firsts))
@@ -115,10 +221,10 @@ def _try_every_pair(probe: Probe, steps: int) -> Guide | None:
     if not (holders := probe.holders):
         return None
 
-    def jumping(pairs: Iterable[tuple[int, int]]) -> Guide:
+    def jumping(pairs: Iterable[Pair]) -> Guide:
         upcoming = cycle(pairs)
 
-        def jump(*_: int) -> tuple[int, int]:
+        def jump(*_: int) -> Pair:
             pair = next(upcoming)
             vars(probe.env).update(dict.fromkeys(holders, pair[0]))
             return pair
@@ -136,17 +242,14 @@ def _try_every_pair(probe: Probe, steps: int) -> Guide | None:
     return guide
 
 
-def _check_starts(probe: Probe) -> None:
+def _check_chances(probe: Probe) -> None:
     starts = np.array(probe.starts)
-    if log_evidence(starts, probe.listing.start[starts], [0 * starts]) > -math.log(_FALSE_ALARMS):
-        raise UnusableTableError(start_fault(probe.listing))
-
-
-def _check_chances(draws: list[Draw]) -> None:
-    """A true table's chances hold at any time in an episode, and whatever the step before was."""
-    if not draws:
+    if log_evidence(starts, probe.table.start[starts], [0 * starts]) > -math.log(_FALSE_ALARMS):
+        raise UnusableTableError(probe.table.start_fault)
+    if not probe.draws:
         return
-    pair, shape, outcome, chance, age, before = map(np.array, zip(*draws, strict=True))
+    pair, shape, outcome, chance, age, before = map(np.array, zip(*probe.draws, strict=True))
+    # A true table's chances hold at any time in an episode, and whatever the step before was.
     contexts = 0 * age, np.frexp(age)[1], before
     groupings = (each * (context.max() + 1) + context for each in (pair, shape) for context in contexts)
     if log_evidence(outcome, chance, groupings) > -math.log(_FALSE_ALARMS):

@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -22,13 +22,10 @@ from gtdsweep.core.user_code.reads import as_key
 from gtdsweep.core.user_code.references import GivenCode, load_code
 from gtdsweep.core.user_code.snapshot import Snapshot, WatchedReach
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
-from gtdsweep.envs.gymnasium.copying import differences
-from gtdsweep.envs.gymnasium.generators import layers
-from gtdsweep.envs.gymnasium.loading import check_start, fault_in_calls, load_environment
-from gtdsweep.envs.gymnasium.parts import name_of, parts
+from gtdsweep.envs.gymnasium.generators import GLOBAL
+from gtdsweep.envs.gymnasium.loading import actions_of, check_start, load_environment, old_api_fault, space_of
+from gtdsweep.envs.gymnasium.parts import differences, layers, name_of, parts
 from gtdsweep.envs.gymnasium.simulator import Run, Simulator, seeded_reset
-from gtdsweep.envs.gymnasium.spaces import actions_of, space_of
-from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 from gtdsweep.envs.unseeded import RandomnessWatch, clock, fixed_entropy, not_fixed
 
@@ -56,7 +53,7 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
         first = make(entropy=0)
         steps = _tried(first.simulator)
     except InputError as error:
-        if fault := _old_api_fault(id_, arguments, folder):
+        if fault := old_api_fault(id_, arguments, folder):  # a look takes a step, so it waits for a failure
             raise fault from error
         raise
     with redirect_stderr(io.StringIO()):  # the user has seen its prints and warnings
@@ -73,13 +70,6 @@ def make_simulator(id_: str, kwargs: str | None, target: str, behaviour: str, fo
     described = secrets.token_hex() if first.has_gaps else portable
     reads = as_key(first.simulator.env.reads.items(), first.simulator.home)
     return replace(first.simulator, digest=digest_of(_VERSION, described, reads, digest_arrays_of(steps)))
-
-
-def _old_api_fault(id_: str, kwargs: dict[str, Any], folder: Path) -> InputError | None:
-    """It is looked for only after a failure, since a look takes a step."""
-    with redirect_stderr(io.StringIO()), suppress(InputError), blame_user(f"Trying {id_}"):
-        return fault_in_calls(id_, load_environment(id_, kwargs, folder)[0])
-    return None
 
 
 def _making(
@@ -99,21 +89,18 @@ def _making(
         }
         space, actions = space_of(env, id_), actions_of(env, id_)
         _first_reset(id_, env)
-    parts = {name: SimulatorReach(policy, policy) for name, policy in policies.items()}
-    codes = {name: Snapshot.of(name, policy, parts[name]) for name, policy in policies.items()}
+    reached = {name: SimulatorReach(policy, policy) for name, policy in policies.items()}
+    codes = {name: Snapshot.of(name, policy, reached[name]) for name, policy in policies.items()}
     called = [(layer, type(layer).step, type(layer).reset) for layer in layers(env)]
-    reached: list[Reach] = []
 
-    def keeping(thing: Any) -> Simulator:
-        reached.append(SimulatorReach(None, (called, thing)))
-        kept = Snapshot.of(id_, thing, reached[-1])
-        return Simulator(kept, codes.get(target), codes.get(behaviour), space, actions)
+    def keeping(thing: Any) -> _Making:
+        reaches = [SimulatorReach(None, (called, thing)), reached.get(target), reached.get(behaviour)]
+        kept, home = Snapshot.of(id_, thing, reaches[0]), _home_of(filter(None, reaches))
+        simulator = Simulator(kept, codes.get(target), codes.get(behaviour), space, actions, home=home)
+        described: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
+        return _Making(simulator, described, any(each and each.gaps for each in reaches), watch.saw_draws)
 
-    simulator = _faithful_simulator(env, make, keeping)
-    reaches = [reached[-1], parts.get(target), parts.get(behaviour)]
-    simulator = replace(simulator, home=_home_of(filter(None, reaches)))
-    description: list[object] = [entry for each in reaches for entry in (each.entries if each else [None])]
-    return _Making(simulator, description, any(each and each.gaps for each in reaches), watch.saw_draws)
+    return _faithful_making(env, make, keeping)
 
 
 def _first_reset(id_: str, env: Any) -> None:
@@ -149,59 +136,51 @@ def _check_alike(simulator: Simulator, others: list[Simulator]) -> None:
 
 
 def _tried(simulator: Simulator) -> Steps:
-    """Run it twice, to see that a seed fixes it, and return what it did."""
-    runs = simulator.trial(), simulator.trial()
-    with RandomnessWatch() as watch:
-        first = runs[0].take(_TRIAL_STEPS)
-        with clock(is_ahead=True):
-            second = runs[1].take(_TRIAL_STEPS)
-    if not _are_same(first, second) or (watch.saw_draws and _leans_on_shared_generators(simulator, first)):
-        raise not_fixed(simulator.env.name)
-    _check_policies_draw_nothing(simulator)
-    _check_episodes_start_afresh(runs[0], first, simulator.env.name)
-    return first
-
-
-def _leans_on_shared_generators(simulator: Simulator, steps: Steps) -> bool:
-    """A reset may seed `random` or `numpy.random`, but a copy of the environment has no copy of those."""
-    run, taken = simulator.trial(), []
-    for step in range(_TRIAL_STEPS):
-        with fixed_entropy(step):
-            taken.append(run.take(1))
-    return not _are_same(steps, {name: np.concatenate([each[name] for each in taken]) for name in steps})
-
-
-def _check_policies_draw_nothing(simulator: Simulator) -> None:
-    """One that samples its own action would be taken to be certain of it, and every ratio would be wrong."""
-    run = simulator.trial()
-    with simulator.running():
-        for _ in range(_TRIAL_STEPS):
-            for policy in (run.policies.target, run.policies.behaviour):
-                if policy(run.observation, run.info) != policy(run.observation, run.info):
-                    raise InputError(
-                        f"{policy.name} gives different answers for one observation. It must draw nothing "
-                        "itself, and return the probability of each action instead."
-                    )
-            run.step()
-
-
-def _check_episodes_start_afresh(run: Run, first: Steps, name: str) -> None:
-    """A generator that no seed reaches is copied with the code, so every seed would get the same draws."""
-    run.start_again()
-    if not _are_same(first, run.take(_TRIAL_STEPS)):
+    """Return its first steps, once it has repeated them when disturbed, and after other episodes."""
+    # Both start before either steps, which shows a generator that their resets put in one shared place.
+    name, run, twin = simulator.env.name, simulator.trial(), simulator.trial()
+    steps = run.take(_TRIAL_STEPS)
+    if not _are_same(steps, _disturbed_steps(simulator, twin)):
+        raise not_fixed(name)
+    # A generator that no seed reaches is copied with the code, so every seed would get the same draws.
+    again = simulator.trial(run.env)
+    again.policies = run.policies
+    if not _are_same(steps, again.take(_TRIAL_STEPS)):
         raise InputError(
             f"A seed does not fix an episode of {name}, which also depends on the episodes before it. The "
             "environment must draw from `self.np_random`, and `reset(seed=...)` must set all of its state. "
             "Leave out wrappers that keep running statistics, such as NormalizeObservation."
         )
+    return steps
+
+
+def _disturbed_steps(simulator: Simulator, run: Run) -> Steps:
+    """The clock is ahead, and each step finds `random` and `numpy.random` in another state.
+
+    A reset may seed those two, but a copy of the environment has no copy of them.
+    """
+    steps = []
+    with clock(is_ahead=True), fixed_entropy(0), simulator.running():
+        for _ in range(_TRIAL_STEPS):
+            for shared in GLOBAL:
+                shared.random()
+            # A policy that samples its action would seem certain of it, and every ratio would be wrong.
+            for policy in (run.policies.target, run.policies.behaviour):
+                if policy(run.observation, run.info) != policy(run.observation, run.info):
+                    raise InputError(
+                        f"{policy.name} gives different answers for one observation. A policy must draw "
+                        "nothing itself, and return the probability of each action instead."
+                    )
+            steps.append(run.step())
+        return run.stacked(steps)
 
 
 def _are_same(first: Steps, second: Steps) -> bool:
     return all(np.array_equal(first[name], second[name]) for name in first)
 
 
-def _faithful_simulator(env: Any, make: Callable[[], Any], keeping: Callable[[Any], Simulator]) -> Simulator:
-    """`env` has been reset with the seed 0, and `keeping` gives a simulator that holds it or `make`.
+def _faithful_making(env: Any, make: Callable[[], Any], keeping: Callable[[Any], _Making]) -> _Making:
+    """`env` has been reset with the seed 0, and `keeping` gives a making that holds it or `make`.
 
     The finished environment is best, because it holds whatever it read as it was made. But some classes
     pickle only their arguments, as those of Box2D and MuJoCo do, and so lose whatever was set later.
@@ -210,13 +189,13 @@ def _faithful_simulator(env: Any, make: Callable[[], Any], keeping: Callable[[An
 
     if not any(isinstance(part.value, EzPickle) for part in parts(env, scalars=False)):
         try:
-            if not differences(env, (simulator := keeping(env)).new_env()):
-                return simulator
+            if not differences(env, (making := keeping(env)).simulator.new_env()):
+                return making
         except InputError:  # it cannot be pickled, so `make` cannot be holding it
             return keeping(make)
-    with (simulator := keeping(make)).running():
-        _check_copies(env, simulator)
-    return simulator
+    with (making := keeping(make)).simulator.running():
+        _check_copies(env, making.simulator)
+    return making
 
 
 def _check_copies(env: Any, simulator: Simulator) -> None:
@@ -224,8 +203,7 @@ def _check_copies(env: Any, simulator: Simulator) -> None:
     for twin in twins:
         seeded_reset(twin, 0)
     lost = differences(env, twins[0]) - differences(*twins)  # the second are such things as the time
-    runs = (Run(simulator, generator(0, Purpose.TRIAL), each) for each in (env, twins[0]))
-    first, second = (run.take(_TRIAL_STEPS) for run in runs)
+    first, second = (simulator.trial(each).take(_TRIAL_STEPS) for each in (env, twins[0]))
     seeded_reset(env, 0)
     if lost or not _are_same(first, second):
         where = f" in `{min(map(name_of, lost))}`" if lost else ""

@@ -27,13 +27,22 @@ class Part(NamedTuple):
     holder: Any
     value: Any
 
+    def replace_with(self, value: Any) -> None:
+        """This raises where the holder cannot be changed."""
+        if isinstance(self.holder, dict | list | deque):
+            self.holder[self.path[-1]] = value
+        else:
+            setattr(
+                self.holder, "cell_contents" if isinstance(self.holder, CellType) else self.path[-1], value
+            )
+
 
 def parts(root: Any, *, through_code: bool = False, scalars: bool = True) -> list[Part]:
     """`through_code` also looks in closures, in iterators, and in the user's classes and modules."""
     passed = set() if scalars else {int, float, bool, str, type(None)}
     found, seen = [Part((), None, root)], {id(root)}
     for path, _, value in found:  # the list grows as parts are met
-        if isinstance(value, _PLAIN) or is_bulk(value):
+        if is_data(value):
             continue
         for holder, key, inner in _inside(value, through_code):
             if type(inner) not in passed and (id(inner) not in seen or isinstance(inner, _UNSHARED)):
@@ -42,8 +51,8 @@ def parts(root: Any, *, through_code: bool = False, scalars: bool = True) -> lis
     return found
 
 
-def is_plain(value: Any) -> bool:
-    return isinstance(value, _PLAIN)
+def is_data(value: Any) -> bool:
+    return isinstance(value, _PLAIN) or is_bulk(value)
 
 
 def is_bulk(value: Any) -> bool:
@@ -136,14 +145,37 @@ def _slots(kind: type) -> list[str]:
     return [name for name, member in members if isinstance(member, MemberDescriptorType)]
 
 
-def put(part: Part, value: Any) -> None:
-    """Replace a part in its holder. This raises where the holder cannot be changed."""
-    if isinstance(part.holder, dict | list | deque):
-        part.holder[part.path[-1]] = value
-    else:
-        setattr(part.holder, "cell_contents" if isinstance(part.holder, CellType) else part.path[-1], value)
-
-
 def name_of(path: Path) -> str:
     """Return the last name on the way to a part, which is the one that its author knows it by."""
     return next((key for key in reversed(path) if isinstance(key, str) and not key.startswith("__")), "")
+
+
+def differences(original: Any, twin: Any) -> set[Path]:
+    """Return where the numbers and texts that they hold differ. A class may leave some out of its copies."""
+    first, second = (
+        {path: value for path, _, value in parts(each) if is_data(value)} for each in (original, twin)
+    )
+    return {path for path, value in first.items() if not _are_equal(value, second.get(path))}
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and not first.dtype.hasobject:
+        if np.may_share_memory(first, second) or np.array_equal(first, second):
+            return True
+        return first.dtype.kind == "f" and np.array_equal(first, second, equal_nan=True)  # which is slow
+    if is_bulk(first) or isinstance(first, np.ndarray):  # their items may have no equality
+        return hasattr(second, "__len__") and (first is second or _sketch(first) == _sketch(second))
+    return isinstance(second, _PLAIN) and repr(first) == repr(second)
+
+
+def _sketch(items: Any) -> list[str]:
+    values = items.values() if isinstance(items, dict) else items
+    return sorted(repr(each) for each in values if isinstance(each, _PLAIN))
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """Yield each wrapper, and last the environment inside them."""
+    while env is not env.unwrapped:
+        yield env
+        env = env.env
+    yield env

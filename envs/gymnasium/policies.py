@@ -1,9 +1,9 @@
 """The target and the behaviour, checked at every observation that they are asked about."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -23,23 +23,15 @@ class Policy:
         self._uniform = [1 / len(actions)] * len(actions)
         self._certain: dict[int, Chances] = {}
         self.function = code.load() if code else None
-        self._info_passed = _how_info_is_passed(self.function)
+        self._with_info = _with_info(self.function)
+        self.takes_info = self._with_info is not None
         self.name = f"The {role}, {code.name if code else 'uniform'},"
-
-    @property
-    def takes_info(self) -> bool:
-        return self._info_passed is not None
 
     def __call__(self, observation: Any, info: Any = None) -> Chances:
         if self.function is None:
             return self._uniform
         shown = observation.copy() if isinstance(observation, np.ndarray) else observation
-        if self._info_passed is None:
-            given = self.function(shown)
-        elif self._info_passed == "second":
-            given = self.function(shown, info)
-        else:
-            given = self.function(shown, info=info)
+        given = self.function(shown) if self._with_info is None else self._with_info(shown, info)
         if type(given) is int and given in self._certain:
             return self._certain[given]
         try:
@@ -95,17 +87,21 @@ class Policies:
         return wanted, taken
 
 
-def _how_info_is_passed(function: Any) -> Literal["second", "by name"] | None:
-    """An optional parameter, such as `epsilon=0.1`, keeps its default unless it is called `info`."""
+def _with_info(function: Any) -> Callable[[Any, Any], Any] | None:
+    """Return it as a function of the observation and the info, if it takes both.
+
+    An optional parameter, such as `epsilon=0.1`, keeps its default unless it is called `info`.
+    """
     try:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):  # no function, or one in C
         return None
     in_order = [each for each in parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD]
     if len(in_order) > 1 and (in_order[1].default is in_order[1].empty or in_order[1].name == "info"):
-        return "second"
+        return function
     is_named = "info" in list(parameters)[1:] and parameters["info"].kind != inspect.Parameter.VAR_KEYWORD
-    return "by name" if is_named and "info" not in getattr(function, "keywords", ()) else None
+    is_free = is_named and "info" not in getattr(function, "keywords", ())
+    return (lambda observation, info: function(observation, info=info)) if is_free else None
 
 
 def pick(chances: Chances, draw: float) -> int:

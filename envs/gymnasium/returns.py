@@ -2,25 +2,29 @@
 
 import random
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.gymnasium import generators
+from gtdsweep.core.notices import notify_once
+from gtdsweep.core.user_code.blame import describe
+from gtdsweep.envs.gymnasium.generators import GLOBAL, at_any_depth, states
+from gtdsweep.envs.gymnasium.parts import layers
 from gtdsweep.envs.gymnasium.policies import Policies, pick
-from gtdsweep.envs.gymnasium.restarts import Restart, Restarts, Start
-from gtdsweep.envs.gymnasium.simulator import Run, Simulator, last_observation
-from gtdsweep.envs.gymnasium.spaces import as_array
-from gtdsweep.envs.gymnasium.time_limits import TimeLimits
+from gtdsweep.envs.gymnasium.restarts import Restart, Restarts, Start, StartOver, is_refused_write
+from gtdsweep.envs.gymnasium.simulator import Run, Simulator, as_array, last_observation
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
 _NEGLIGIBLE_DISCOUNT = 1e-4
 _LONGEST_ROLLOUT = 200_000
 SPACING = 70  # steps of the behaviour for each test state
 _LONGEST_EPISODE = 2_000  # that is worth following in the hope that it is certain
+_AUDITS, _ROWS_KEPT = 40, 50  # of each audit, on each side of the limit
+_FEWEST_ROWS, _MOST_COLUMNS = 20, 200
+_TELLING_GAIN = 0.08  # in Brier's score, which is 0.25 for a guess
 
 
 class Return(NamedTuple):
@@ -39,21 +43,25 @@ class Rollout(NamedTuple):
 
 
 class Returns:
-    """Its methods raise `StartOver` if what they have given so far cannot be trusted."""
+    """A rollout lifts Gymnasium's `TimeLimit`, as long as the environment goes on past it as it did before.
+
+    Its methods raise `StartOver` if what they have given so far cannot be trusted.
+    """
 
     def __init__(self, simulator: Simulator, gamma: float) -> None:
-        self._gamma, self._early = gamma, 0
-        self._restarts, self._limits = Restarts(simulator), TimeLimits(simulator.env.name)
+        self._name, self._gamma, self._early = simulator.env.name, gamma, 0
+        self._restarts, self._lifts_limits = Restarts(simulator), True
+        self._audits: list[tuple[np.ndarray, np.ndarray]] = []  # steps within the limit, and past it
 
     def at(self, run: Run, seeds: list[int]) -> list[Rollout]:
         """Return a rollout for each seed, or only the first if it owes nothing to chance."""
         with self._restarts.at(run) as restart:
             start = restart(seeds[0])
-            before = generators.states(held := start.generators + generators.GLOBAL)
+            before = states(held := start.generators + GLOBAL)
             rollouts = [first := self._rollout(start, run.policies, seeds[0])]
-            is_certain = not first.had_choice and generators.states(held) == before
-            if self._limits.were_passed:
-                self._limits.audit(run.env, partial(self._record, restart, run.policies, seeds[0]))
+            is_certain = not first.had_choice and states(held) == before
+            if self._needs_audit(start.env):
+                self._audit(*(self._record(restart, run.policies, seeds[0], lift) for lift in (False, True)))
             if not is_certain:
                 rollouts += [self._rollout(restart(seed), run.policies, seed) for seed in seeds[1:]]
         self._early = next((each.steps for each in rollouts if each.whole.discount), self._early)
@@ -61,13 +69,14 @@ class Returns:
 
     def check(self) -> None:
         """Make the checks that were put off. Call it after the last state."""
-        self._restarts.check()
-        self._limits.check()
+        self._restarts.copier.check()
+        if 1 < len(self._audits) < _AUDITS:
+            self._compare_audits()
 
     def _rollout(self, start: Start, policies: Policies, seed: int) -> Rollout:
         total, discount, had_choice, early, space = 0.0, 1.0, False, None, start.env.observation_space
-        with self._limits.lifted(start.env):
-            for count, step in enumerate(islice(_steps(start, policies, seed), _LONGEST_ROLLOUT), 1):
+        with self._lifted(start.env):
+            for count, step in enumerate(_steps(start, policies, seed), 1):
                 chance, _, observation, reward, terminated, truncated = step
                 total, discount = total + discount * reward, discount * self._gamma
                 had_choice = had_choice or chance < 1
@@ -86,32 +95,114 @@ class Returns:
             "Lower gamma."
         )
 
+    @contextmanager
+    def _lifted(self, env: Any, lift: bool = True) -> Iterator[None]:
+        """No wrapper sees a truncation, so none can reset the environment or change the reward for it."""
+        limits = self._limits(env) if lift else []
+        for each in limits:
+            vars(each)["step"] = partial(_counted_step, each)
+        try:
+            yield
+        except Exception as error:
+            if _have_passed(limits) and not is_refused_write(error):
+                self._keep_limits(f"it fails past its time limit ({describe(error)})")
+            raise
+        finally:
+            for each in limits:
+                del vars(each)["step"]
+
+    def _limits(self, env: Any) -> list[Any]:
+        """A subclass with a step of its own may do anything at the limit, and so is not lifted."""
+        from gymnasium.wrappers import TimeLimit
+
+        return [each for each in layers(env) if self._lifts_limits and type(each).step is TimeLimit.step]
+
+    def _needs_audit(self, env: Any) -> bool:
+        is_known = all(type(each).__module__.startswith("gymnasium.") for each in layers(env))
+        return not is_known and len(self._audits) < _AUDITS and _have_passed(self._limits(env))
+
     def _record(self, restart: Restart, policies: Policies, seed: int, lift: bool) -> np.ndarray:
-        """Return a rollout's steps, in the rows that `TimeLimits.audit` asks for."""
+        """A row has a step's observation, action, change in the observation, reward and termination."""
         start, rows, discount = restart(seed), [], 1.0
         before = as_array(start.observation, space := start.env.observation_space).ravel().astype(float)
-        with self._limits.lifted(start.env, lift):
-            for _, action, observation, *outcome, _ in islice(
-                _steps(start, policies, seed), _LONGEST_ROLLOUT
-            ):
-                after = before if outcome[1] else as_array(observation, space).ravel().astype(float)
-                rows.append(np.concatenate([before, [action], after - before, outcome]))
+        with self._lifted(start.env, lift):
+            for _, action, observation, reward, terminated, _ in _steps(start, policies, seed):
+                after = before if terminated else as_array(observation, space).ravel().astype(float)
+                rows.append(np.concatenate([before, [action], after - before, [reward, terminated]]))
                 before, discount = after, discount * self._gamma
                 if discount < _NEGLIGIBLE_DISCOUNT:
                     break
         return np.array(rows)
 
+    def _audit(self, within: np.ndarray, whole: np.ndarray) -> None:
+        """Compare a rollout that stops at the limit with the same one that passes it."""
+        count, ending = len(within), np.s_[-2:]
+        # A wrapper that resets at once shows another last observation, which changes no return.
+        is_same = np.array_equal(within[:-1], whole[: count - 1]) and len(whole) >= count
+        if not (is_same and np.array_equal(within[-1, ending], whole[count - 1, ending])):
+            self._keep_limits("a wrapper acts on its time limit")
+        self._audits.append((_thinned(within, _ROWS_KEPT), _thinned(whole[count:], _ROWS_KEPT)))
+        if len(self._audits) == _AUDITS:
+            self._compare_audits()
+
+    def _compare_audits(self) -> None:
+        within, past = map(np.concatenate, zip(*self._audits, strict=True))
+        if not np.isfinite(past).all() or _outcomes_differ(within, past):
+            self._keep_limits("its steps past its time limit are unlike those before it")
+
+    def _keep_limits(self, reason: str) -> NoReturn:
+        self._lifts_limits, self._audits = False, []
+        notify_once(f"Rollouts of {self._name} stop at the time limit, because {reason}.")
+        raise StartOver
+
 
 def _steps(start: Start, policies: Policies, seed: int) -> Iterator[tuple[float, int, Any, float, Any, Any]]:
     """Yield each action's chance, the action and what it led to, until the episode is over."""
     env, observation, info, _ = start
-    draw, terminated, truncated = random.Random(seed).random, False, False
-    while not (terminated or truncated):
+    draw = random.Random(seed).random
+    for _ in range(_LONGEST_ROLLOUT):
         chances = policies.target(observation, info)
         action = policies.actions[index := pick(chances, draw())]
         observation, reward, terminated, truncated, info = env.step(action)
         last = last_observation(observation, info) if truncated else observation
         yield chances[index], action, last, float(reward), terminated, truncated
+        if terminated or truncated:
+            return
+
+
+def _counted_step(limit: Any, action: Any) -> Any:
+    """The limit keeps its length and its count, since other wrappers may read them."""
+    outcome = limit.env.step(action)
+    limit._elapsed_steps += 1
+    return outcome
+
+
+def _have_passed(limits: list[Any]) -> bool:
+    return any(each._elapsed_steps >= each._max_episode_steps for each in limits)
+
+
+def _thinned(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows[np.sort(np.random.default_rng(len(rows)).permutation(len(rows))[:count])]
+
+
+def _outcomes_differ(within: np.ndarray, past: np.ndarray) -> bool:
+    """Whether a step's outcome tells on which side of the limit it lies, beyond what its start tells."""
+    if (count := min(len(within), len(past))) < _FEWEST_ROWS:
+        return False
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    rows = np.stack([_thinned(within, count), _thinned(past, count)], axis=1).reshape(2 * count, -1)
+    is_past, size = np.arange(2 * count) % 2, (rows.shape[1] - 3) // 2
+    shown = np.unique(np.linspace(0, size - 1, _MOST_COLUMNS).astype(int))
+
+    def error(columns: np.ndarray) -> float:
+        """The trees are judged on other rollouts than they were grown on."""
+        trees = ExtraTreesRegressor(20, min_samples_leaf=3, random_state=0)
+        trees.fit(rows[:count, columns], is_past[:count])
+        return float(np.mean((trees.predict(rows[count:, columns]) - is_past[count:]) ** 2))
+
+    start = np.append(shown, size)
+    return min(error(start), 0.25) - error(np.r_[start, size + 1 + shown, -2, -1]) > _TELLING_GAIN
 
 
 class Tested(NamedTuple):
@@ -133,9 +224,9 @@ def certain_visits(simulator: Simulator, gamma: float, count: int, draw: int) ->
     run, places = Run(simulator, generator(draw, Purpose.TEST_STATES)), _places(count, draw)
     wanted, taken, space = set(places), 0, run.env.observation_space
     while taken <= places[-1] and run.policies.behaviour is run.policies.target:
-        held = generators.at_any_depth(run.env) + generators.GLOBAL
+        held = at_any_depth(run.env) + GLOBAL
         rewards, marks, terminated = list[float](), [], False
-        before = generators.states(held)
+        before = states(held)
         while not terminated:
             if taken in wanted:
                 marks.append((as_array(run.observation, space), len(rewards)))
@@ -145,7 +236,7 @@ def certain_visits(simulator: Simulator, gamma: float, count: int, draw: int) ->
                 return
             rewards.append(float(reward))
             taken += 1
-        if generators.states(held) != before:
+        if states(held) != before:
             return
         for seen, age in marks:
             found = Return(float(np.sum(gamma ** np.arange(len(rewards) - age) * rewards[age:])))

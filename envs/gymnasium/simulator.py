@@ -14,7 +14,6 @@ from gtdsweep.core.values import MAX_MAGNITUDE
 from gtdsweep.envs.features.space import Space
 from gtdsweep.envs.gymnasium.generators import near, reseed
 from gtdsweep.envs.gymnasium.policies import Policies, Policy, pick
-from gtdsweep.envs.gymnasium.spaces import as_array
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 
@@ -70,10 +69,10 @@ class Simulator:
             run = Run(self, generator(seed, Purpose.TRAJECTORY))
         return map(run.take, lengths)
 
-    def trial(self) -> "Run":
-        """Start a run that no seed changes."""
+    def trial(self, env: Any = None) -> "Run":
+        """Start a run that no seed changes, in a new environment unless one is given."""
         with self.running():
-            return Run(self, generator(0, Purpose.TRIAL))
+            return Run(self, generator(0, Purpose.TRIAL), env)
 
 
 class Run:
@@ -88,19 +87,15 @@ class Run:
         self._simulator, self._random, self._space = simulator, random, self.env.observation_space
         self.begin()
 
-    def start_again(self) -> None:
-        """Go back to the trial's first draw, but keep the environment as its steps have left it."""
-        self._random = generator(0, Purpose.TRIAL)
-        with self._simulator.running():
-            self.begin()
-
     def take(self, count: int) -> Steps:
         with self._simulator.running():
-            columns = zip(*(self.step() for _ in range(count)), strict=True)
-            steps = {name: np.array(column) for name, column in zip(Step._fields, columns, strict=True)}
-            for name in ("features", "next_features"):
-                steps[name] = steps[name].reshape(count, *self._simulator.space.shape)
-            check_finite(*steps.values())
+            return self.stacked([self.step() for _ in range(count)])
+
+    def stacked(self, rows: list[Step]) -> Steps:
+        steps = dict(zip(Step._fields, map(np.array, zip(*rows, strict=True)), strict=True))
+        for name in ("features", "next_features"):
+            steps[name] = steps[name].reshape(len(rows), *self._simulator.space.shape)
+        check_finite(*steps.values())
         return steps
 
     def step(self) -> Step:
@@ -159,3 +154,11 @@ def seeded_reset(env: Any, seed: int) -> tuple[Any, Any]:
     """Return the observation and the info."""
     reseed(near(env), seed)
     return env.reset(seed=seed)
+
+
+def as_array(observation: Any, space: Any) -> np.ndarray:
+    """Return a copy, since an environment may go on to change what it returned."""
+    if (inner := getattr(space, "spaces", None)) is None:
+        return np.array(observation)
+    keys = inner if isinstance(inner, dict) else range(len(inner))
+    return np.concatenate([as_array(observation[key], inner[key]).ravel() for key in keys])

@@ -1,76 +1,98 @@
-"""An environment's transition table, `env.unwrapped.P`, as a finite MDP."""
+"""What an environment lists in `P` and `initial_state_distrib`, as a finite MDP."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from gtdsweep.core.notices import notify
-from gtdsweep.envs.features.maps import FeatureMap
-from gtdsweep.envs.finite.definition import FiniteDefinition
-from gtdsweep.envs.finite.mdp import LONGEST_EPISODE, FiniteMDP
-from gtdsweep.envs.gymnasium.generators import layers
-from gtdsweep.envs.gymnasium.law import check_steps, check_wrappers
-from gtdsweep.envs.gymnasium.listing import Listing, UnusableTableError
-from gtdsweep.envs.gymnasium.simulator import Simulator
-from gtdsweep.envs.limits import MAX_STATES, MAX_TRANSITIONS, check_features
+from gtdsweep.envs.finite.mdp import LONGEST_EPISODE
+from gtdsweep.envs.gymnasium.parts import layers
+from gtdsweep.envs.gymnasium.policies import Chances, Policies
+from gtdsweep.envs.gymnasium.simulator import Simulator, seeded_reset
+from gtdsweep.envs.limits import MAX_STATES, MAX_TRANSITIONS
+
+Pair = tuple[int, int]  # an observation, and the index of an action
+Row = list[tuple[Any, ...]]  # each outcome's chance, successor, reward and whether it ends the episode
+Outcome = tuple[int | None, float]  # a successor, or None for an ending, and a reward
+
+_RESETS = 10_000
+_SUM_TOLERANCE = 1e-5
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TableDefinition(FiniteDefinition):
-    features: FeatureMap
-
-    @property
-    def feature_map(self) -> FeatureMap:
-        return self.features
+class UnusableTableError(Exception):
+    """Its message says why, as a clause about the environment."""
 
 
-@dataclass(frozen=True, eq=False)
 class Table:
-    """The arrays of a `FiniteMDP` but for its features, with the observation that each state shows."""
+    """`arrays` are those of a `FiniteMDP` but for its features, and `shown` has each state's observation."""
 
-    arrays: dict[str, Any]
-    observations: np.ndarray
+    def __init__(self, simulator: Simulator, env: Any) -> None:
+        self.observations = range(int(simulator.space.low[0]), int(simulator.space.high[0]) + 1)
+        self.actions, self.time_limit = simulator.actions, _time_limit(env)
+        self._check_size(len(self.observations) + 1)
+        self.start, self.start_fault = _start(env.unwrapped, self.observations)
+        self.policies: dict[int, tuple[Chances, Chances]] = {}  # the target and the behaviour, by observation
+        self.rows: dict[Pair, Row] = {}
+        self.outcomes: dict[Pair, dict[Outcome, float]] = {}  # the chance of each that a step can tell apart
+        self._read(env.unwrapped, simulator.policies())
+        self.arrays, self.shown = self._as_mdp()
 
-    def definition(self, name: str, gamma: float, features: FeatureMap) -> TableDefinition:
-        check_features(features.width)
-        mdp = FiniteMDP(**self.arrays, features=features(self.observations), gamma=gamma, actions_first=False)
-        return TableDefinition(mdp, name=name, features=features)
+    def _read(self, env: Any, policies: Policies) -> None:
+        """Read only what the behaviour can reach, so that the policies are asked about nothing else."""
+        reached = [self.observations[i] for i in np.flatnonzero(self.start)]
+        known = set(reached)
+        for observation in reached:  # the list grows as successors are met
+            self.policies[observation] = policies(observation)
+            for index in np.flatnonzero(self.policies[observation][1]).tolist():
+                pair, action = (observation, index), self.actions[index]
+                self.outcomes[pair] = _outcomes(env, observation, action, self.observations)
+                self.rows[pair] = read_row(env, observation, action)
+                for successor, _ in self.outcomes[pair]:
+                    if successor is not None and successor not in known:
+                        known.add(successor)
+                        reached.append(successor)
 
+    def _as_mdp(self) -> tuple[dict[str, Any], np.ndarray]:
+        """State i shows observation i. Further ones are endings, or copies reached for another reward.
 
-def read_table(simulator: Simulator) -> Table | None:
-    """Return None if there is no table, or none that can stand for the environment."""
-    with simulator.running():
-        env = simulator.new_env()
-        if not hasattr(env.unwrapped, "P") or not _counts_states(env.unwrapped.observation_space):
-            return None
-        try:
-            return _checked_table(simulator, env)
-        except UnusableTableError as reason:
-            notify(f"{simulator.env.name} is simulated, and not solved from its transition table: {reason}.")
-    return None
+        A state that the behaviour never acts from counts as terminal.
+        """
+        numbers: dict[tuple[int | None, int], int] = {
+            (each, 0): i for i, each in enumerate(self.observations)
+        }
+        moves = defaultdict[int, list[tuple[int, int, float, float]]](list)
+        for (observation, index), outcomes in self.outcomes.items():
+            copies = Counter[int | None]()
+            for (successor, reward), chance in outcomes.items():
+                state = numbers.setdefault((successor, copies[successor]), len(numbers))
+                copies[successor] += 1
+                moves[observation].append((index, state, chance, reward))
+        shown: list[Any] = [observation for observation, _ in numbers]
+        self._check_size(size := len(shown))
+        live, actions = np.array([each in self.policies for each in shown]), len(self.actions)
+        transitions, paid, policy = *np.zeros((2, size, actions, size)), np.zeros((2, size, actions))
+        for state in np.flatnonzero(live).tolist():
+            policy[:, state] = self.policies[shown[state]]
+            for index, to, chance, reward in moves[shown[state]]:
+                transitions[state, index, to], paid[state, index, to] = chance, reward
+        start = np.pad(self.start, (0, size - len(self.start)))
+        is_cut = self.time_limit and _can_outlast(transitions.any(axis=1) & live, start > 0, self.time_limit)
+        arrays = {
+            "transitions": transitions,
+            "rewards": paid,
+            "target": policy[0],
+            "behaviour": policy[1],
+            "start": start,
+            "terminal": ~live,
+            "time_limit": self.time_limit if is_cut else None,
+        }
+        first = next(iter(self.policies))
+        return arrays, np.array([each if each in self.policies else first for each in shown])
 
-
-def _counts_states(space: Any) -> bool:
-    return space.shape == () and space.dtype.kind in "biu"
-
-
-def _checked_table(simulator: Simulator, env: Any) -> Table:
-    if simulator.policies().take_info:
-        raise UnusableTableError("a policy takes `info`, which only real steps give")
-    check_wrappers(env)
-    low, high = int(simulator.space.low[0]), int(simulator.space.high[0])
-    _check_size(high - low + 2, len(simulator.actions))
-    listing, time_limit = Listing.of(simulator, env.unwrapped, range(low, high + 1)), _time_limit(env)
-    table = _table(listing, time_limit)
-    check_steps(env.unwrapped, listing, time_limit)
-    return table
-
-
-def _check_size(states: int, actions: int) -> None:
-    if states > MAX_STATES or states**2 * actions > MAX_TRANSITIONS:
-        raise UnusableTableError("it is too large to solve")
+    def _check_size(self, states: int) -> None:
+        if states > MAX_STATES or states**2 * len(self.actions) > MAX_TRANSITIONS:
+            raise UnusableTableError("it is too large to solve")
 
 
 def _time_limit(env: Any) -> int | None:
@@ -80,45 +102,42 @@ def _time_limit(env: Any) -> int | None:
     return min(*limits, LONGEST_EPISODE) if limits else None
 
 
-def _table(listing: Listing, time_limit: int | None) -> Table:
-    """State i shows observation i. Further states are endings, or copies that are reached for another reward.
+def _start(env: Any, observations: range) -> tuple[np.ndarray, str]:
+    """Return the chance of each start, and what to say if real resets belie it. Unstated ones are equal."""
+    seeded_reset(env, 0)
+    stated: Any = getattr(env, "initial_state_distrib", None)
+    if np.shape(stated) == (len(observations),):
+        start, fault = np.array(stated, float), "its episodes do not start as its initial_state_distrib says"
+    else:
+        seen = {int(seeded_reset(env, seed)[0]) for seed in range(_RESETS)}
+        start = np.isin(observations, list(seen)) / len(seen)
+        fault = "it does not state the chance of each start, as initial_state_distrib"
+    if not _is_distribution(start):
+        raise UnusableTableError("its initial_state_distrib is not a distribution")
+    return start, fault
 
-    A state that the behaviour never acts from counts as terminal, and the policies are not asked about it.
-    """
-    numbers: dict[tuple[int | None, int], int] = {(each, 0): i for i, each in enumerate(listing.observations)}
-    moves = defaultdict[tuple[int, int], dict[tuple[int, float], float]](dict)
-    for pair, outcomes in listing.rows.items():
-        rewards = defaultdict[int | None, list[float]](list)
-        for chance, successor, reward, ends in outcomes:
+
+def read_row(env: Any, observation: int, action: int) -> Row:
+    return list(map(tuple, env.P[observation][action]))
+
+
+def _outcomes(env: Any, observation: int, action: int, observations: range) -> dict[Outcome, float]:
+    chances = defaultdict[Outcome, float](int)
+    with suppress(LookupError, TypeError, ValueError):
+        for chance, successor, reward, ends in (row := read_row(env, observation, action)):
             if chance > 0:
-                successor = None if ends else int(successor)
-                if reward not in rewards[successor]:
-                    rewards[successor].append(reward)
-                state = numbers.setdefault((successor, rewards[successor].index(reward)), len(numbers))
-                moves[pair][state, reward] = moves[pair].get((state, reward), 0) + chance
-    shown: list[Any] = [observation for observation, _ in numbers]
-    _check_size(size := len(shown), actions := len(listing.actions))
-    transitions, paid, policy = *np.zeros((2, size, actions, size)), np.zeros((2, size, actions))
-    for state, observation in enumerate(shown):
-        if observation in listing.policies:
-            policy[:, state] = listing.policies[observation]
-            for index in range(actions):
-                for (successor, reward), chance in moves[observation, index].items():
-                    transitions[state, index, successor], paid[state, index, successor] = chance, reward
-    start = np.pad(listing.start, (0, size - len(listing.start)))
-    live = np.array([observation in listing.policies for observation in shown])
-    is_cut = time_limit and _can_outlast(transitions.any(axis=1) & live, start > 0, time_limit)
-    arrays = {
-        "transitions": transitions,
-        "rewards": paid,
-        "target": policy[0],
-        "behaviour": policy[1],
-        "start": start,
-        "terminal": ~live,
-        "time_limit": time_limit if is_cut else None,
-    }
-    first = next(iter(listing.policies))
-    return Table(arrays, np.array([each if each in listing.policies else first for each in shown]))
+                chances[None if ends else int(successor), float(reward)] += chance
+        is_sound = all(np.isfinite(reward) and (to is None or to in observations) for to, reward in chances)
+        if is_sound and _is_distribution(np.array([each[0] for each in row], dtype=float)):
+            return chances
+    raise UnusableTableError(
+        f"P[{observation}][{action}] is not a list of (chance, next state, reward, terminated) "
+        "whose chances sum to 1"
+    )
+
+
+def _is_distribution(chances: np.ndarray) -> bool:
+    return bool((chances >= 0).all() and abs(chances.sum() - 1) <= _SUM_TOLERANCE)
 
 
 def _can_outlast(edges: np.ndarray, starts: np.ndarray, steps: int) -> bool:

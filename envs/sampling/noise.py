@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,51 +66,35 @@ def with_fresh_noise(sampler: Sampler, sigma: np.ndarray, normalize: bool = Fals
     return NoisySampler(sampler, sigma, normalize) if sigma.size else sampler
 
 
-@dataclass(frozen=True, eq=False)
 class NoisySampler(SamplerWrapper):
-    sigma: np.ndarray
-    normalize: bool
-
-    @property
-    def active(self) -> int | None:
-        return None if self.inner.active is None else self.inner.active + len(self.sigma)
+    def __init__(self, inner: Sampler, sigma: np.ndarray, normalize: bool) -> None:
+        super().__init__(inner)
+        self.sigma, self.normalize = sigma, normalize
+        self.active = None if inner.active is None else inner.active + len(sigma)
 
     def walk(self, seed: int, lengths: Iterable[int], second_sample: bool) -> Iterator[Steps]:
-        visits, successors, seconds = (
-            _Draws(self.sigma, seed, purpose)
-            for purpose in (Purpose.NOISE, Purpose.NEXT_NOISE, Purpose.SECOND_NOISE)
-        )
-        carried = visits(1)
+        @cache  # they are seeded on first use, as most runs need only one purpose
+        def streams(purpose: Purpose) -> "list[np.random.Generator]":
+            return [generator(seed, purpose, group) for group in range(-(-len(self.sigma) // _GROUP))]
+
+        def draw(purpose: Purpose, length: int) -> np.ndarray:
+            groups = [each.standard_normal((length, _GROUP)) for each in streams(purpose)]
+            rows = (np.concatenate(groups, axis=1) if groups[1:] else groups[0])[:, : len(self.sigma)]
+            return rows if (self.sigma == 1).all() else rows * self.sigma
+
+        carried = draw(Purpose.NOISE, 1)
         for steps in self.inner.walk(seed, lengths, second_sample):
             length = len(steps["rewards"])
-            noise = np.concatenate([carried, visits(length)])
+            noise = np.concatenate([carried, draw(Purpose.NOISE, length)])
             carried = noise[-1:]
             columns = {
                 "features": noise[:-1],
-                "next_features": successors(length) if self.independent_steps else noise[1:],
+                "next_features": draw(Purpose.NEXT_NOISE, length) if self.independent_steps else noise[1:],
             }
             if "second_next_features" in steps:
-                columns["second_next_features"] = seconds(length)
+                columns["second_next_features"] = draw(Purpose.SECOND_NOISE, length)
             yield steps | {name: self._joined(steps[name], extra) for name, extra in columns.items()}
 
     def _joined(self, features: Features, noise: np.ndarray) -> Features:
         rows = concatenate([features, noise], axis=1)
         return unit_rows(rows) if self.normalize else rows
-
-
-class _Draws:
-    """Successive rows of noise. Generators are seeded on first use, as most runs need only one stream."""
-
-    def __init__(self, sigma: np.ndarray, seed: int, purpose: Purpose) -> None:
-        self._sigma, self._seed, self._purpose = sigma, seed, purpose
-
-    @cached_property
-    def _generators(self) -> "list[np.random.Generator]":
-        return [
-            generator(self._seed, self._purpose, group) for group in range(-(-len(self._sigma) // _GROUP))
-        ]
-
-    def __call__(self, length: int) -> np.ndarray:
-        groups = [each.standard_normal((length, _GROUP)) for each in self._generators]
-        rows = (np.concatenate(groups, axis=1) if groups[1:] else groups[0])[:, : len(self._sigma)]
-        return rows if (self._sigma == 1).all() else rows * self._sigma

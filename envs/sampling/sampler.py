@@ -1,7 +1,6 @@
 """The half of a problem that draws its steps. A sampler needs no model of what it draws."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Protocol
 
 from gtdsweep.core.sparse import Features
@@ -27,20 +26,9 @@ class Sampler(Protocol):
         """Yield the seed's trajectory in chunks of the given lengths, which must not change its steps."""
 
 
-@dataclass(frozen=True, eq=False)
 class SamplerWrapper:
     """The base of a sampler that changes the steps of another."""
 
-    inner: Sampler
-
-    @property
-    def gamma(self) -> float:
-        return self.inner.gamma
-
-    @property
-    def independent_steps(self) -> bool:
-        return self.inner.independent_steps
-
-    @property
-    def active(self) -> int | None:
-        return self.inner.active
+    def __init__(self, inner: Sampler) -> None:
+        self.inner = inner
+        self.gamma, self.independent_steps, self.active = inner.gamma, inner.independent_steps, inner.active

@@ -9,7 +9,7 @@ from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.notices import notice_scope, notify, notify_once
 from gtdsweep.envs import Problem
 from gtdsweep.envs.gymnasium import forecast
-from gtdsweep.envs.gymnasium.definition import SimulatedDefinition
+from gtdsweep.envs.gymnasium.environment import SimulatedDefinition
 from gtdsweep.envs.gymnasium.values import are_cached
 from gtdsweep.learners.engines.batch import Batch
 from gtdsweep.run.plan import Block

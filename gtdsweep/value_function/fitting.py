@@ -14,7 +14,7 @@ from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
-from gtdsweep.envs.builtin.cart_pole.sampler import CartPoleSampler
+from gtdsweep.envs.builtin.cart_pole.system import System
 from gtdsweep.envs.estimated.sampler import ObservedSampler
 from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.features.maps import FeatureMap
@@ -107,7 +107,7 @@ def mean_features(problem: Problem) -> FeatureMap:
                 return sampler.features
             case FiniteSampler():
                 return _states(sampler, problem.feature_map)
-            case CartPoleSampler():
+            case System():
                 space = Space((4,), np.full(4, -np.inf), np.full(4, np.inf), False, named=_CART_POLE)
                 return Computed(space, sampler.features_of, problem.n_real_features)
             case NoisySampler(normalize=True) if isinstance(inner := of(sampler.inner), States):

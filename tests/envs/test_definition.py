@@ -14,8 +14,8 @@ from gtdsweep.envs.builtin.cart_pole import System
 from gtdsweep.envs.catalogue import ENVIRONMENTS, find_environment
 from gtdsweep.envs.definition import Definition
 from gtdsweep.envs.environment import Environment
-from gtdsweep.envs.exact.projection import ProjectedEquation
 from gtdsweep.envs.exact.quadratic import Quadratic
+from gtdsweep.envs.exact.solution import ProjectedEquation
 from gtdsweep.envs.finite.chain import Chain
 from gtdsweep.envs.sampling.noise import Noise, with_fresh_noise
 

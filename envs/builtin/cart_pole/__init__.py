@@ -22,15 +22,15 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.values import Choice, Flag, Number
-from gtdsweep.envs.builtin.cart_pole.model import CartPoleModel
-from gtdsweep.envs.builtin.cart_pole.sampler import CartPoleSampler
-from gtdsweep.envs.builtin.cart_pole.system import OFF_POLICY_VARIANCE, System, chosen_products
+from gtdsweep.envs.builtin.cart_pole.system import CartPoleModel, System, chosen_products
 from gtdsweep.envs.definition import Definition, digest_of
 from gtdsweep.envs.environment import Environment
 from gtdsweep.envs.exact.solution import Solution
 from gtdsweep.envs.exact.truth import Truth
 from gtdsweep.envs.sampling.noise import Noise, with_fresh_noise
 from gtdsweep.envs.sampling.sampler import Sampler
+
+_OFF_POLICY_VARIANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +51,19 @@ class CartPole(Definition):
         return digest_of("cart-pole", CART_POLE.version, self.features, self.off_policy, self.action_variance)
 
     def check_noise(self, noise: Noise) -> None:
-        if noise.normalize:
+        if noise.normalize or noise.mode == "fixed":
             raise InputError(
-                "normalize needs a finite problem: with continuous states, the exact errors of normalised "
-                "features have no closed form."
-            )
-        if noise.mode == "fixed":
-            raise InputError(
-                "Fixed noise is drawn once for each state, so it needs a finite problem. "
-                "Use the mode 'fresh'."
+                "Cart-pole allows only fresh noise, without normalize. Fixed noise needs a finite problem, "
+                "and with continuous states the errors of normalised features have no closed form."
             )
 
     def solve(self, noise: Noise) -> tuple[Sampler, Truth]:
-        sampler = with_fresh_noise(CartPoleSampler(self.system), noise.sigmas)
+        sampler = with_fresh_noise(self.system, noise.sigmas)
         return sampler, Truth.with_fresh_noise(self._solution, noise.sigmas)
 
     @cached_property
     def system(self) -> System:
-        behaviour_variance = OFF_POLICY_VARIANCE if self.off_policy else self.action_variance
+        behaviour_variance = _OFF_POLICY_VARIANCE if self.off_policy else self.action_variance
         return System(self.features, self.action_variance, behaviour_variance)
 
     @cached_property

@@ -68,7 +68,7 @@ def test_a_pickle_is_never_loaded(path, tmp_path):
             return Path.touch, (tmp_path / "loaded",)
 
     np.savez(path, **random_arrays(0) | {"gamma": np.array(Marker())})
-    with pytest.raises(InputError, match="gamma holds pickled"):
+    with pytest.raises(InputError, match="gamma must hold real numbers, not Python objects"):
         make_problem(path)
     path.write_bytes(pickle.dumps(Marker()))
     with pytest.raises(InputError, match="cannot be read"):

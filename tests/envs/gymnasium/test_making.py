@@ -136,8 +136,17 @@ def test_the_old_api_is_named_with_its_fix(sign, monkeypatch):
             made({"id": given, "gamma": 0.9})
 
 
+def test_a_refusal_leaves_other_problems_their_identity():
+    kind = type("Shared", (Current,), {"action_space": gym.spaces.Discrete(2)})
+    options = {"id": kind, "gamma": 0.9, "test_states": 2}
+    digest = made(options).digest
+    with pytest.raises(InputError, match="must sum to 1"):
+        made(options | {"target": lambda observation: [1, 1]})
+    assert made(options).digest == digest
+
+
 def test_gyms_own_class_and_registry_are_named(monkeypatch):
-    with pytest.raises(InputError, match=r"is a gym\.Env\. Derive it from gymnasium\.Env"):
+    with pytest.raises(InputError, match=r"gym's classes.*Derive it from gymnasium\.Env"):
         made({"id": type("Old", (of_gym("Env"),), {}), "gamma": 0.9})
     monkeypatch.setitem(sys.modules, "gym.envs.registration", registration := ModuleType("registration"))
     registration.registry = {"Maze-v0": None}

@@ -151,8 +151,8 @@ def sampling_policy():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"id": "MountainKar-v0"}, "no environment with the id 'MountainKar-v0'.*'MountainCar-v0'"),
-        ({"id": "Taxi-v1"}, "It has Taxi-v[34]"),
+        ({"id": "MountainKar-v0"}, "no environment with the id 'MountainKar-v0'.*Did you mean.*MountainCar"),
+        ({"id": "Taxi-v1"}, "use `Taxi-v[34]"),
         ({"id": "Pendulum-v1"}, "only discrete actions"),
         ({"id": None}, "id has no default"),
         ({"id": lambda: 3}, "must give a gymnasium.Env, not int"),
