@@ -4,8 +4,8 @@ Four hallways join four rooms in an 11 × 11 grid of 104 states, with γ = 0.9. 
 corner, and takes the four moves with equal chance for ever. `policy` chooses a sub-task, which is one room
 and one of its two hallways. The target takes any shortest way there, and arriving pays 1. On one seed, all
 eight see the same trajectory. The features are three tilings of 2 × 2 tiles. With `high_variance`, one cell
-in each room has a move that the behaviour takes with chance 0.97, so importance ratios reach 50. The paper's
-error is the mean over the eight policies, which a sweep gives with these lines:
+in each room has a move that the behaviour takes with chance 0.97, so importance ratios reach 100. The
+paper's error is the mean over the eight policies, which a sweep gives with these lines:
 
     envs: [{name: four-rooms, policy: {from: 0, to: 7}}]
     select: {metric: rmsve, across: [policy]}

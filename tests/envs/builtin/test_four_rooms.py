@@ -19,6 +19,8 @@ def test_the_rooms_and_their_habits():
     assert tasks[0].transitions.shape == (104, 4, 104)
     habits = tasks[0].behaviour[tasks[0].behaviour.max(axis=1) > 0.25]
     np.testing.assert_allclose(habits, [[0.97, 0.01, 0.01, 0.01]] * 2 + [[0.01, 0.97, 0.01, 0.01]] * 2)
+    # A hallway lies straight ahead of such a cell, so the target is certain of a move of chance 0.01.
+    assert [(task.target / task.behaviour).max() for task in tasks] == pytest.approx([100] * 8)
     # The four cells are (1, 1), (1, 8), (8, 1) and (8, 8), and the third block of features tells the corner.
     corners = tasks[0].features[tasks[0].behaviour.max(axis=1) > 0.25, 8:].argmax(axis=1)
     assert corners.tolist() == [0, 2, 1, 3]
