@@ -15,7 +15,7 @@ from gtdsweep.analysis.stored import Across, StoredSweep
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gtdsweep.learners.diagnosis import Diagnosis
+    from gtdsweep.learners.fitting import Diagnosis
     from gtdsweep.value_function.function import ValueFunction
 
 __all__ = ["Results"]

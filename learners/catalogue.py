@@ -7,14 +7,10 @@ from gtdsweep.core.user_code.references import Source, is_reference, load_refere
 from gtdsweep.learners.batch.methods import BATCH_LEARNERS
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import soft_threshold
-from gtdsweep.learners.rules.adaptive import AUTOTIDBD, IMPLICIT_TD, TIDBD
-from gtdsweep.learners.rules.dual_averaging import TDC_RDA
-from gtdsweep.learners.rules.gradient import GTD, GTD2, GTD2_MP, HTD, TDC, TDRC
-from gtdsweep.learners.rules.least_squares import LSPE, LSTD
-from gtdsweep.learners.rules.matrix import ATD, FPKF, GPTD, KTD
-from gtdsweep.learners.rules.residual import RG, RG_DOUBLE
-from gtdsweep.learners.rules.ro_td import RO_TD
-from gtdsweep.learners.rules.td import ABTD, ETD, ETD_BETA, TB, TD, VTRACE
+from gtdsweep.learners.rules.gradient import GTD, GTD2, GTD2_MP, HTD, RG, RG_DOUBLE, TDC, TDRC
+from gtdsweep.learners.rules.matrix import ATD, FPKF, GPTD, KTD, LSPE, LSTD
+from gtdsweep.learners.rules.regularised import RO_TD, TDC_RDA
+from gtdsweep.learners.rules.td import ABTD, AUTOTIDBD, ETD, ETD_BETA, IMPLICIT_TD, TB, TD, TIDBD, VTRACE
 from gtdsweep.learners.rules.true_online import TRUE_ONLINE_GTD, TRUE_ONLINE_TD
 
 

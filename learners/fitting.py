@@ -1,4 +1,10 @@
-"""Running one configuration of a learner on given samples."""
+"""Running one configuration of a learner on given samples: to its end, or to where it first goes wrong."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -7,9 +13,19 @@ from gtdsweep.core.notices import notice_scope
 from gtdsweep.core.processes.interrupts import interruptible
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.learners.catalogue import find_learner
-from gtdsweep.learners.configuration import first_weights, single_cell, with_constants
-from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.prepared import prepare
+from gtdsweep.learners.configuration import first_weights, left_to_the_problem, single_cell, under_scheme
+from gtdsweep.learners.engines.base import NamedArrays
+from gtdsweep.learners.engines.numpy_engine import Inputs, NumpyBatch, NumpyEngine, is_divergence
+from gtdsweep.learners.guards import blame_rule, describe_in_rule, quietly
+from gtdsweep.learners.learner import BATCH, Learner
+from gtdsweep.learners.prepared import PreparedLearner, check_memory, prepare
+from gtdsweep.learners.rule import Step, Update
+from gtdsweep.learners.trial import probe_step
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LAST_STEPS = 10
 
 
 @interruptible
@@ -36,8 +52,7 @@ def fit(
     learner = find_learner(learner)[0]
     if not isinstance(data, Transitions):
         raise InputError(f"data must be a gtdsweep.Transitions, not {type(data).__name__}.")
-    cell, features = single_cell(learner, with_constants(learner, parameters, [data])), data.features.shape[1]
-    start = first_weights(theta0, features)
+    cell, start = single_cell(learner, parameters, [data]), first_weights(theta0, data.features.shape[1])
     prepared = prepare(learner, engine)
     prepared.check_samples(data)
     with notice_scope(), prepared.guarded():
@@ -47,3 +62,131 @@ def fit(
             batch.feed(chunk)
             batch.learn(0, len(chunk))
         return np.array(batch.advance(0, 0)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Where a run first went wrong.
+
+    Attributes:
+        step: The first step with a value that is not finite, or at which θ passed the limit.
+        value: That value's name. Both are None for a run that did not diverge.
+        norms: The largest absolute entry of `e`, `delta`, `direction`, each variable and the reported weights
+            `theta`, at steps 1, 2, 4, 8, … and at the last ten.
+        summary: One sentence. For a value that is not finite, it names the operation and its line.
+    """
+
+    step: int | None
+    value: str | None
+    norms: "pd.DataFrame"
+    summary: str
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+class _Snapshot(NamedTuple):
+    step: int
+    norms: dict[str, float]
+    inputs: Inputs | None  # what the learner took this step with
+
+
+@interruptible
+def diagnose(
+    learner: str | Learner,
+    data: Transitions | Iterable[Transitions],
+    parameters: Mapping[str, float | str],
+    theta0: object = None,
+    limit: float = math.inf,
+) -> Diagnosis:
+    """Run one configuration on NumPy until a reported weight is not finite or is larger than `limit`.
+
+    A batch learner is solved only at steps 1, 2, 4, 8, … and at the end of each chunk.
+
+    Args:
+        learner: A built-in's name, a `Learner`, or a reference such as `./my_rule.py:MY_TDRC`.
+        data: The steps, whole or in consecutive chunks.
+        parameters: The learner's parameters, as in `{"alpha": 0.1}`.
+        theta0: The first weights, which are 0 by default.
+        limit: The size at which a weight counts as diverged.
+
+    Returns:
+        The first step and value that went wrong, and the norms that led there.
+    """
+    import pandas as pd
+
+    prepared = prepare(find_learner(learner)[0])
+    chunks = [data] if isinstance(data, Transitions) else data
+    if left_to_the_problem(prepared.learner, parameters):  # the chunks are then read twice
+        chunks = list(chunks)
+    cell = single_cell(prepared.learner, parameters, chunks)
+    learner = under_scheme(prepared.learner, cell)
+    rows, latest = {}, deque[_Snapshot](maxlen=_LAST_STEPS)
+    not_finite_since: dict[str, _Snapshot] = {}
+    for now in _snapshots(prepared, learner, chunks, cell, theta0):
+        latest.append(now)
+        if now.step.bit_count() == 1:
+            rows[now.step] = now.norms
+        broken = [name for name, norm in now.norms.items() if not math.isfinite(norm)]
+        not_finite_since = {name: not_finite_since.get(name, now) for name in broken}
+        if "theta" in broken or now.norms["theta"] > limit:
+            break
+    rows |= {snapshot.step: snapshot.norms for snapshot in (*not_finite_since.values(), *latest)}
+    norms = pd.DataFrame([{"step": step, **rows[step]} for step in sorted(rows)])
+
+    if "theta" in not_finite_since:
+        name = min(not_finite_since, key=lambda name: not_finite_since[name].step)
+        snapshot = not_finite_since[name]
+        summary = f"At step {snapshot.step:,}, {name} is the first value that is not finite"
+        return Diagnosis(snapshot.step, name, norms, f"{summary}{_cause(learner, name, snapshot)}.")
+    if latest and (last := latest[-1]).norms["theta"] > limit:
+        sizes = ", ".join(f"{name} {norm:.3g}" for name, norm in last.norms.items())
+        summary = f"At step {last.step:,}, theta passes the limit of {limit:.3g}, with the norms {sizes}."
+        return Diagnosis(last.step, "theta", norms, summary)
+    return Diagnosis(None, None, norms, f"The run does not diverge in {max(rows, default=0):,} steps.")
+
+
+def _snapshots(
+    prepared: PreparedLearner, learner: Learner, chunks: Iterable[Transitions], cell: NamedArrays, theta0: Any
+) -> Iterator[_Snapshot]:
+    values: dict[str, Any] = {}  # in the order that a step works them out
+
+    def noting_rule(s: Step) -> Update:
+        update = learner.rule(s)
+        values.update(e=s.e, delta=s.delta, direction=update.direction)
+        return update
+
+    batch, steps, solves = None, 0, learner.own_engine and learner.family == BATCH
+    for chunk in (stretch for each in chunks for stretch in each.chunks(dense=True)):
+        if batch is None:
+            start = first_weights(theta0, chunk.features.shape[1])
+            check_memory(learner, {name: each[0] for name, each in cell.items()}, len(start))
+            engine = learner.own_engine or NumpyEngine(is_batched=False)
+            batch = engine.start(replace(learner, rule=noting_rule), cell, start)
+        prepared.check_samples(chunk)
+        batch.feed(chunk)
+        for i in range(len(chunk)):
+            steps += 1
+            if solves and steps.bit_count() > 1 and i < len(chunk) - 1:
+                batch.learn(i, i + 1)
+                continue
+            inputs = batch.inputs(i) if isinstance(batch, NumpyBatch) else None
+            with blame_rule(learner):
+                weights = batch.advance(i, i + 1)
+            if isinstance(batch, NumpyBatch):
+                state = batch.inputs(i).state
+                values |= {variable.name: state[variable.name] for variable in learner.variables}
+            norms = {name: float(np.abs(x).max()) for name, x in (values | {"theta": weights}).items()}
+            yield _Snapshot(steps, norms, inputs)
+
+
+def _cause(learner: Learner, name: str, snapshot: _Snapshot) -> str:
+    """Name the operation in the user's code that made the value stop being finite, if there is one."""
+    if not (learner.has_users_code and snapshot.inputs):
+        return ""
+    try:
+        with quietly():
+            causes = probe_step(learner, snapshot.inputs.as_written(learner, 0), [])
+    except Exception as error:
+        return f": {describe_in_rule(error, learner)}" if is_divergence(error) else ""
+    return f": {cause}" if (cause := causes.get(name) or causes["_y"]) else ""

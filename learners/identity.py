@@ -5,10 +5,9 @@ import secrets
 
 from gtdsweep.core.notices import notify
 from gtdsweep.core.user_code.inspection.hazards import Risk
-from gtdsweep.learners.engines.compiled.recording import record
-from gtdsweep.learners.engines.compiled.symbols import Symbol
+from gtdsweep.learners.engines.compiled.symbols import Symbol, record
+from gtdsweep.learners.guards import LearnerReach
 from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.learners.rule import KAPPA
 
 

@@ -10,16 +10,11 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.core.spelling import canonical_name
+from gtdsweep.core.transitions import STEP_NUMBERS, STEP_VECTORS
 from gtdsweep.core.user_code.inspection.libraries import package_of
 from gtdsweep.learners.rule import (
-    ALPHA,
-    AVERAGE,
-    DECAY,
     ETA,
     KAPPA,
-    LAMBDA,
-    NU,
-    RESERVED_NAMES,
     THETA0,
     Along,
     Matrix,
@@ -27,7 +22,6 @@ from gtdsweep.learners.rule import (
     Rule,
     Scalar,
     Step,
-    StepWithoutAlpha,
     Update,
     Variable,
     Vector,
@@ -36,7 +30,7 @@ from gtdsweep.learners.rule import (
 from gtdsweep.learners.schemes import SGD, Scheme
 
 if TYPE_CHECKING:
-    from gtdsweep.learners.engines.engine import Engine
+    from gtdsweep.learners.engines.base import Engine
 
 Quantities = Mapping[str, Quantity]
 
@@ -47,6 +41,13 @@ CLAIMS = ON_POLICY, OFF_POLICY, CONVERGENT = ("on-policy only", "off-policy", "c
 FAMILIES = ("TD and its off-policy forms", "gradient", "residual", "adaptive step sizes", "matrix", "batch")
 TD_FORMS, GRADIENT, RESIDUAL, ADAPTIVE, MATRIX, BATCH = FAMILIES
 
+ALPHA = Parameter("alpha", low=0, open_low=True)
+NU = Parameter("nu", default=0.0, low=0, high=1)
+LAMBDA = Parameter("lambda", default=0.0, low=0, high=1)
+DECAY = Parameter("decay", default=0.0, low=0)
+AVERAGE = Parameter("average", default=True)
+
+_STEPS_NAMES = {*STEP_NUMBERS, *STEP_VECTORS, "lambda_", "theta", "e", "delta", "c", "td_error", "along"}
 _USUAL_ORDER = [parameter.name for parameter in (ALPHA, KAPPA, ETA, NU, LAMBDA, DECAY)]
 _NEUTRAL = {"alpha": 1.0, "lambda": 0.0, "decay": 0.0}
 
@@ -55,19 +56,16 @@ _NEUTRAL = {"alpha": 1.0, "lambda": 0.0, "decay": 0.0}
 class Learner:
     """A named rule, and the recipe that turns its updates into weights.
 
-    Every learner takes `alpha`, `lambda` and `decay`, unless they are listed in `without`. A `prox` adds
-    `eta`, `accelerated` puts `nu` in place of `decay`, and `averaged` adds `average`.
-
     Args:
         name: What tables and figures call it.
         rule: A function from a `Step` to an `Update`.
         variables: Each `Scalar`, `Vector` and `Matrix` that the rule keeps between steps.
         parameters: Each further `Parameter` that the rule reads.
-        prox: A function of θ + αΔ and αη that gives the next θ, such as `soft_threshold`.
-        accelerated: Whether to use the accelerated scheme.
-        averaged: Whether to report the α-weighted mean of the iterates.
+        prox: A function of θ + αΔ and αη that gives the next θ, such as `soft_threshold`. It adds `eta`.
+        accelerated: Whether to use the accelerated scheme, which puts `nu` in place of `decay`.
+        averaged: Whether to report the α-weighted mean of the iterates. It adds the flag `average`.
         double_sampling: Whether the rule reads a second, independent successor.
-        without: Those of `alpha`, `lambda` and `decay` that it lacks.
+        without: Those of `alpha`, `lambda` and `decay` that it lacks. It takes the others.
         claims: `"on-policy only"`, `"off-policy"` or `"convergent off-policy"`, which `check` then tests.
     """
 
@@ -87,9 +85,6 @@ class Learner:
     own_engine: "Engine | None" = None  # of a learner that does not advance by calling its rule
     version: int = 1  # of a built-in: raise it with any change that alters its results beyond rounding
 
-    def __post_init__(self) -> None:
-        self._check_declarations()
-
     def __repr__(self) -> str:
         return f"<Learner {self.name!r}: parameters {', '.join(each.name for each in self.all_parameters)}>"
 
@@ -103,7 +98,7 @@ class Learner:
     def has_matrices(self) -> bool:
         return any(isinstance(variable, Matrix) for variable in self.variables)
 
-    @property
+    @cached_property
     def own_names(self) -> set[str]:
         """The names of its parameters and variables."""
         return {each.name for part in (self.all_parameters, self.variables) for each in part}
@@ -162,14 +157,19 @@ class Learner:
 
     def advance(self, sample: Quantities, parameters: Quantities, state: Quantities) -> dict[str, Quantity]:
         """Return the state after one step."""
-        s = self._step(sample, {**_NEUTRAL, **parameters}, state)
-        update = self.rule(StepWithoutAlpha(**vars(s)) if self.scheme.is_adaptive else s)
+        s = shown = self._step(sample, {**_NEUTRAL, **parameters}, state)
+        if self.scheme.is_adaptive:
+            shown = Step(**vars(s))
+            del vars(shown)["alpha"]
+        update = self.rule(shown)
         if not isinstance(update, Update):
             raise InputError(f"A rule must return Update(direction, ...), not {type(update).__name__}.")
         new = {**state, "_e": s.e}
         for name, value in update.variables.items():
             if name not in state or name[0] == "_":
-                raise self._undeclared(name)
+                declared = [variable.name for variable in self.variables]
+                advice = suggest(name, declared) if declared else f"Add variables=[Vector({name!r})]."
+                raise InputError(f"The rule updates {name!r}, which is not among its variables. {advice}")
             if isinstance(value, Along):
                 if self.ndims[name] != 1:
                     raise InputError(f"Only a Vector can move along a direction. Give {name!r} a value.")
@@ -218,12 +218,7 @@ class Learner:
             vector.setflags(write=False)
         return s
 
-    def _undeclared(self, name: str) -> InputError:
-        declared = [variable.name for variable in self.variables]
-        advice = suggest(name, declared) if declared else f"Add variables=[Vector({name!r})]."
-        return InputError(f"The rule updates {name!r}, which is not among its variables. {advice}")
-
-    def _check_declarations(self) -> None:
+    def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip() and callable(self.rule)):
             raise InputError("A learner takes a name and then a function: Learner('my-td', my_rule).")
         if not all(isinstance(variable, Scalar | Vector | Matrix) for variable in self.variables):
@@ -232,8 +227,6 @@ class Learner:
             raise InputError("A learner's parameters must each be a Parameter.")
         for variable in self.variables:
             _check_initial(variable)
-        if any(variable.episodic and variable.initial for variable in self.variables):
-            raise InputError("An episodic variable starts every episode at 0, so it takes no initial value.")
         if not set(self.without) <= set(_NEUTRAL):
             raise InputError(f"`without` takes a list of names among {', '.join(_NEUTRAL)}.")
         if self.claims not in (None, *CLAIMS):
@@ -248,15 +241,13 @@ class Learner:
         for name in names:
             if not name.isidentifier() or name.startswith("_"):
                 raise InputError(f"{name!r} must start with a letter and hold only letters, digits and _.")
-            if name in RESERVED_NAMES:
+            if name in _STEPS_NAMES:
                 raise InputError(f"{name!r} is taken by the step's own s.{name}. Rename it, as in my_{name}.")
             if names.count(name) > 1:
                 raise InputError(f"{name!r} is taken. Choose another name.")
         for parameter in self.parameters:
-            if parameter.name != canonical_name(parameter.name):
-                raise InputError(
-                    f"Name the parameter {parameter.name!r} as {canonical_name(parameter.name)!r}."
-                )
+            if parameter.name != (name := canonical_name(parameter.name)):
+                raise InputError(f"Name the parameter {parameter.name!r} as {name!r}.")
             if parameter.default is not None:
                 parameter.checked(parameter.default)
 
@@ -271,6 +262,8 @@ def _check_initial(variable: Variable) -> None:
             f"{variable.name!r} cannot start at {variable.initial!r}. "
             f"`initial` is one number, or for a Vector {THETA0!r}."
         )
+    if variable.episodic and variable.initial:
+        raise InputError("An episodic variable starts every episode at 0, so it takes no initial value.")
 
 
 def _slot_name(slot: Variable, weights: str) -> str:

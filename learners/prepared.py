@@ -14,25 +14,24 @@ from gtdsweep.core.notices import notify
 from gtdsweep.core.processes.machine import spare_address_space, usable_memory
 from gtdsweep.core.transitions import FIELDS, Transitions, lacking_field
 from gtdsweep.learners.catalogue import is_built_in
-from gtdsweep.learners.engines.batch import Batch, NamedArrays
-from gtdsweep.learners.engines.compiled.engine import CompiledEngine
-from gtdsweep.learners.engines.densified import DensifiedBatch
-from gtdsweep.learners.engines.engine import Cost, Engine
+from gtdsweep.learners.configuration import schemes_in, under_scheme
+from gtdsweep.learners.engines.base import Batch, Cost, DensifiedBatch, Engine, NamedArrays, rows_alike
+from gtdsweep.learners.engines.compiled.engine import CompiledEngine, SparseEngine
 from gtdsweep.learners.engines.numpy_engine import NumpyEngine, unbatched_notice
-from gtdsweep.learners.engines.sparse.engine import SparseEngine
+from gtdsweep.learners.guards import refusing_outside_state
 from gtdsweep.learners.identity import identify
 from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.optimizer import split_by_scheme, under_each_scheme, under_scheme
-from gtdsweep.learners.reach import refusing_outside_state
-from gtdsweep.learners.schemes import Scheme
-from gtdsweep.learners.trial import Trial, try_rule
+from gtdsweep.learners.schemes import OPTIMIZER, Scheme
+from gtdsweep.learners.trial import try_rule
 
 ENGINES = ("auto", "numba", "numpy")
 
 
 def prepare(learner: Learner, engine: str = "auto") -> "PreparedLearner":
     """Try a learner's rule, and raise an `InputError` if it is not sound. An edited rule is prepared anew."""
-    return (_prepare_built_in if is_built_in(learner) else _prepare)(learner).on(engine)
+    if is_built_in(learner):
+        return _built_in(learner).on(engine)
+    return PreparedLearner(learner, False, *try_rule(learner)).on(engine)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,9 @@ class PreparedLearner:
 
     learner: Learner
     is_built_in: bool
-    trial: Trial
+    fields: frozenset[str]  # of a step, which the rule is known to read, by their names on `s`
+    why_not_compiled: str | None
+    why_not_batched: str | None  # on NumPy
     requested_engine: str = "auto"
     sparse_engine: SparseEngine = field(default_factory=SparseEngine)
     _compiled_engine: CompiledEngine = field(default_factory=CompiledEngine)
@@ -50,15 +51,6 @@ class PreparedLearner:
     @property
     def name(self) -> str:
         return self.learner.name
-
-    @property
-    def fields(self) -> frozenset[str]:
-        """The values of a step that the rule is known to read, by their names on `s`."""
-        return self.trial.fields
-
-    @property
-    def why_not_compiled(self) -> str | None:
-        return self.trial.why_not_compiled
 
     @cached_property
     def identity(self) -> str:
@@ -92,11 +84,10 @@ class PreparedLearner:
         """Say why the rule runs more slowly than its user would expect, if it does."""
         if self.engine == "numba" or self.learner.own_engine:
             return
-        if self.trial.why_not_batched:
-            notify(unbatched_notice(self.learner, self.trial.why_not_batched))
-        elif self.requested_engine == "numba" or (
-            self.requested_engine == "auto" and not self.learner.has_matrices
-        ):
+        is_expected = self.requested_engine == "auto" and self.learner.has_matrices
+        if self.why_not_batched:
+            notify(unbatched_notice(self.learner, self.why_not_batched))
+        elif self.requested_engine != "numpy" and not is_expected:
             notify(f"{self.name} runs on the slower NumPy engine. {self.why_not_compiled}")
 
     def check_samples(self, steps: Transitions) -> None:
@@ -116,25 +107,28 @@ class PreparedLearner:
             return "it works on dense matrices"
         if self.engine != "numba":
             return "it is on the NumPy engine"
-        return self.sparse_engine.why_dense(*self._under_scheme(parameters))
+        return self.sparse_engine.why_dense(self._under_scheme(parameters), parameters)
 
     def cost(self, axes: Mapping[str, Sequence[float]], features: int) -> Cost:
         """Estimate the cost of a dense step in a grid with these axes. Each scheme is a batch of its own."""
         traceless = max(axes.get("lambda", (0,))) == 0
-        learners = under_each_scheme(self.learner, axes)
+        learners = [under_scheme(self.learner, {OPTIMIZER.name: [x]}) for x in schemes_in(self.learner, axes)]
         costs = [self.dense_engine.cost(each, features, traceless=traceless) for each in learners]
         return Cost(fmean(each.per_cell for each in costs), sum(each.per_batch for each in costs))
 
     def split(self, parameters: NamedArrays, features: int, *, sparse: bool = False) -> list[np.ndarray]:
-        """Return groups of rows that can run together in bounded memory."""
-        parts, kinds = [], split_by_scheme(self.learner, parameters)
-        if sparse and "lambda" in parameters:  # λ decides which engine runs a cell
-            has_trace = parameters["lambda"] > 0
-            kinds = [part for rows in kinds for part in (rows[~has_trace[rows]], rows[has_trace[rows]])]
-        for rows in filter(len, kinds):
+        """Return groups of rows that can run together in bounded memory.
+
+        Each scheme has its own loop. So has λ = 0, which is faster and rounds differently.
+        """
+        kinds = {**parameters, "_trace": parameters["lambda"] > 0} if "lambda" in parameters else parameters
+        apart = [*{OPTIMIZER.name} - self.learner.own_names, "_trace", *self.dense_engine.shared_by]
+        parts = []
+        for rows in rows_alike(kinds, apart):
             chosen = {name: each[rows] for name, each in parameters.items()}
             engine = self.sparse_engine if sparse and not self.why_dense(chosen) else self.dense_engine
-            parts += [rows[part] for part in engine.split(*self._under_scheme(chosen), features)]
+            size = engine.most_cells(self._under_scheme(chosen), chosen, features)
+            parts += np.split(rows, range(size, len(rows), size))
         return parts
 
     def start(
@@ -151,27 +145,30 @@ class PreparedLearner:
         `sparse` says whether the steps that it will be fed are. If there are several `streams` of so many
         `steps` to learn from, the batch's own `streams` says how many of them it takes.
         """
-        learner, values = self._under_scheme(parameters)
+        learner = self._under_scheme(parameters)
+        values = {name: each for name, each in parameters.items() if name in learner.own_names}
         check_memory(learner, {name: each.max() for name, each in values.items()}, len(theta0))
-        if not sparse:
-            return self.dense_engine.start_streams(learner, values, theta0, streams, steps)
-        if self.why_dense(parameters):
-            return DensifiedBatch(self.dense_engine.start(learner, values, theta0), values)
-        return self.sparse_engine.start(learner, values, theta0)
+        if sparse and not self.why_dense(parameters):
+            return self.sparse_engine.start(learner, values, theta0)
+        if not sparse and self.engine == "numba":
+            return self._compiled_engine.start(learner, values, theta0, streams, steps)
+        batch = self.dense_engine.start(learner, values, theta0)
+        return DensifiedBatch(batch, values) if sparse else batch
 
     @property
     def dense_engine(self) -> Engine:
         if self.engine == "numba":
             return self._compiled_engine
-        return self.learner.own_engine or NumpyEngine(is_batched=not self.trial.why_not_batched)
+        return self.learner.own_engine or NumpyEngine(is_batched=not self.why_not_batched)
 
-    def _under_scheme(self, parameters: NamedArrays) -> tuple[Learner, NamedArrays]:
+    def _under_scheme(self, parameters: NamedArrays) -> Learner:
         """Each scheme has one learner, by which the engines find its loops."""
-        learner, values = under_scheme(self.learner, parameters)
-        return self._by_scheme.setdefault(learner.scheme, learner), values
+        learner = under_scheme(self.learner, parameters)
+        return self._by_scheme.setdefault(learner.scheme, learner)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PreparedLearner, (self.learner, self.is_built_in, self.trial, self.requested_engine)
+        trial = self.fields, self.why_not_compiled, self.why_not_batched
+        return PreparedLearner, (self.learner, self.is_built_in, *trial, self.requested_engine)
 
 
 def check_memory(learner: Learner, largest: Mapping[str, float], features: int, workers: int = 1) -> None:
@@ -190,10 +187,6 @@ def check_memory(learner: Learner, largest: Mapping[str, float], features: int, 
         )
 
 
-def _prepare(learner: Learner) -> PreparedLearner:
-    with refusing_outside_state(learner) as has_effects:
-        trial = try_rule(learner, has_effects=has_effects)
-    return PreparedLearner(learner, is_built_in(learner), trial)
-
-
-_prepare_built_in = cache(_prepare)  # a built-in never changes
+@cache  # a built-in never changes
+def _built_in(learner: Learner) -> PreparedLearner:
+    return PreparedLearner(learner, True, *try_rule(learner))

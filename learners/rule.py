@@ -1,8 +1,4 @@
-"""The parts that an update rule is written with.
-
-A rule is a pure function from a `Step` to an `Update`, in ordinary NumPy on one cell. The engines call it on
-stand-ins, which do its operations for many cells at once or record them for a compiled loop.
-"""
+"""The parts of an update rule, which is a pure function from a `Step` to an `Update`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,18 +15,8 @@ from gtdsweep.learners.engines.per_cell import for_each_cell
 
 Quantity = Any  # a number, a vector or a matrix, or an engine's stand-in for one
 
-ALPHA = Parameter("alpha", low=0, open_low=True)
 KAPPA = Parameter("kappa", default=1.0, low=0, open_low=True)
 ETA = Parameter("eta", default=0.0, low=0)
-NU = Parameter("nu", default=0.0, low=0, high=1)
-LAMBDA = Parameter("lambda", default=0.0, low=0, high=1)
-DECAY = Parameter("decay", default=0.0, low=0)
-AVERAGE = Parameter("average", default=True)
-
-# No parameter or variable may have one of these names.
-RESERVED_NAMES = frozenset(
-    {*STEP_NUMBERS, *STEP_VECTORS, "lambda_", "theta", "e", "delta", "c", "td_error", "along"}
-)
 THETA0 = "theta0"
 
 
@@ -112,24 +98,17 @@ class Step(SimpleNamespace):
         return Along(direction)
 
     def __getattr__(self, name: str) -> Quantity:
+        if name == "alpha":  # it is withheld under a scheme
+            raise InputError(
+                "The rule uses α itself, and with α inside its update it has no direction for a scheme to "
+                "scale. Leave it out, or use a rule that returns Update(Δ, w=s.along(Δw)), such as tdc."
+            )
         if name in {*STEP_NUMBERS, *STEP_VECTORS} - SECOND_SAMPLE:  # no default may stand in for it unnoticed
             raise lacking_field("It", name)
         raise AttributeError(f"a step has no {name!r}. {suggest(name, vars(self))}")
 
     def __setattr__(self, name: str, value: Quantity) -> None:
         raise AttributeError(f"s.{name} is read-only.")
-
-
-class ReadsAlpha(InputError):
-    """A rule has α in its update, which a scheme that chooses the steps cannot honour."""
-
-
-class StepWithoutAlpha(Step):
-    """What a rule reads when a scheme chooses the steps."""
-
-    @property
-    def alpha(self) -> Quantity:
-        raise ReadsAlpha("The rule uses α itself, but a step-size scheme must be the one to apply it.")
 
 
 @dataclass(frozen=True, eq=False)

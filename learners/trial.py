@@ -1,67 +1,69 @@
 """A few steps of a rule on made-up samples, which show its mistakes and how it can be run."""
 
-from collections.abc import Callable, Iterator, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.transitions import STEP_VECTORS
-from gtdsweep.learners.blame import blame_rule, describe_in_rule, quietly
-from gtdsweep.learners.engines.batch import NamedArrays, sample_names
+from gtdsweep.core.user_code.blame import is_users_file
+from gtdsweep.learners.engines.base import NamedArrays, sample_names
 from gtdsweep.learners.engines.compiled.program import trace
-from gtdsweep.learners.engines.compiled.recording import MOST_PATHS, record
-from gtdsweep.learners.engines.numpy_engine import Inputs, NumpyEngine, one_at_a_time
+from gtdsweep.learners.engines.compiled.symbols import MOST_PATHS, record
+from gtdsweep.learners.engines.numpy_engine import Inputs, NumpyBatch, one_at_a_time
+from gtdsweep.learners.guards import describe_in_rule, outside_state, quietly, refusing_outside_state
 from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.probe import probe_step
 from gtdsweep.learners.rule import Step
 
-_CELLS, _FEATURES, _STEPS = 2, 3, 4
+_CELLS, _FEATURES, _STEPS, _REPEATS = 2, 3, 4, 3
+_MOST_BRANCHES = 1000  # a forced branch may make a loop endless
 # A rule may make an array as long as its step number, so that number stays small enough to allocate.
 _SCALES_AND_STEPS = [(1e-6, 1e3), (1e3, 1e4), (1e8, 1e6)]
 _TELLS_APART = "It gives other results on {}, as it would if it tested a value's type or caught an exception."
 
 
-@dataclass(frozen=True)
-class Trial:
-    fields: frozenset[str]  # of a step, which the rule read on any path
-    why_not_compiled: str | None
-    why_not_batched: str | None = None  # on NumPy
+def try_rule(learner: Learner) -> tuple[frozenset[str], str | None, str | None]:
+    """Return the fields that a rule reads, why it is not compiled, and why NumPy cannot batch it.
 
-
-def try_rule(learner: Learner, *, has_effects: bool = False) -> Trial:
-    """Raise an `InputError` if the rule fails.
-
-    A rule that `has_effects`, such as writing a file, is never taken down a branch before its time.
+    This raises an `InputError` if the rule fails. One that has effects, such as writing a file, is never
+    taken down a branch before its time.
     """
     if learner.own_engine:
-        return Trial(frozenset(), "It has an engine of its own.")
+        return frozenset(), "It has an engine of its own.", None
     read: set[str] = set()
     noting = replace(learner, rule=lambda s: learner.rule(_NotingStep(s, read)))  # type: ignore[arg-type]
-    ordinary = first_steps(learner)
-    examples = (
-        [ordinary, *_extremes(ordinary, late=not has_effects)] if learner.has_users_code else [ordinary]
-    )
-    with quietly():
-        for inputs in examples:
-            _take_paths(noting, inputs, 1 if has_effects else MOST_PATHS)
-        why_not_compiled = _why_not_compiled(learner, examples, may_branch=not has_effects)
-        why_not_batched = _why_not_batched(learner, examples)
-    return Trial(frozenset(read.intersection(ordinary.sample)), why_not_compiled, why_not_batched)
+    with refusing_outside_state(learner) as has_effects:
+        batch = first_steps(learner)
+        ordinary = batch.inputs(_STEPS)
+        examples = [ordinary, *_extremes(ordinary, late=not has_effects)] if learner.has_users_code else []
+        with quietly():
+            for inputs in examples or [ordinary]:
+                _take_paths(noting, inputs, 1 if has_effects else MOST_PATHS)
+            if why_not_compiled := _why_not_compiled(learner, examples, may_branch=not has_effects):
+                _check_repeats(learner, examples)
+            why_not_batched = _why_not_batched(batch, examples)
+    return frozenset(read.intersection(ordinary.sample)), why_not_compiled, why_not_batched
 
 
-def first_steps(learner: Learner) -> Inputs:
-    """Take a few steps, and return the inputs of the next. This raises an `InputError` if the rule fails."""
+def first_steps(learner: Learner) -> NumpyBatch:
+    """Return a batch that has taken all but the last of some made-up steps, one cell at a time."""
     examples = {p.name: p.example or (0.5 if p.allows(0.5) else 0.0) for p in learner.all_parameters}
-    parameters = {name: x[:, None] for name, x in varied(learner, examples, _CELLS).items()}
+    cells, k, samples = varied(learner, examples, _CELLS), np.arange(1.0, _STEPS + 2), {}
     for parameter in learner.all_parameters:
-        parameters[parameter.name][0] = parameter.example
-    state = {v.name: learner.initial(v, parameters, np.zeros(_FEATURES)) for v in learner.all_variables}
-    with np.errstate(all="ignore"), blame_rule(learner):
-        for k in range(1, _STEPS + 1):
-            state = one_at_a_time(learner, Inputs(_sample(learner, k), parameters, state).of(...))
-    return Inputs(_sample(learner, _STEPS + 1), parameters, state)
+        cells[parameter.name][0] = parameter.example
+    for i, name in enumerate(sample_names(learner)):
+        vectors = np.cos((k[:, None] + i) * _FEATURES + np.arange(_FEATURES))
+        samples[name] = vectors if name in STEP_VECTORS else 0.6 + 0.3 * vectors[:, 0]
+    samples.update(terminated=0 * k, truncated=0 * k, continues=np.ones_like(k), k=k, age=np.sqrt(k - 1))
+    batch = NumpyBatch(learner, cells, np.zeros(_FEATURES), is_batched=False)
+    batch.load(samples)
+    batch.advance(0, _STEPS)
+    return batch
 
 
 def varied(learner: Learner, values: Mapping[str, float], cells: int) -> dict[str, np.ndarray]:
@@ -81,16 +83,6 @@ class _NotingStep:
     def __getattr__(self, name: str) -> Any:
         self._read.add(name)
         return getattr(self._step, name)
-
-
-def _sample(learner: Learner, k: int) -> dict[str, Any]:
-    sample: dict[str, Any] = {}
-    for i, name in enumerate(sample_names(learner)):
-        vector = np.cos((k + i) * _FEATURES + np.arange(_FEATURES))
-        vector.setflags(write=False)
-        sample[name] = vector if name in STEP_VECTORS else 0.6 + 0.3 * vector[0]
-    fixed = {"terminated": 0, "truncated": 0, "continues": 1, "k": k, "age": (k - 1) ** 0.5}
-    return sample | {name: np.float64(value) for name, value in fixed.items()}
 
 
 def _extremes(inputs: Inputs, *, late: bool) -> Iterator[Inputs]:
@@ -117,40 +109,37 @@ def _why_not_compiled(learner: Learner, examples: list[Inputs], may_branch: bool
         for traceless in (False, True):
             recording = record(learner, traceless=traceless, may_branch=may_branch)
             trace(learner, traceless=traceless)
-            for inputs in map(_without_trace, examples) if traceless else examples:
-                if learner.has_users_code and not _is_faithful(learner, inputs, recording.evaluate):
+            for sample, parameters, state in examples:
+                values = {k: 0 * x if traceless and k == "lambda" else x for k, x in parameters.items()}
+                if not _is_faithful(learner, Inputs(sample, values, state), recording.evaluate):
                     return _TELLS_APART.format("the compiler's symbols")
     except (Exception, SystemExit) as error:  # it works on NumPy, so this is the compiler's limit
         return describe_in_rule(error, learner)
     return None
 
 
-def _why_not_batched(learner: Learner, examples: list[Inputs]) -> str | None:
-    if not learner.has_users_code:
-        return None
-    batch = NumpyEngine().start(
-        learner, {name: x[:, 0] for name, x in examples[0].parameters.items()}, np.zeros(1)
-    )
-    with blame_rule(learner):
-        batch.next_state(examples[0])
-    if batch.why_not_batched:
-        return batch.why_not_batched
+def _check_repeats(learner: Learner, examples: list[Inputs]) -> None:
+    """This shows the state that no search of a rule's reach can, such as the system's entropy."""
+    for inputs in examples * _REPEATS:
+        if not _is_faithful(learner, inputs, partial(one_at_a_time, learner)):
+            fault = InputError("It gives another result when it takes the same step again")
+            raise outside_state(learner, describe_in_rule(fault, learner))
+
+
+def _why_not_batched(batch: NumpyBatch, examples: list[Inputs]) -> str | None:
+    batch.is_batched = True
     for inputs in examples:
-        if not _is_faithful(learner, inputs, lambda *parts: batch.next_state(Inputs(*parts))):
+        if not _is_faithful(batch.learner, inputs, batch.next_state):
             return _TELLS_APART.format("many cells at once")
+        if batch.why_not_batched and inputs is examples[0]:  # a rare branch slows only its own steps
+            return batch.why_not_batched
     return None
 
 
-def _without_trace(inputs: Inputs) -> Inputs:
-    return inputs._replace(
-        parameters={k: 0 * x if k == "lambda" else x for k, x in inputs.parameters.items()}
-    )
-
-
-def _is_faithful(learner: Learner, inputs: Inputs, next_state: Callable[..., NamedArrays]) -> bool:
+def _is_faithful(learner: Learner, inputs: Inputs, next_state: Callable[[Inputs], NamedArrays]) -> bool:
     """Return whether another way to take a step gives what the rule does as written, but for rounding."""
     try:
-        expected, found = one_at_a_time(learner, inputs), next_state(*inputs)
+        expected, found = one_at_a_time(learner, inputs), next_state(inputs)
     except (Exception, SystemExit):  # a rule may fail on made-up inputs
         return True
     for name, values in expected.items():
@@ -158,3 +147,62 @@ def _is_faithful(learner: Learner, inputs: Inputs, next_state: Callable[..., Nam
         if not np.allclose(a, b, rtol=0, atol=1e-7 * np.abs(np.nan_to_num(a)).max(), equal_nan=True):
             return False
     return True
+
+
+def probe_step(
+    learner: Learner, inputs: Sequence[Mapping[str, Any]], branches: list[bool]
+) -> dict[str, str | None]:
+    """Take a step, and return for each variable the user's operation that made it NaN or infinite, if any.
+
+    The rule's first tests have the outcomes in `branches`, and those of its later tests are appended.
+    """
+    tests = 0
+
+    class Probe(np.ndarray):
+        cause: str | None
+
+        def __array_finalize__(self, source: Any) -> None:
+            self.cause = getattr(source, "cause", None)
+
+        def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+            if "out" in options:
+                options["out"] = tuple(map(np.asarray, options["out"]))
+            result = getattr(ufunc, method)(*map(np.asarray, operands), **options)
+            return probed(result, f"np.{ufunc.__name__}", operands)
+
+        def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
+            result = super().__array_function__(function, types, operands, options)
+            return probed(result, f"np.{function.__name__}", operands)
+
+        def __getitem__(self, key: Any) -> Any:
+            return probed(super().__getitem__(key), "indexing", [self])
+
+        def __bool__(self) -> bool:
+            nonlocal tests
+            if (tests := tests + 1) > _MOST_BRANCHES:
+                raise RecursionError
+            if tests > len(branches):
+                branches.append(super().__bool__())
+            return branches[tests - 1]
+
+    def probed(result: Any, operation: str, operands: Sequence[Any]) -> Any:
+        if not isinstance(result, np.ndarray | np.generic):
+            return result
+        probe, causes = np.asarray(result).view(Probe), (getattr(each, "cause", None) for each in operands)
+        if operation and not np.isfinite(np.asarray(result)).all():
+            probe.cause = next(filter(None, causes), None) or _in_users_code(operation)
+        return probe
+
+    new = learner.advance(
+        *({name: probed(np.copy(x), "", []) for name, x in each.items()} for each in inputs)
+    )
+    return {name: getattr(value, "cause", None) for name, value in new.items()}
+
+
+def _in_users_code(operation: str) -> str | None:
+    for frame, line in traceback.walk_stack(None):
+        if frame.f_code is Learner.advance.__code__:
+            break
+        if is_users_file(frame.f_code.co_filename):
+            return f"{operation} makes it so at {frame.f_code.co_filename}, line {line}"
+    return None

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from gtdsweep.analysis.query import Query
 from gtdsweep.analysis.replay import learner_to_replay
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.learners.diagnosis import Diagnosis, diagnose
-from gtdsweep.learners.optimizer import parameters_of
+from gtdsweep.learners.configuration import parameters_of
+from gtdsweep.learners.fitting import Diagnosis, diagnose
 from gtdsweep.sweep.model import Group
 
 

@@ -14,8 +14,8 @@ from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.envs.environment import Environment
 from gtdsweep.learners import LEARNERS, Learner, batch, rules, schemes
 from gtdsweep.learners.catalogue import find_learner
+from gtdsweep.learners.configuration import why_no_scheme
 from gtdsweep.learners.learner import BATCH, CONVERGENT, FAMILIES
-from gtdsweep.learners.optimizer import why_no_scheme
 
 
 def summaries(what: str) -> pd.DataFrame:

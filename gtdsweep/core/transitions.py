@@ -146,7 +146,8 @@ class Transitions:
         """Return those of the named values of a step that these steps have, given the steps' numbers `k`."""
         columns = {FIELDS[name].name or name: array for name, array in self.arrays().items()}
         columns = {name: x * 1.0 if x.dtype == bool else x for name, x in columns.items() if name in names}
-        return columns | {name: derive(self, k) for name, derive in _DERIVED.items() if name in names}
+        derived = {name: derive(self, k) for name, derive in _DERIVED.items() if name in names}
+        return columns | {name: x for name, x in derived.items() if x is not None}
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -167,10 +168,8 @@ class Transitions:
         for index, chunk in enumerate(chunks):
             for wanted, found in zip(first._form(), chunk._form(), strict=True):
                 if found != wanted:
-                    raise InputError(
-                        f"These Transitions cannot be joined: chunk 0 has {wanted}, "
-                        f"but chunk {index} has {found}."
-                    )
+                    fault = f"chunk 0 has {wanted}, but chunk {index} has {found}"
+                    raise InputError(f"These Transitions cannot be joined: {fault}.")
         joined: dict[str, Any] = {}
         for name in first.arrays():
             parts = [getattr(chunk, name) for chunk in chunks]

@@ -12,8 +12,8 @@ from gtdsweep.analysis.status import widening_notes
 from gtdsweep.core.notices import notify
 from gtdsweep.envs.gymnasium import forecast
 from gtdsweep.learners import Learner
+from gtdsweep.learners.configuration import schemes_in
 from gtdsweep.learners.learner import ADAPTIVE
-from gtdsweep.learners.optimizer import takes_plain_steps
 from gtdsweep.run.dependencies import Dependencies
 from gtdsweep.run.plan import Block, Planner, blocks_in
 from gtdsweep.run.settings import Settings
@@ -146,7 +146,7 @@ def _surviving(block: Block, learner: Learner) -> float:
         np.linspace(0, len(block.configs) - 1, min(len(block.configs), _CONFIGS_SAMPLED), dtype=int)
     ]
     values = block.group.configurations.values(some)
-    alpha = values.get("alpha", np.zeros(1)) * takes_plain_steps(learner, values)
+    alpha = values.get("alpha", np.zeros(1)) * (schemes_in(learner, values) == 0)  # a scheme bounds its steps
     features = block.group.problem.active or block.group.problem.width
     return len(block.configs) * float(np.where(alpha * features > 2, 0.15, 1).mean())
 

@@ -11,7 +11,7 @@ from gtdsweep.envs import Problem
 from gtdsweep.envs.gymnasium import forecast
 from gtdsweep.envs.gymnasium.environment import SimulatedDefinition
 from gtdsweep.envs.gymnasium.values import are_cached
-from gtdsweep.learners.engines.batch import Batch
+from gtdsweep.learners.engines.base import Batch
 from gtdsweep.run.plan import Block
 from gtdsweep.sweep.registry import Registry
 from gtdsweep.worker.experiment import Work

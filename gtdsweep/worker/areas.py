@@ -8,8 +8,7 @@ import numpy as np
 from gtdsweep.core.compiling.jit import compiled
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.notices import notice_scope
-from gtdsweep.learners.engines.batch import Batch
-from gtdsweep.learners.engines.weights import Weights
+from gtdsweep.learners.engines.base import Batch, Weights
 from gtdsweep.worker.area_steps import area_steps
 from gtdsweep.worker.scoring import Scorer
 

@@ -14,7 +14,7 @@ import numpy as np
 from gtdsweep.core.columns import Rows
 from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.problem import Problem
-from gtdsweep.learners.engines.engine import Bundle
+from gtdsweep.learners.engines.base import Bundle
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.model import FIRST_HOLDOUT_SEED, Group, ProblemSpec
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import RESAMPLES
-from gtdsweep.learners.engines.engine import Cost
+from gtdsweep.learners.engines.base import Cost
 from gtdsweep.learners.prepared import PreparedLearner
 from gtdsweep.sweep.model import Group, ProblemSpec
 from gtdsweep.worker.area_steps import area_steps

@@ -13,8 +13,8 @@ from gtdsweep.core.user_code.inspection.watching import followed, watching
 from gtdsweep.core.user_code.reads import Reads
 from gtdsweep.envs.estimated.reads import reads_of
 from gtdsweep.envs.unseeded import repeatable
+from gtdsweep.learners.guards import LearnerReach
 from gtdsweep.learners.prepared import PreparedLearner
-from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.worker.experiment import Job, Simulation
 
 PROBLEM, LEARNER = "problem", "learner"

@@ -10,8 +10,7 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, SUMMARIES, Score, curve_column, summary_weights
 from gtdsweep.core.transitions import Transitions
 from gtdsweep.envs.problem import Problem
-from gtdsweep.learners.engines.batch import Batch
-from gtdsweep.learners.engines.weights import DenseWeights, Weights
+from gtdsweep.learners.engines.base import Batch, Weights
 from gtdsweep.worker.areas import Areas, first_share
 from gtdsweep.worker.experiment import Task
 from gtdsweep.worker.scoring import Scorer
@@ -33,7 +32,7 @@ class PredictionRun:
         self._steps, self._is_sparse = sorted({0, *self._checkpoints}), self._problem.active is not None
         self._weights = np.array(summary_weights(self._checkpoints), dtype=float)
         metrics, kept = len(self._metrics), task.cells * task.keep_curves
-        self._first = DenseWeights(self._problem.theta0[None])
+        self._first = Weights(self._problem.theta0[None])
         self._diverged_at = np.zeros(task.cells, dtype=np.int64)
         self._totals = np.full((len(AT_CHECKPOINTS), metrics, task.cells), np.inf)
         self._areas = np.full((metrics, task.cells), np.inf)

@@ -23,7 +23,7 @@ from gtdsweep.envs.estimated.errors import SparseQuadratic
 from gtdsweep.envs.evaluator import Measure
 from gtdsweep.envs.exact.quadratic import Quadratic, floored
 from gtdsweep.envs.metrics.nonzeros import NONZEROS
-from gtdsweep.learners.engines.weights import Weights
+from gtdsweep.learners.engines.base import Weights
 from gtdsweep.worker.sparse_rows import SparseRows
 
 _ROWS = 4  # of the matrix at a time, to keep the multiply-add units busy

@@ -6,7 +6,7 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.scores import AREA, AT_CHECKPOINTS, CONFIDENCE, RESAMPLES, band_columns, shifts_column
 from gtdsweep.envs.computed import ResampledComputed
 from gtdsweep.envs.estimated.resampling import Resampled
-from gtdsweep.learners.engines.weights import Weights
+from gtdsweep.learners.engines.base import Weights
 from gtdsweep.worker.experiment import Task
 
 _ENDS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2

@@ -15,7 +15,7 @@ from gtdsweep.core.compiling.simd import (
 )
 from gtdsweep.envs.estimated.errors import SparseQuadratic
 from gtdsweep.envs.exact.quadratic import floored
-from gtdsweep.learners.engines.weights import Weights
+from gtdsweep.learners.engines.base import Weights
 
 
 class SparseRows:

@@ -6,12 +6,11 @@ import numpy as np
 
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.learners.batch import solvers
-from gtdsweep.learners.batch.engine import Solver, SolvingEngine
-from gtdsweep.learners.batch.sums import Means
-from gtdsweep.learners.engines.engine import described_by
+from gtdsweep.learners.batch.engine import Means, Solver, SolvingEngine
+from gtdsweep.learners.engines.base import described_by
 from gtdsweep.learners.learner import BATCH, CONVERGENT, OFF_POLICY, Learner
 from gtdsweep.learners.rule import ETA
-from gtdsweep.learners.rules.least_squares import EPSILON
+from gtdsweep.learners.rules.matrix import EPSILON
 
 RIDGE = Parameter("ridge", default=0.0, low=0)
 OUTER_RIDGE = Parameter("outer_ridge", default=0.0, low=0)
@@ -24,13 +23,13 @@ _DIRECT = Solver(solvers.ridge, lambda n: 30e-6 + 10e-9 * n**2 + 0.04e-9 * n**3,
 
 def fixed_point(means: Means, values: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
     """Return A + ridge·I and b."""
-    a, b = means.system("A")
+    a, b = means["A"]
     return a + values.get("ridge", 0) * np.eye(len(b)), b
 
 
 def projected(means: Means, values: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
     """Return G = MᵀCM and g = MᵀCm, where [M m] = (C + ridge·I)⁻¹[A + ridge·I, b]."""
-    c = means.matrix("C")
+    c, _ = means["C"]
     m = np.linalg.solve(
         c + values.get("ridge", 0) * np.eye(len(c)), np.column_stack(fixed_point(means, values))
     )
@@ -40,7 +39,7 @@ def projected(means: Means, values: Mapping[str, float]) -> tuple[np.ndarray, np
 
 def residual(means: Means, values: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
     """Return H and h."""
-    return means.system("H")
+    return means["H"]
 
 
 def _learner(

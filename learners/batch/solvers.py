@@ -6,7 +6,6 @@ even in its rounding, on which other penalties are asked for. A solve that fails
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,15 +17,6 @@ _DEAD_END = (
     "An ℓ1 path ended before it reached its η, so some checkpoints have the weights of the least η that it "
     "did reach. That can happen to lars-td off-policy or with few samples. Try a `ridge`, or `l1-pbr`."
 )
-
-
-class _Piece(NamedTuple):
-    """A straight piece of a path, θ(t) = p − tq, which ends at the knot t = `end` with the weights `last`."""
-
-    p: np.ndarray
-    q: np.ndarray
-    end: float
-    last: np.ndarray
 
 
 def path(a: np.ndarray, b: np.ndarray, etas: np.ndarray) -> np.ndarray:
@@ -47,8 +37,11 @@ def path(a: np.ndarray, b: np.ndarray, etas: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _pieces(a: np.ndarray, b: np.ndarray) -> Iterator[_Piece]:
-    """Yield a path's pieces in order. t falls where det A_SS is positive, and rises where it is negative."""
+def _pieces(a: np.ndarray, b: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float, np.ndarray]]:
+    """Yield a path's straight pieces θ(t) = p − tq in order, as p, q, and t and θ at the knot that ends each.
+
+    t falls where det A_SS is positive, and rises where it is negative.
+    """
     n, t = len(b), np.abs(b).max()
     sides = np.column_stack([b, np.zeros(n)])
     signs = sides[:, 1]  # 0 outside the set S of features that are in use
@@ -69,7 +62,7 @@ def _pieces(a: np.ndarray, b: np.ndarray) -> Iterator[_Piece]:
         t = way * nearness[feature, side]
         last = p - t * q
         last[feature] = 0
-        yield _Piece(p, q, t, last)
+        yield p, q, t, last
         if not np.isfinite(t):
             return
         signs[feature] = 0 if signs[feature] else _SIGNS[side]

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from gtdsweep.core.processes.machine import one_thread
-from gtdsweep.learners.batch.sums import Trace
-from gtdsweep.learners.engines.batch import Batch, NamedArrays, rows_alike
-from gtdsweep.learners.engines.engine import Bundle, Cost, Engine
+from gtdsweep.learners.batch.engine import Trace
+from gtdsweep.learners.engines.base import Batch, Bundle, Cost, Engine, NamedArrays, rows_alike
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import dot
 
@@ -67,9 +66,6 @@ class LowRankBatch(Batch):
             (lambda_, rank): (Trace(lambda_, len(theta0)), _Sketch(int(min(rank, len(theta0))), len(theta0)))
             for lambda_, rank in set(zip(parameters["lambda"], parameters["max_rank"], strict=True))
         }
-
-    def _load(self, samples: NamedArrays) -> None:
-        self._samples = samples
 
     def advance(self, start: int, stop: int) -> np.ndarray:
         steps = {name: column[start:stop] for name, column in self._samples.items()}

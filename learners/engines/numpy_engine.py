@@ -14,17 +14,10 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notify_once
-from gtdsweep.learners.blame import blame_rule, describe_in_rule
-from gtdsweep.learners.engines.batch import Batch, NamedArrays, count_cells
-from gtdsweep.learners.engines.engine import Cost, Engine
-from gtdsweep.learners.engines.per_cell import (
-    NUMERICAL_ERRORS,
-    Disagreement,
-    PerCell,
-    aligned,
-    call_batched,
-    dimensions,
-)
+from gtdsweep.learners.engines import per_cell
+from gtdsweep.learners.engines.base import Batch, Cost, Engine, NamedArrays, count_cells
+from gtdsweep.learners.engines.per_cell import Call, PerCell
+from gtdsweep.learners.guards import blame_rule, describe_in_rule
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import Along, Matrix, Step, Update, soft_threshold
 
@@ -69,15 +62,15 @@ class NumpyBatch(Batch):
         self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray, is_batched: bool
     ) -> None:
         super().__init__(learner, parameters)
-        self._is_batched = is_batched
+        self.is_batched = is_batched
         self.why_not_batched: str | None = None  # at the first step that could not be
-        self._parameters = {name: _frozen(values[:, None]) for name, values in parameters.items()}
-        self._state = {
+        self._parameters: NamedArrays = {name: _frozen(x[:, None]) for name, x in parameters.items()}
+        self._state: NamedArrays = {
             variable.name: _frozen(np.array(learner.initial(variable, self._parameters, theta0), order="C"))
             for variable in learner.all_variables
         }
 
-    def _load(self, samples: NamedArrays) -> None:
+    def load(self, samples: NamedArrays) -> None:
         self._samples = {name: _frozen(np.ascontiguousarray(column)) for name, column in samples.items()}
 
     def advance(self, start: int, stop: int) -> np.ndarray:
@@ -92,16 +85,16 @@ class NumpyBatch(Batch):
     def next_state(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """How a cell is run depends only on its own path through the rule, so no batch changes its bits."""
         learner = self.learner
-        if not self._is_batched:
+        if not self.is_batched:
             return one_at_a_time(learner, inputs)
         if not learner.has_users_code:
             return _shaped(learner.advance(*inputs), inputs.state)
         cells = count_cells(inputs.parameters)
         try:
-            return _shaped(call_batched(cells, self._on_rows.advance, *inputs), inputs.state)
-        except Disagreement as disagreement:
+            return _shaped(Call(cells=cells).run(self._on_rows.advance, *inputs), inputs.state)
+        except per_cell.Disagreement as disagreement:
             mask = disagreement.mask
-        except NUMERICAL_ERRORS:  # halving finds the cells that cause it
+        except per_cell.NUMERICAL_ERRORS:  # halving finds the cells that cause it
             if cells == 1:
                 return one_at_a_time(learner, inputs)
             mask = np.arange(cells) < cells // 2
@@ -122,32 +115,30 @@ class NumpyBatch(Batch):
 
     @cached_property
     def _on_rows(self) -> Learner:
-        return _taking_rows(self.learner)
+        """The learner, with functions that take rows of cells and call the user's on `PerCell` values."""
+        learner = self.learner
+        numbers = ["delta", "c", "lambda_", *(each.name for each in learner.all_parameters), "alpha"]
+        ndims = dict.fromkeys(numbers, 0) | {"theta": 1, "e": 1} | {v.name: v.ndim for v in learner.variables}
+
+        def rule(s: Step) -> Update:
+            values = vars(step := Step(**vars(s)))
+            for name, ndim in ndims.items():
+                if type(x := values.get(name)) is np.ndarray:  # α and λ are plain numbers if it lacks them
+                    values[name] = PerCell(x if ndim else x[:, 0])
+            update = learner.rule(step)
+            variables = {name: _rows(name, x, ndims[name]) for name, x in update.variables.items()}
+            return Update(_rows("theta", update.direction, 1), **variables)
+
+        def prox(theta: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+            limit = PerCell(threshold if learner.scheme.is_adaptive else threshold[:, 0])
+            return _rows("theta", learner.prox(PerCell(theta), limit), 1)  # type: ignore[misc]
+
+        takes_rows = learner.prox in (None, soft_threshold)
+        return replace(learner, rule=rule, prox=learner.prox if takes_rows else prox)
 
     def _reorder(self, order: np.ndarray) -> None:
-        self._parameters = {name: _frozen(values[order]) for name, values in self._parameters.items()}
-        self._state = {name: _frozen(values[order]) for name, values in self._state.items()}
-
-
-def _taking_rows(learner: Learner) -> Learner:
-    """Return a learner whose functions take rows of cells, and call the user's on `PerCell` values."""
-    numbers = ["delta", "c", "lambda_", *(each.name for each in learner.all_parameters), "alpha"]
-    ndims = dict.fromkeys(numbers, 0) | {"theta": 1, "e": 1} | {v.name: v.ndim for v in learner.variables}
-
-    def rule(s: Step) -> Update:
-        step = type(s)(**vars(s))
-        for name, ndim in ndims.items():
-            if type(x := vars(s).get(name)) is np.ndarray:  # α and λ are plain numbers if it lacks them
-                vars(step)[name] = PerCell(x if ndim else x[:, 0])
-        update = learner.rule(step)
-        variables = {name: _rows(name, x, ndims[name]) for name, x in update.variables.items()}
-        return Update(_rows("theta", update.direction, 1), **variables)
-
-    def prox(theta: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-        limit = PerCell(threshold if learner.scheme.is_adaptive else threshold[:, 0])
-        return _rows("theta", learner.prox(PerCell(theta), limit), 1)  # type: ignore[misc]
-
-    return replace(learner, rule=rule, prox=learner.prox if learner.prox in (None, soft_threshold) else prox)
+        kept = Inputs({}, self._parameters, self._state).of(order)
+        self._parameters, self._state = kept.parameters, kept.state
 
 
 def one_at_a_time(learner: Learner, inputs: Inputs) -> dict[str, np.ndarray]:
@@ -189,9 +180,9 @@ def _rows(name: str, value: Any, ndim: int) -> Any:
     """Return a new value so that it broadcasts to a variable's rows, in which a number has one column."""
     if type(value) is Along:
         return Along(_rows(name, value.direction, ndim))
-    if dimensions(value) > max(ndim, 1):
+    if per_cell.dimensions(value) > max(ndim, 1):
         raise _wrong_shape(name, value)
-    return aligned(value, max(ndim, 1))
+    return per_cell.aligned(value, max(ndim, 1))
 
 
 def _shaped(new: Mapping[str, Any], state: NamedArrays) -> dict[str, np.ndarray]:

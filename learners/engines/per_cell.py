@@ -7,9 +7,10 @@ its cells interrupts the call, so that the caller can try again with fewer.
 import operator
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
 from inspect import signature
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -25,16 +26,25 @@ _NEW_AXES = [(slice(None), *[None] * count) for count in range(64)]
 _VIEWING = {type(None), type(...), slice}  # the indices that keep the cells' axis first
 
 
-class _Call(NamedTuple):
-    cells: int
-    interruptions: list[Exception]
+@dataclass(kw_only=True)
+class Call:
+    """One call of a function on stand-ins, which are `PerCell` values or the compiler's symbols."""
+
+    cells: int = 0
+    interruptions: list[Exception] = field(default_factory=list)
+
+    def run(self, function: Function, *arguments: Any) -> Any:
+        """An interruption is raised even if the function catches it."""
+        token = current_call.set(self)
+        try:
+            return function(*arguments)
+        finally:
+            current_call.reset(token)
+            if self.interruptions:
+                raise self.interruptions[0]
 
 
-_call: ContextVar[_Call | None] = ContextVar("call", default=None)
-
-
-class NotBatched(InputError):
-    """The function is sound, but must be called on one cell at a time."""
+current_call: ContextVar[Any] = ContextVar("call", default=None)
 
 
 class Disagreement(Exception):
@@ -44,20 +54,9 @@ class Disagreement(Exception):
         self.mask = mask
 
 
-def call_batched(cells: int, function: Function, *arguments: Any) -> Any:
-    """Call a function of `PerCell` values. An interruption is raised even if the function catches it."""
-    token = _call.set(call := _Call(cells, []))
-    try:
-        return function(*arguments)
-    finally:
-        _call.reset(token)
-        if call.interruptions:
-            raise call.interruptions[0]
-
-
 def for_each_cell(number: np.float64) -> Any:
     """Within a batched call, give each cell its own copy of a number."""
-    return PerCell(np.full(call.cells, number)) if (call := _call.get()) else number
+    return PerCell(np.full(call.cells, number)) if (call := current_call.get()) and call.cells else number
 
 
 def aligned(value: Any, ndim: int) -> Any:
@@ -68,19 +67,18 @@ def aligned(value: Any, ndim: int) -> Any:
 
 
 def dimensions(value: Any) -> int:
-    return 0 if type(value) in (float, int) else value.ndim if hasattr(value, "ndim") else np.ndim(value)
+    return value.ndim if hasattr(value, "ndim") else 0 if type(value) in (float, int) else np.ndim(value)
 
 
 def _paired(function: Function, a: Any, b: Any) -> "PerCell":
     """This is `_elementwise` for two operands, which most operations have, with the least overhead."""
-    if type(a) is type(b):
-        ndim = a.ndim if a.ndim > b.ndim else b.ndim
-    else:
-        ndim = max(dimensions(a), dimensions(b))
     try:
+        if type(a) is type(b) and a.ndim == b.ndim:
+            return PerCell(function(a.rows, b.rows))
+        ndim = max(dimensions(a), dimensions(b))
         return PerCell(function(aligned(a, ndim), aligned(b, ndim)))
     except FloatingPointError as error:
-        _interrupt(error)
+        interrupt(error)
 
 
 def _operators(function: Function) -> tuple[Function, Function]:
@@ -121,11 +119,12 @@ class PerCell(NDArrayOperatorsMixin):
         if method != "__call__":
             _refuse(f"np.{ufunc.__name__}.{method}")
         if ufunc.signature:
-            return _FUNCTIONS.get(ufunc, _unknown)(ufunc, *operands, **options)
+            return self.__array_function__(ufunc, (), operands, options)
         return _elementwise(ufunc, *operands, **options)
 
     def __array_function__(self, function: Function, types: Any, operands: Any, options: Any) -> Any:
-        return _FUNCTIONS.get(function, _unknown)(function, *operands, **options)
+        handler = _FUNCTIONS.get(function) or _refuse(f"np.{function.__name__}")
+        return handler(function, *operands, **options)
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -141,13 +140,13 @@ class PerCell(NDArrayOperatorsMixin):
         parts = key if type(key) is tuple else (key,)
         if _VIEWING.issuperset(map(type, parts)):
             return PerCell(self._viewed()[(slice(None), *parts)])
-        rows = np.moveaxis(self._cells_last()[_for_all_cells(parts)], -1, 0)
+        rows = np.moveaxis(self._cells_last()[_for_all_cells(key)], -1, 0)
         is_view = rows.ndim > 1 and np.may_share_memory(rows, self.rows)
         return PerCell(rows if is_view else rows.copy())
 
     def __setitem__(self, key: Any, value: Any) -> None:
         values = value._cells_last() if type(value) is PerCell else np.asarray(value)[..., None]
-        self._cells_last()[_for_all_cells(key if type(key) is tuple else (key,))] = values
+        self._cells_last()[_for_all_cells(key)] = values
 
     def _viewed(self) -> np.ndarray:
         """An array that is made from a number is no view of it."""
@@ -166,7 +165,7 @@ class PerCell(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         truths = self.rows.reshape(len(self.rows)).astype(bool)
         if 0 < np.count_nonzero(truths) < len(truths):
-            _interrupt(Disagreement(truths))
+            interrupt(Disagreement(truths))
         return bool(truths[0])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -186,23 +185,19 @@ class PerCell(NDArrayOperatorsMixin):
 
     def _plain(self, action: str) -> Any:
         """A value that was kept in a log can be read once the call is over."""
-        if _call.get():
+        if current_call.get():
             _refuse(action)
         return self.rows[0] if len(self.rows) == 1 else self.rows
 
 
-def _interrupt(interruption: Exception) -> NoReturn:
-    if call := _call.get():
+def interrupt(interruption: Exception) -> NoReturn:
+    if call := current_call.get():
         call.interruptions.append(interruption)
     raise interruption
 
 
 def _refuse(action: str) -> NoReturn:
-    _interrupt(NotBatched(f"{action} cannot be done for many cells at once."))
-
-
-def _unknown(function: Function, *operands: Any, **options: Any) -> NoReturn:
-    _refuse(f"np.{function.__name__}")
+    interrupt(InputError(f"{action} cannot be done for many cells at once."))
 
 
 def _computed(function: Function, *arrays: Any, **options: Any) -> Any:
@@ -212,7 +207,7 @@ def _computed(function: Function, *arrays: Any, **options: Any) -> Any:
     try:
         result = function(*arrays, **options)
     except NUMERICAL_ERRORS as error:  # the other cells must not take the rule's `except`
-        _interrupt(error)
+        interrupt(error)
     if isinstance(result, tuple):
         return getattr(result, "_make", tuple)(map(PerCell, result))
     return PerCell(result)
@@ -228,7 +223,8 @@ def _assigned(target: PerCell, value: Any) -> PerCell:
     return target
 
 
-def _for_all_cells(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+def _for_all_cells(key: Any) -> tuple[Any, ...]:
+    parts = key if type(key) is tuple else (key,)
     if any(type(part) is PerCell for part in parts):
         _refuse("Indexing by a cell's own values")
     return (*parts, slice(None)) if any(part is ... for part in parts) else (*parts, ..., slice(None))

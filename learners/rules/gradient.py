@@ -1,7 +1,7 @@
-"""Gradient TD: rules that learn auxiliary weights w beside θ, with a step κ times as large."""
+"""Gradient TD, whose auxiliary weights w take a step κ times as large as θ's, and residual gradient."""
 
 from gtdsweep.core.parameters import Parameter
-from gtdsweep.learners.learner import CONVERGENT, GRADIENT, OFF_POLICY, Learner
+from gtdsweep.learners.learner import CONVERGENT, GRADIENT, OFF_POLICY, RESIDUAL, Learner
 from gtdsweep.learners.rule import KAPPA, Quantity, Step, Update, Vector, dot
 
 W = Vector("w")
@@ -63,6 +63,22 @@ def htd(s: Step) -> Update:
     return Update(direction, w=w, plain_trace=plain_trace)
 
 
+def rg(s: Step) -> Update:
+    """Residual gradient on one sample: descends the MSTDE (Baird 1995).
+
+    Δ = ρδd
+    """
+    return Update(s.rho * s.delta * s.difference)
+
+
+def rg_double(s: Step) -> Update:
+    """Residual gradient on two independent successors: descends the MSBE (Baird 1995).
+
+    Δ = ρδ(φ − γρ₂φ₂′), where ρ₂ and φ₂′ belong to a second successor of the same state
+    """
+    return Update(s.rho * s.delta * (s.phi - s.gamma * s.second_rho * s.second_next_phi))
+
+
 def _gtd2_direction(s: Step, w: Quantity) -> Quantity:
     return s.phi * dot(s.phi, w) - s.c * dot(s.e, w) * s.next_phi
 
@@ -87,3 +103,5 @@ TDC = GTD.variant("tdc", rule=tdc, claims=CONVERGENT)
 TDRC = GTD.variant("tdrc", rule=tdrc, parameters=[KAPPA, RIDGE], claims=CONVERGENT)
 GTD2_MP = GTD.variant("gtd2-mp", rule=gtd2_mp, claims=CONVERGENT)
 HTD = GTD.variant("htd", rule=htd, variables=[W, Vector("plain_trace", episodic=True)], claims=OFF_POLICY)
+RG = Learner("rg", rg, without=["lambda"], claims=CONVERGENT, family=RESIDUAL)
+RG_DOUBLE = RG.variant("rg-double", rule=rg_double, double_sampling=True, claims=CONVERGENT)

@@ -119,10 +119,10 @@ def test_a_grids_clip_cannot_be_for_both_a_users_rule_and_vtrace():
 
 
 def test_a_users_parameters_and_variables_keep_their_meaning_under_newer_names(tmp_path):
-    names = ["pi", "mu", "clip", "zeta", "xi_zero", "xi_max", "meta", "tau", "nonzeros"]
+    names = ["clip", "zeta", "xi_zero", "xi_max", "meta", "tau", "nonzeros"]
 
     def rule(s):
-        return Update(sum(getattr(s, name) for name in names) / -18 * s.delta * s.e)
+        return Update(sum(getattr(s, name) for name in names) / -14 * s.delta * s.e)
 
     by_parameter = Learner("parameters", rule, parameters=[Parameter(name, -2.0) for name in names])
     by_variable = Learner("variables", rule, variables=[Scalar(name, -2) for name in names])

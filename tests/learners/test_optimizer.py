@@ -7,7 +7,7 @@ from support.per_sample import awkward_samples, schemes
 
 from gtdsweep import InputError, Transitions, check, fit
 from gtdsweep.learners import KAPPA, LEARNERS, Learner, Parameter, Scalar, Update, Vector, diagnose, dot
-from gtdsweep.learners.optimizer import why_no_scheme
+from gtdsweep.learners.configuration import why_no_scheme
 from gtdsweep.learners.prepared import prepare
 
 NAMES = ("sgd", "adagrad", "rmsprop", "adam", "amsgrad")  # in the order that stores rely on

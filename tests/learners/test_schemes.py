@@ -6,8 +6,7 @@ from support.per_sample import awkward_samples
 
 from gtdsweep import InputError, Transitions, fit
 from gtdsweep.learners import KAPPA, LEARNERS, Learner, Scalar, Update, Vector, soft_threshold
-from gtdsweep.learners.engines.batch import Batch
-from gtdsweep.learners.engines.engine import Cost, Engine
+from gtdsweep.learners.engines.base import Batch, Cost, Engine
 from gtdsweep.learners.schemes import Move, Scheme
 
 ONES = Transitions(np.ones((3, 1)), [1, 2, 6], np.zeros((3, 1)), 0.5)
@@ -49,7 +48,7 @@ def test_only_a_vector_moves_along_a_direction():
 class MeanReward(Batch):
     _seen = ()
 
-    def _load(self, samples):
+    def load(self, samples):
         self._rewards = samples["reward"]
 
     def advance(self, start, stop):

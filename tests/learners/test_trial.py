@@ -57,6 +57,19 @@ def test_outside_state_is_refused_before_it_changes_a_number(before, line):
 
 
 @pytest.mark.parametrize(
+    ("before", "line"),
+    [
+        ("import secrets", "d = d * secrets.randbelow(1000)"),
+        ("pass", "d = d * np.random.default_rng(None).random()"),
+        ("pass", "if s.k > 5000: d = d * np.random.Generator(np.random.PCG64()).random()"),
+        ("import functools; box = functools.cache(lambda: [1])", "box()[0] += 1; d = d / box()[0]"),
+    ],
+)
+def test_state_that_only_a_repeated_step_shows_is_refused(before, line):
+    assert_refused(around(line, before=before), 2, "s.k")
+
+
+@pytest.mark.parametrize(
     ("text", "line"),
     [
         (

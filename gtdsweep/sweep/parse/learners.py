@@ -14,10 +14,9 @@ from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
 from gtdsweep.core.values import Count
 from gtdsweep.learners import Learner
 from gtdsweep.learners.catalogue import find_learner, is_built_in
-from gtdsweep.learners.configuration import no_such_parameter, suggest_parameter
-from gtdsweep.learners.optimizer import parameters_of, why_no_scheme
+from gtdsweep.learners.configuration import no_such_parameter, parameters_of, suggest_parameter, why_no_scheme
+from gtdsweep.learners.guards import LearnerReach
 from gtdsweep.learners.prepared import PreparedLearner, prepare
-from gtdsweep.learners.reach import LearnerReach
 from gtdsweep.learners.rules.td import CLIP
 from gtdsweep.learners.schemes import OPTIMIZER, SCHEME_PARAMETERS, SCHEMES
 from gtdsweep.sweep.configurations import Configurations, Factor, joint_factor

@@ -1,88 +1,67 @@
-"""The memory that a compiled loop works on."""
+"""The machine code of a compiled loop, and the memory that it works on."""
 
+import hashlib
 import math
+import sys
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
-from gtdsweep.core.compiling.jit import read_only
+from gtdsweep.core.compiling.jit import compiled, read_only
 from gtdsweep.core.compiling.simd import PARTS, WIDTH, aligned_zeros
 from gtdsweep.core.transitions import STEP_VECTORS
-from gtdsweep.learners.engines.batch import (
-    Batch,
-    NamedArrays,
-    is_traceless,
-    scalar_rows,
-)
-from gtdsweep.learners.engines.compiled.cache import compile_loop
-from gtdsweep.learners.engines.compiled.program import trace
-from gtdsweep.learners.engines.compiled.source import WIDE_FEATURES, Layout, layout_of, write_source
-from gtdsweep.learners.engines.weights import DenseWeights, Weights
-from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.engines.base import Batch, NamedArrays, Weights, count_cells, scalar_rows
+from gtdsweep.learners.engines.compiled.program import Program
+from gtdsweep.learners.engines.compiled.source import WIDE_FEATURES
 
 # Every block runs through the same stretch of samples, which should stay in the second-level cache.
 _STRETCH_VALUES = 32 * 1024
 _GLIMPSED_VALUES = 64 * 1024  # of the weights at several stops, which should stay there until they are scored
 
 
-class Loop(NamedTuple):
-    layout: Layout
-    samples: frozenset[str]  # those that it reads
-    run: Callable[..., None]
-
-
-Loops = dict[tuple[bool, bool, int], Loop]  # by whether λ is 0, whether the layout is wide, and its parts
-
-
-def _loop(learner: Learner, known: Loops, traceless: bool, wide: bool, parts: int) -> Loop:
-    if (traceless, wide, parts) not in known:
-        program = trace(learner, traceless=traceless)
-        layout = layout_of(learner, program, wide, parts)
-        known[traceless, wide, parts] = Loop(
-            layout, program.samples, compile_loop(write_source(program, layout))
-        )
-    return known[traceless, wide, parts]
+@cache
+def compile_loop(source: str) -> Callable[..., None]:
+    """The text never goes to disk, and its machine code is cached."""
+    # numba finds a function's module by name, and names machine code after it.
+    name = f"gtdsweep_loop_{hashlib.sha256(source.encode()).hexdigest()[:24]}"
+    module = sys.modules[name] = ModuleType(name)
+    exec(compile(source, Path(__file__).with_name(name), "exec"), vars(module))
+    return compiled(module.advance)
 
 
 class CompiledBatch(Batch):
-    def __init__(
-        self, learner: Learner, parameters: NamedArrays, theta0: np.ndarray, loops: Loops, parts: int = 1
-    ) -> None:
-        super().__init__(learner, parameters)
-        self._features = len(theta0)
+    def __init__(self, program: Program, source: str, parameters: NamedArrays, theta0: np.ndarray) -> None:
+        super().__init__(learner := program.learner, parameters)
+        self._features, self._run = len(theta0), compile_loop(source)
         self._wide = self._features >= WIDE_FEATURES
-        layout, samples, self._run = _loop(learner, loops, is_traceless(parameters), self._wide, parts)
-        self._sample_names, self._scalar_names = {"phi", "next_phi", *samples}, layout.scalars
+        self._sample_names, self._scalar_names = {"phi", "next_phi", *program.samples}, program.scalars
         self._cells_per_block, features_per_row = (1, WIDTH) if self._wide else (WIDTH, 1)
         self._rows = math.ceil(self._features / features_per_row)
         self._padded = self._rows * features_per_row
+        self._blocks = math.ceil(len(self.cells) / self._cells_per_block)
 
-        blocks, numbers, lanes = self._blocks, len(layout.numbers), self._cells_per_block
+        blocks, numbers, lanes = self._blocks, len(program.numbers), self._cells_per_block
         filled = np.arange(blocks * lanes) % len(self.cells)
         values = {name: column[filled, None] for name, column in parameters.items()}
-        live = (each for each in learner.all_variables if each.name in (*layout.numbers, *layout.vectors))
+        live = (each for each in learner.all_variables if each.name in program.updates)
         values |= {each.name: learner.initial(each, values, theta0) for each in live}
-        self._memory = aligned_zeros(blocks, numbers + self._rows * len(layout.vectors), WIDTH)
-        for slot, name in enumerate(layout.numbers):
+        self._memory = aligned_zeros(blocks, numbers + self._rows * len(program.vectors), WIDTH)
+        for slot, name in enumerate(program.numbers):
             self._memory[:, slot] = values[name].reshape(blocks, lanes)
-        for slot, name in enumerate(layout.vectors, start=numbers):
+        for slot, name in enumerate(program.vectors, start=numbers):
             padded = np.zeros((blocks * lanes, self._padded))
             padded[:, : self._features] = values[name]
             packs = padded.reshape(blocks, lanes, self._rows, features_per_row).swapaxes(1, 2)
-            self._memory[:, slot :: len(layout.vectors)] = packs.reshape(blocks, self._rows, WIDTH)
+            self._memory[:, slot :: len(program.vectors)] = packs.reshape(blocks, self._rows, WIDTH)
 
-        self._origins, self._places = (
-            np.zeros((blocks, PARTS), dtype=np.int64),
-            np.zeros((0, 0), dtype=np.int64),
-        )
+        self._origins = np.zeros((blocks, PARTS), dtype=np.int64)
+        self._places = np.zeros((0, 0), dtype=np.int64)
         self._weights = aligned_zeros(max(blocks * self._rows * WIDTH, _GLIMPSED_VALUES))
 
-    @property
-    def _blocks(self) -> int:
-        return math.ceil(len(self.cells) / self._cells_per_block)
-
-    def _load(self, samples: NamedArrays) -> None:
+    def load(self, samples: NamedArrays) -> None:
         """With few features the loop reads the vectors where they are."""
         self._scalars = scalar_rows(samples, self._scalar_names)
         vectors = [samples[name if name in self._sample_names else "phi"] for name in STEP_VECTORS]
@@ -120,7 +99,7 @@ class CompiledBatch(Batch):
         stops = np.concatenate([[start], stops])
         for first in range(0, len(stops) - 1, most):
             self._run_through(some := stops[first : first + most + 1])
-            yield len(some) - 1, DenseWeights(self._reported(len(some) - 1))
+            yield len(some) - 1, Weights(self._reported(len(some) - 1))
 
     def _run_through(self, stops: np.ndarray) -> None:
         sizes = (self._blocks, self._rows, self._features)
@@ -139,11 +118,50 @@ class CompiledBatch(Batch):
         return lanes[..., : len(self.cells)]
 
     def _reorder(self, order: np.ndarray) -> None:
+        self._blocks = math.ceil(len(order) / self._cells_per_block)
         targets = np.flatnonzero(order != np.arange(len(order)))
         sources = order[targets]
         if self._wide:
             self._memory[targets] = self._memory[sources]
         else:
-            self._memory[targets // WIDTH, :, targets % WIDTH] = self._memory[
-                sources // WIDTH, :, sources % WIDTH
-            ]
+            moved = self._memory[sources // WIDTH, :, sources % WIDTH]
+            self._memory[targets // WIDTH, :, targets % WIDTH] = moved
+
+
+class StreamsBatch(CompiledBatch):
+    """A few configurations on several streams at once, which spreads the cost of driving a batch.
+
+    Its cells are each stream's configurations in turn, and its chunks each stream's steps in turn. A pack
+    has 1 or `PARTS` parts, each with its own stream. A cell keeps its lane even once it is dropped, and gets
+    the arithmetic that it would in any other batch.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        source: str,
+        parameters: NamedArrays,
+        theta0: np.ndarray,
+        streams: int,
+        parts: int,
+    ) -> None:
+        configs, lanes = count_cells(parameters), WIDTH // parts
+        shape = math.ceil(streams / parts), math.ceil(configs / lanes), parts, lanes
+        group, block, part, lane = np.indices(shape).reshape(4, -1)
+        stream, config = group * parts + part, block * lanes + lane
+        is_used = (stream < streams) & (config < configs)
+        self._lanes = np.flatnonzero(is_used)[np.argsort((stream * configs + config)[is_used])]
+        in_lanes = {name: values[config % configs] for name, values in parameters.items()}
+        super().__init__(program, source, in_lanes, theta0)
+        self._streams_of_blocks = (stream % streams)[:: WIDTH // PARTS].reshape(-1, PARTS)
+        self.cells, self.streams = np.arange(streams * configs), streams
+
+    def load(self, samples: NamedArrays) -> None:
+        super().load(samples)
+        self._origins = self._streams_of_blocks * (len(samples["phi"]) // self.streams)
+
+    def _running(self, lanes: np.ndarray) -> np.ndarray:
+        return lanes.take(self._lanes, axis=-1)
+
+    def _reorder(self, order: np.ndarray) -> None:
+        self._lanes = self._lanes[order]

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from gtdsweep.learners.engines.compiled.recording import record
-from gtdsweep.learners.engines.compiled.symbols import Symbol, is_vector
+from gtdsweep.core.transitions import STEP_NUMBERS
+from gtdsweep.learners.engines.compiled.symbols import Symbol, is_vector, record
 from gtdsweep.learners.learner import Learner
 
 _ALWAYS_FINITE = ("sample", "parameter", "add", "subtract", "multiply", "multiply_add")
@@ -32,17 +32,15 @@ Operand = Instruction | float
 Terms = dict[Operand, Operand]  # each vector's coefficient
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Program:
+    learner: Learner
     updates: dict[str, Operand]  # the next value of each variable that the reported weights depend on
     report: Operand
-
-    @property
-    def samples(self) -> frozenset[str]:
-        """The parts of a sample that it reads."""
-        return frozenset(
-            each.name for each in needed([*self.updates.values(), self.report]) if each.operation == "sample"
-        )
+    numbers: list[str]  # the parameters, and the scalars among those variables
+    vectors: list[str]  # the others among them
+    samples: set[str]  # the parts of a sample that it reads
+    scalars: list[str]  # the numbers among those, in the order that a loop is given them
 
 
 def needed(results: Iterable[Operand], *, within_pass: bool = False) -> list[Instruction]:
@@ -69,13 +67,19 @@ def trace(learner: Learner, *, traceless: bool, constants: Mapping[str, float] |
     new, report = recording.updates, recording.report
     lowering = _Lowering([*new.values(), report], constants or {}, is_literal=learner.has_users_code)
     updates: dict[str, Operand] = {}
-    pending = [lowering.value(report)]
+    samples, pending = set(), [lowering.value(report)]
     while pending:
         for instruction in needed([pending.pop()]):
-            if instruction.operation == "state" and instruction.name not in updates:
+            if instruction.operation == "sample":
+                samples.add(instruction.name)
+            elif instruction.operation == "state" and instruction.name not in updates:
                 updates[instruction.name] = lowering.value(new[instruction.name])
                 pending.append(updates[instruction.name])
-    return Program(updates, lowering.value(report))
+    live = [variable for variable in learner.all_variables if variable.name in updates]
+    numbers = [each.name for each in learner.all_parameters] + [each.name for each in live if not each.ndim]
+    vectors = [each.name for each in live if each.ndim]
+    scalars = [name for name in STEP_NUMBERS if name in samples]
+    return Program(learner, updates, lowering.value(report), numbers, vectors, samples, scalars)
 
 
 class _Lowering:

@@ -1,4 +1,4 @@
-"""A program as the text of a numba loop.
+"""A program as the text of a numba loop, over all features or over a sparse step's entries.
 
 Every value is a pack of `WIDTH` numbers. With few features, a pack holds one feature of `WIDTH` cells, and
 a block of memory holds those cells. With many (`wide`), it holds `WIDTH` features of one cell, whose block
@@ -7,23 +7,16 @@ Its samples start at the step that `origins` gives. It runs from each of `stops`
 weights at each.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 
-from gtdsweep.core.transitions import STEP_NUMBERS, STEP_VECTORS
+from gtdsweep.core.transitions import STEP_VECTORS
 from gtdsweep.learners.engines.compiled.program import Instruction, Operand, Program, needed
-from gtdsweep.learners.learner import Learner
-from gtdsweep.learners.rule import Vector
 
 # The two layouts round differently, so the choice depends on the features alone, never on the batch.
 WIDE_FEATURES = 128
 
-_TEMPLATE = """\
-from math import inf, nan
-
-from gtdsweep.core.compiling.simd import *
-
-
+_IMPORTS = "from math import inf, nan\n\nfrom gtdsweep.core.compiling.simd import *\n\n\n"
+_DENSE_LOOP = """\
 def advance(memory, blocks, rows, features, scalars, vectors, places, origins, stops, weights, strides):
     mode = flush_subnormals()
     {step_vectors} = vectors
@@ -38,64 +31,46 @@ def advance(memory, blocks, rows, features, scalars, vectors, places, origins, s
 {leave}
     restore_mode(mode)
 """
+_SPARSE_LOOP = """\
+def advance(numbers, memory, blocks, features, scalars, starts, slots, vectors, start, stop):
+    mode = flush_subnormals()
+    entries = len(slots)
+    for block in range(blocks):
+        first_row = block * features
+{enter}
+        for now in range(start, stop):
+            first_entry, last_entry = starts[now], starts[now + 1]
+{step}
+{leave}
+    restore_mode(mode)
+"""
 
 
-@dataclass(frozen=True)
-class Layout:
-    scalars: tuple[str, ...]  # those of a sample's numbers that the loop reads
-    numbers: tuple[str, ...]  # parameters and scalar variables
-    vectors: tuple[str, ...]
-    wide: bool
-    parts: int = 1  # of a pack, each of which has its own samples
-
-
-def layout_of(learner: Learner, program: Program, wide: bool, parts: int = 1) -> Layout:
-    live = [variable for variable in learner.all_variables if variable.name in program.updates]
-    numbers = [parameter.name for parameter in learner.all_parameters]
-    numbers += [variable.name for variable in live if not isinstance(variable, Vector)]
-    scalars = tuple(name for name in STEP_NUMBERS if name in program.samples)
-    return Layout(
-        scalars, tuple(numbers), tuple(each.name for each in live if isinstance(each, Vector)), wide, parts
-    )
-
-
-def write_source(program: Program, layout: Layout) -> str:
+def write_source(program: Program, wide: bool, parts: int = 1) -> str:
     """A step makes a pass over the features for each round of dot products, and one to update them.
 
     The first round is taken `ahead`, within the last step's update, while the new weights are in registers.
+    Each of a pack's `parts` has its own samples.
     """
-    now, ahead = Writer(layout, "now"), Writer(layout, "ahead")
-    instructions = needed(program.updates.values())
-    numbers = [each for each in instructions if not each.is_vector]
-    first_dots = [each for each in numbers if each.operation == "dot" and each.stage == 1]
-    scalars = {
-        slot: program.updates[name] for slot, name in enumerate(layout.numbers) if name in program.updates
-    }
-    slots = range(len(layout.numbers))
+    now, ahead = _Writer(program, "now", wide, parts), _Writer(program, "ahead", wide, parts)
+    first_dots = [x for x in needed(program.updates.values()) if x.operation == "dot" and x.stage == 1]
+    scalars = {slot: program.updates[x] for slot, x in enumerate(program.numbers) if x in program.updates}
 
     def look_ahead(step: str, update: list[str]) -> list[str]:
         coefficients = [each for each in needed(first_dots) if not each.is_vector and each.stage == 0]
         return ahead.begin(step) + ahead.assign(coefficients) + ahead.dot_pass(first_dots, update)
 
-    read = "spread" if layout.wide else "load"  # one cell's numbers need one register each
-    enter = [f"number{slot} = {read}(memory, numbers + {slot} * WIDTH)" for slot in slots]
-    for name, stride in (("vector", "rows"), ("scalar", len(layout.scalars))) if layout.parts > 1 else ():
-        shifts = (f"(origins[block, {part}] - origins[block, 0]) * {stride}" for part in range(layout.parts))
+    enter = [f"number{i} = {now.read}(memory, numbers + {i} * WIDTH)" for i in range(len(program.numbers))]
+    for name, stride in (("vector", "rows"), ("scalar", len(program.scalars))) if parts > 1 else ():
+        shifts = (f"(origins[block, {part}] - origins[block, 0]) * {stride}" for part in range(parts))
         enter.append(f"{name}_shifts = {', '.join(shifts)}")
     # What is taken ahead of the last step goes unused, so it may repeat that step. There is always a step 0.
     enter += look_ahead("start if start < stop else origins[block, 0]", [])
 
     step = now.begin("step") + [f"{now.name(dot)} = {now.carried(ahead.name(dot))}" for dot in first_dots]
-    for stage in range(max(each.stage for each in instructions) + 1):
-        if stage > 1:
-            step += now.dot_pass(
-                [each for each in numbers if each.operation == "dot" and each.stage == stage], []
-            )
-        step += now.assign(each for each in numbers if each.operation != "dot" and each.stage == stage)
+    step += now.numbers(known=first_dots)
     step += [f"number{slot} = {now.name(value)}" for slot, value in scalars.items()]
-    step += look_ahead(
-        "min(step + 1, stop - 1)", now.update({name: program.updates[name] for name in layout.vectors})
-    )
+    step += look_ahead("min(step + 1, stop - 1)", now.update())
 
     leave = [f"store(memory, numbers + {slot} * WIDTH, number{slot})" for slot in scalars]
     leave += now.assign(each for each in needed([program.report]) if not each.is_vector)
@@ -103,30 +78,57 @@ def write_source(program: Program, layout: Layout) -> str:
     report += [f"store(weights, turn * strides[0] + row * strides[1], {now.name(program.report)})"]
     leave += _loop("rows", report)
 
-    return _TEMPLATE.format(
-        step_vectors=", ".join(STEP_VECTORS),
-        numbers=len(layout.numbers),
-        vectors=len(layout.vectors),
-        enter="\n".join(indent(enter, 2)),
-        step="\n".join(indent(step, 3)),
-        leave="\n".join(indent(leave, 2)),
-    )
+    sizes = {"numbers": len(program.numbers), "vectors": len(program.vectors)}
+    return _filled(_DENSE_LOOP, enter, step, leave, step_vectors=", ".join(STEP_VECTORS), **sizes)
 
 
-class Writer:
+def write_sparse_source(program: Program, wide: bool) -> str:
+    """A step makes a pass over its entries for each round of dot products, and one to update them.
+
+    Memory has a row of `vectors` for each slot. With `wide`, a block is one cell, which is spread over a
+    whole pack, so that it has the same arithmetic as it would among others.
+    """
+    now = _EntryWriter(program, "now", wide)
+    step = now.numbers()
+    update = now.assign(needed([program.updates[name] for name in program.vectors], within_pass=True))
+    store = "store_first" if wide else "store"
+    update += [f"{store}(memory, {now.address(x)}, {now.name(program.updates[x])})" for x in program.vectors]
+    step += now.over_rows(update)
+
+    enter, leave = [], []
+    for slot, name in enumerate(program.numbers):
+        place = f"numbers, (block * {len(program.numbers)} + {slot}) * WIDTH"
+        enter.append(f"number{slot} = {now.read}({place})")
+        if name in program.updates:
+            step.append(f"number{slot} = {now.name(program.updates[name])}")
+            leave.append(f"store({place}, number{slot})")
+    return _filled(_SPARSE_LOOP, enter, step, leave)
+
+
+class _Writer:
     """Lines that work out one step's values, in variables whose names start with `prefix`."""
 
-    def __init__(self, layout: Layout, prefix: str) -> None:
-        self._layout, self._prefix = layout, prefix
+    def __init__(self, program: Program, prefix: str, wide: bool, parts: int = 1) -> None:
+        self._program, self._prefix, self._wide, self._parts = program, prefix, wide, parts
+        self.read = "spread" if wide else "load"  # one cell's numbers need one register each
         self._names: dict[Instruction, str] = {}
 
     def begin(self, step: str) -> list[str]:
-        now, wide = self._prefix, self._layout.wide
+        now, wide = self._prefix, self._wide
         places = (f"places[{now}, {i}]" if wide else f"{now} * rows" for i in range(len(STEP_VECTORS)))
         return [
             f"{now} = {step}",
             *(f"{now}_{name} = {place}" for name, place in zip(STEP_VECTORS, places, strict=True)),
         ]
+
+    def numbers(self, known: Collection[Instruction] = ()) -> list[str]:
+        """Work out the step's numbers, with a pass for each round of dot products that is not yet known."""
+        lines, values = [], [each for each in needed(self._program.updates.values()) if not each.is_vector]
+        for stage in sorted({each.stage for each in values}):
+            ready = [each for each in values if each.stage == stage and each not in known]
+            lines += self.dot_pass([each for each in ready if each.operation == "dot"], [])
+            lines += self.assign(each for each in ready if each.operation != "dot")
+        return lines
 
     def dot_pass(self, dots: list[Instruction], before: list[str]) -> list[str]:
         body = before + self.assign(needed([each for dot in dots for each in dot.operands], within_pass=True))
@@ -136,7 +138,7 @@ class Writer:
         }
         lines = [f"{total} = splat(0.0)" for total in sums]
         adds = [f"{total} = {added}" for total, added in sums.items()]
-        if not self._layout.wide:
+        if not self._wide:
             return lines + _loop("rows", body + adds)
         # The last row's padding may hold anything.
         masked = [
@@ -145,8 +147,9 @@ class Writer:
         lines += _loop("rows - 1", body + adds) + _loop("rows - 1, rows", body + masked)
         return lines + [f"{total} = sum_lanes({total})" for total in sums]
 
-    def update(self, values: dict[str, Operand]) -> list[str]:
+    def update(self) -> list[str]:
         """Store each vector once its old value is read and its new one known, not behind slower ones."""
+        values = {name: self._program.updates[name] for name in self._program.vectors}
         instructions = needed(values.values(), within_pass=True)
         lines = [[], *([line] for line in self.assign(instructions))]
         for name, value in values.items():
@@ -161,35 +164,32 @@ class Writer:
         name = instruction.name
         if instruction.operation == "sample" and instruction.is_vector:
             place = f"{self._prefix}_{name}"
-            if self._layout.wide:
+            if self._wide:
                 return f"load(phi, {place} + row * WIDTH)"  # one array has them all
             return self._spread(name, f"{place} + row", "vector_shifts")
         if instruction.operation == "sample":
-            scalars = self._layout.scalars
+            scalars = self._program.scalars
             return self._spread(
                 "scalars", f"{self._prefix} * {len(scalars)} + {scalars.index(name)}", "scalar_shifts"
             )
         if name and instruction.is_vector:
             return f"load(memory, {self.address(name)})"
         if name:
-            return self.carried(f"number{self._layout.numbers.index(name)}")
+            return self.carried(f"number{self._program.numbers.index(name)}")
         return f"{instruction.operation}({', '.join(map(self.name, instruction.operands))})"
 
     def _spread(self, array: str, place: str, shifts: str) -> str:
-        return (
-            f"spread_parts({array}, {place}, {shifts})"
-            if self._layout.parts > 1
-            else f"spread({array}, {place})"
-        )
+        if self._parts > 1:
+            return f"spread_parts({array}, {place}, {shifts})"
+        return f"spread({array}, {place})"
 
     def carried(self, number: str) -> str:
         """Return a number from the last step. One cell's needs one register, if the compiler is told so."""
-        return f"uniform({number})" if self._layout.wide else number
+        return f"uniform({number})" if self._wide else number
 
     def address(self, vector: str) -> str:
-        return (
-            f"first_row + (row * {len(self._layout.vectors)} + {self._layout.vectors.index(vector)}) * WIDTH"
-        )
+        vectors = self._program.vectors
+        return f"first_row + (row * {len(vectors)} + {vectors.index(vector)}) * WIDTH"
 
     def name(self, value: Operand) -> str:
         if isinstance(value, Instruction):
@@ -197,9 +197,36 @@ class Writer:
         return f"splat({value!r})"
 
 
+class _EntryWriter(_Writer):
+    def dot_pass(self, dots: list[Instruction], before: list[str]) -> list[str]:
+        body = before + self.assign(needed([each for dot in dots for each in dot.operands], within_pass=True))
+        body += ["{2} = multiply_add({0}, {1}, {2})".format(*map(self.name, (*x.operands, x))) for x in dots]
+        return [f"{self.name(dot)} = splat(0.0)" for dot in dots] + self.over_rows(body)
+
+    def over_rows(self, body: list[str]) -> list[str]:
+        row = "row = first_row + slots[entry]"
+        return ["for entry in range(first_entry, last_entry):", *_indent([row, *body])] if body else []
+
+    def _expression(self, instruction: Instruction) -> str:
+        if not (instruction.name and instruction.is_vector):
+            return super()._expression(instruction)
+        if instruction.operation == "sample":
+            return f"spread(vectors, {STEP_VECTORS.index(instruction.name)} * entries + entry)"
+        return f"{self.read}(memory, {self.address(instruction.name)})"
+
+    def address(self, vector: str) -> str:
+        place = f"row * {len(self._program.vectors)} + {self._program.vectors.index(vector)}"
+        return place if self._wide else f"({place}) * WIDTH"
+
+
+def _filled(loop: str, enter: list[str], step: list[str], leave: list[str], **others: object) -> str:
+    parts = {"enter": _indent(enter, 2), "step": _indent(step, 3), "leave": _indent(leave, 2)}
+    return _IMPORTS + loop.format(**others, **{name: "\n".join(lines) for name, lines in parts.items()})
+
+
 def _loop(rows: str, body: list[str]) -> list[str]:
-    return [f"for row in range({rows}):", *indent(body)] if body else []
+    return [f"for row in range({rows}):", *_indent(body)] if body else []
 
 
-def indent(lines: list[str], levels: int = 1) -> list[str]:
+def _indent(lines: list[str], levels: int = 1) -> list[str]:
     return ["    " * levels + line for line in lines]

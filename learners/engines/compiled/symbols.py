@@ -1,8 +1,12 @@
-"""Stand-ins for a rule's inputs, which record the NumPy operations done to them."""
+"""One step of a learner, run on stand-ins that record the NumPy operations done to them.
 
-from collections.abc import Callable
-from contextvars import ContextVar
+The compiler lowers the recording, and a learner's identity is its digest.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -10,10 +14,18 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.transitions import STEP_VECTORS
 from gtdsweep.core.user_code.blame import users_place
-from gtdsweep.learners.rule import soft_threshold
+from gtdsweep.learners.engines.base import sample_names
+from gtdsweep.learners.engines.per_cell import Call, current_call, interrupt
+from gtdsweep.learners.guards import quietly
+from gtdsweep.learners.learner import Learner
+from gtdsweep.learners.rule import dot, soft_threshold
 from gtdsweep.learners.schemes import over_root
 
+MOST_PATHS = 16  # through a rule's branches
+
+_INPUTS = ("sample", "parameter", "state")
 # Each has a function of the same name in gtdsweep.core.compiling.simd.
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 _ROOTS_AND_LOGS = ("sqrt", "exp", "log")
@@ -28,35 +40,20 @@ _REWRITTEN = {
 }
 
 
-class NotCompilable(InputError):
-    """The rule is sound, but uses something that only the NumPy engine has."""
-
-
-class _NoSuchAttribute(NotCompilable, AttributeError):
+class _NoSuchAttribute(InputError, AttributeError):
     """NumPy and `dot` ask for attributes that a value may lack, so this one may be caught."""
 
 
 @dataclass
-class Path:
+class Path(Call):
     """One call of a rule on symbols. Its first tests have the outcomes in `branches`, and later ones hold."""
 
     branches: list[bool]
     most_tests: int
     tests: list["Symbol | float"] = field(default_factory=list)
-    refusals: list[NotCompilable] = field(default_factory=list)
     # The forms are `@`, sums, norms and `if`. They may be of a cell's own values, or of the sample's alone.
     has_own_forms: bool = False
-    shared_forms: list[NotCompilable] = field(default_factory=list)
-
-    def follow(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A refusal is raised even if the rule catches it."""
-        token = _path.set(self)
-        try:
-            return function(*arguments)
-        finally:
-            _path.reset(token)
-            if self.refusals:
-                raise self.refusals[0]
+    shared_forms: list[InputError] = field(default_factory=list)
 
     def branch(self, test: "Symbol") -> bool:
         self.tests.append(operand(test))
@@ -69,20 +66,14 @@ class Path:
 
     def note(self, result: "Symbol", limit: str) -> "Symbol":
         if result.is_shared:
-            self.shared_forms.append(NotCompilable(f"{users_place()}{limit}"))
+            self.shared_forms.append(InputError(f"{users_place()}{limit}"))
         else:
             self.has_own_forms = True
         return result
 
 
-_path: ContextVar[Path] = ContextVar("path")
-
-
 def _refuse(action: str, instead: str = "") -> NoReturn:
-    refusal = NotCompilable(f"{action} cannot be compiled" + (f"; {instead} can." if instead else "."))
-    if path := _path.get(None):
-        path.refusals.append(refusal)
-    raise refusal
+    interrupt(InputError(f"{action} cannot be compiled" + (f"; {instead} can." if instead else ".")))
 
 
 class Symbol(NDArrayOperatorsMixin):
@@ -94,18 +85,13 @@ class Symbol(NDArrayOperatorsMixin):
         self.is_vector = is_vector
         self.is_truth = False  # whether NumPy would hold it as booleans
         # Whether it depends on the sample alone, and so is the same for all cells.
-        self.is_shared: bool = all(each.is_shared for each in operands if isinstance(each, Symbol))
-        self.is_writable = True
+        sources = [each.is_shared for each in operands if isinstance(each, Symbol)]
+        self.is_shared: bool = operation == "sample" if operation in _INPUTS else all(sources)
+        self.is_writable = operation not in _INPUTS
         self.replacement: Symbol | None = None  # what `+=` or the like has made of it, under any name
 
-    @classmethod
-    def input(cls, kind: str, name: str, is_vector: bool) -> "Symbol":
-        symbol = cls(kind, (name,), is_vector)
-        symbol.is_shared, symbol.is_writable = kind == "sample", False
-        return symbol
-
     def __hash__(self) -> int:
-        if _path.get(None):  # the rule would never find it
+        if current_call.get():  # the rule would never find it
             _refuse("Looking a value up in a set, a dict or a cache")
         return id(self)
 
@@ -113,8 +99,8 @@ class Symbol(NDArrayOperatorsMixin):
         name, (target,) = ufunc.__name__, options.pop("out", (None,))[:1]
         if (name, method, options) == ("add", "reduce", {"axis": -1, "keepdims": False}):  # as in `dot`
             return self._total()
-        if name == "matmul" and not options and target is None:
-            return _inner_product(*operands)
+        if name == "matmul" and operands[0] is self and not options and target is None:
+            return self.dot(operands[1])
         if method != "__call__" or options or name not in (*_ELEMENTWISE, *_REWRITTEN):
             _refuse("% (np.remainder)" if name == "remainder" else f"np.{name}")
         result = _ufunc(name, operands)
@@ -131,8 +117,8 @@ class Symbol(NDArrayOperatorsMixin):
             return apply("where", *operands)
         if function is np.clip and len(operands) == 3 and not options:
             return apply("minimum", apply("maximum", *operands[:2]), operands[2])
-        if function is np.dot and not options:
-            return _inner_product(*operands)
+        if function is np.dot and operands[0] is self and not options:
+            return self.dot(operands[1])
         if function in (np.sum, np.linalg.norm) and len(operands) == 1 and not options:
             return self.sum() if function is np.sum else np.sqrt((self * self).sum())
         _refuse(f"np.{function.__name__}")
@@ -143,10 +129,12 @@ class Symbol(NDArrayOperatorsMixin):
     def sum(self, *arguments: Any, **options: Any) -> "Symbol":
         if arguments or options:
             _refuse(".sum with an axis")
-        return _path.get().note(self._total(), _WRITE_DOT)
+        return current_call.get().note(self._total(), _WRITE_DOT)
 
     def dot(self, other: Any) -> "Symbol":
-        return _inner_product(self, other)
+        if not (self.is_vector and is_vector(other)) or (self.is_truth and other.is_truth):
+            _refuse("A product of anything but two vectors of numbers")
+        return (self * other).sum()
 
     def setflags(self, write: bool) -> None:
         self.is_writable = write
@@ -155,7 +143,7 @@ class Symbol(NDArrayOperatorsMixin):
         raise _NoSuchAttribute(f".{name} cannot be compiled.")
 
     def __bool__(self) -> bool:
-        return _path.get().branch(self)
+        return current_call.get().branch(self)
 
     def __float__(self) -> float:
         _refuse("math's functions and float()", instead="np.sqrt and the like")
@@ -192,12 +180,6 @@ def is_vector(value: object) -> bool:
     return isinstance(value, Symbol) and value.is_vector
 
 
-def _inner_product(a: Any, b: Any) -> Symbol:
-    if not (is_vector(a) and is_vector(b)) or (a.is_truth and b.is_truth):
-        _refuse("A product of anything but two vectors of numbers")
-    return (a * b).sum()
-
-
 def _ufunc(name: str, operands: tuple[Any, ...]) -> Symbol:
     if name in _REWRITTEN:
         return _REWRITTEN[name](*operands)
@@ -220,3 +202,64 @@ def apply(operation: str, *values: Any) -> Symbol:
     truths = [_is_truth(value) for value in values[operation == "where" :]]
     symbol.is_truth = operation in _COMPARISONS or (operation in (*_KEEP_TRUTHS, "where") and all(truths))
     return symbol
+
+
+Updates = dict[str, Symbol | float]  # the next value of each variable
+_OUR_OPERATIONS: dict[str, Any] = {
+    "sum": lambda x: dot(x, 1.0),
+    "soft_threshold": soft_threshold,
+    "over_root": over_root,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    updates: Updates
+    report: Symbol
+
+    def evaluate(self, values: Iterable[Mapping[str, np.ndarray]]) -> dict[str, Any]:
+        """Return the next state, given a sample and rows of parameters and of state."""
+        inputs = dict(zip(_INPUTS, values, strict=True))
+
+        @cache
+        def value(symbol: Symbol) -> Any:
+            if symbol.operation in inputs:
+                return inputs[symbol.operation][symbol.operands[0]]
+            function = _OUR_OPERATIONS.get(symbol.operation) or getattr(np, symbol.operation)
+            return 1.0 * function(*[value(x) if isinstance(x, Symbol) else x for x in symbol.operands])
+
+        return {name: value(x) if isinstance(x, Symbol) else x for name, x in self.updates.items()}
+
+
+def record(learner: Learner, *, traceless: bool, may_branch: bool = True) -> Recording:
+    """Run the learner on symbols, once for each path through its branches. With `traceless`, λ is 0."""
+    if learner.has_matrices:
+        _refuse("A Matrix")
+    sample = {name: Symbol("sample", (name,), name in STEP_VECTORS) for name in sample_names(learner)}
+    state = {v.name: Symbol("state", (v.name,), v.ndim == 1) for v in learner.all_variables}
+    symbols = {p.name: Symbol("parameter", (p.name,), False) for p in learner.all_parameters}
+    parameters = {**symbols, "lambda": 0.0} if traceless else symbols
+    paths: list[Path] = []
+
+    def joined(first_branches: list[bool]) -> Updates:
+        """Return the updates of all the paths that start so, each chosen by `where`."""
+        if len(paths) == MOST_PATHS:
+            _refuse(f"Over {MOST_PATHS} paths through its branches", instead="np.where")
+        paths.append(path := Path(list(first_branches), MOST_PATHS if may_branch else 0))
+        new = path.run(learner.advance, sample, parameters, state)
+        updates = {name: operand(value) for name, value in new.items()}
+        for depth in reversed(range(len(first_branches), len(path.tests))):
+            others = joined([*path.branches[:depth], False])
+            for name in [name for name in updates if updates[name] is not others[name]]:
+                updates[name] = apply("where", path.tests[depth], updates[name], others[name])
+        return updates
+
+    with quietly() if learner.has_users_code else nullcontext():
+        updates = joined([])
+    # Such a rule has its cells stored as NumPy rounds them, and compiling it would run them all again.
+    limits = [limit for path in paths for limit in path.shared_forms]
+    if limits and not traceless and not any(path.has_own_forms for path in paths):
+        raise limits[0]
+    if any(is_vector(updates[name]) for name, ndim in learner.ndims.items() if not ndim):
+        raise InputError("A Scalar cannot hold a vector.")
+    return Recording(updates, learner.report(parameters, state))

@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 
 from gtdsweep.envs.estimated.errors import SparseQuadratic, mean_squared_error
 from gtdsweep.envs.exact.quadratic import Quadratic
-from gtdsweep.learners.engines.weights import DenseWeights
+from gtdsweep.learners.engines.base import Weights
 from gtdsweep.worker.scoring import Scorer
 
 VARIANCE = np.array([4.0, 0.0])
@@ -38,10 +38,10 @@ def test_each_form_gives_the_mean_squared_error_and_scores_alike_in_any_batch(fo
     assert measure(np.r_[np.zeros(width - 1), np.nan, 0, 0]) == np.inf
 
     scorer = Scorer([measure])
-    sizes, (errors,) = scorer(DenseWeights(thetas))
+    sizes, (errors,) = scorer(Weights(thetas))
     np.testing.assert_allclose(errors, expected, rtol=1e-11)
     np.testing.assert_array_equal(sizes, np.abs(thetas).max(axis=1))
-    np.testing.assert_array_equal(scorer(DenseWeights(thetas[20:23]))[1][0], errors[20:23])
+    np.testing.assert_array_equal(scorer(Weights(thetas[20:23]))[1][0], errors[20:23])
 
 
 @pytest.mark.parametrize(("form", "count", "width", "kind"), FORMS)

@@ -208,7 +208,7 @@ def test_a_rule_that_builds_on_a_built_in_has_its_bits(name):
     rule, values = LEARNERS[name].rule, {p.name: p.example or 0.1 for p in LEARNERS[name].all_parameters}
     mine = LEARNERS[name].variant("mine", rule=lambda s: rule(s))
     values.pop("average", None)
-    assert not prepare(mine).trial.why_not_batched
+    assert not prepare(mine).why_not_batched
     assert np.array_equal(*(fit(each, DATA, engine="numpy", **values) for each in (mine, name)))
 
 

@@ -8,12 +8,12 @@ import pytest
 from gtdsweep import make_problem
 from gtdsweep.envs.builtin.baird import baird
 from gtdsweep.learners import LEARNERS
-from gtdsweep.learners.configuration import configuration
+from gtdsweep.learners.configuration import single_cell
 from gtdsweep.learners.prepared import prepare
 
 
 def curve(problem, name, alpha, data, checkpoints, metric):
-    columns = {key: np.array([x]) for key, x in configuration(LEARNERS[name], {"alpha": alpha}).items()}
+    columns = single_cell(LEARNERS[name], {"alpha": alpha})
     batch = prepare(LEARNERS[name]).start(columns, problem.theta0)
     batch.feed(data)
     spans = zip([0, *checkpoints], checkpoints, strict=False)

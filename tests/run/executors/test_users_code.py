@@ -20,7 +20,6 @@ from gtdsweep.cluster import detach
 from gtdsweep.core.user_code.pickling import pickle_for_workers
 from gtdsweep.learners import LEARNERS, Learner, Update
 from gtdsweep.learners.prepared import PreparedLearner, prepare
-from gtdsweep.learners.trial import Trial
 from gtdsweep.run.executors import inline, packing
 
 FILES = {
@@ -73,7 +72,7 @@ def task(tmp_path, monkeypatch):
 
 def with_rule(task, rule):
     """The rule is not tried first, so that it fails only as it runs."""
-    learner = PreparedLearner(Learner("mine", rule), False, Trial(frozenset(), "It is not tried."))
+    learner = PreparedLearner(Learner("mine", rule), False, frozenset(), "It is not tried.", None)
     return replace(task, experiment=replace(task.experiment, learner=learner))
 
 

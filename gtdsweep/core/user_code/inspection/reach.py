@@ -125,7 +125,8 @@ class Reach:
         elif not isinstance(value, FunctionType | ModuleType | type):
             self._add_instance(route, value)
         elif libraries.is_library(value, self.package) and not _is_bare_closure(value):
-            self._add_library(route, libraries.package_of(value), libraries.label(value), _name(value))
+            name = "" if isinstance(value, ModuleType) else value.__name__
+            self._add_library(route, libraries.package_of(value), libraries.label(value), name)
             self._add(route, [vars(value).get(name) for name in ("__wrapped__", "registry")])
             self._add_constants(route, value)
         elif isinstance(value, FunctionType):
@@ -263,10 +264,6 @@ class Reach:
 
 def _is_text(value: object) -> bool:
     return type(value) is str and len(value) < _LONGEST_PATH
-
-
-def _name(value: object) -> str:
-    return "" if isinstance(value, ModuleType) else getattr(value, "__name__", "")
 
 
 def _is_bare_closure(value: object) -> bool:

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from gtdsweep import InputError, check
-from gtdsweep.checker import consistency, learning
-from gtdsweep.checker.subject import Subject
+from gtdsweep import InputError, check, checker
+from gtdsweep.checker import Subject
 from gtdsweep.learners import KAPPA, LEARNERS, Learner, Matrix, Scalar, Update, Vector, dot, outer
 from gtdsweep.learners.prepared import prepare
 
@@ -63,9 +62,9 @@ def test_batching_catches_outside_state():
 @pytest.mark.parametrize(
     ("judge", "direction"),
     [
-        (consistency.engines_agree, lambda s: s.e + 1e12 * (s.theta + s.phi - s.theta - s.phi)),
+        (checker.engines_agree, lambda s: s.e + 1e12 * (s.theta + s.phi - s.theta - s.phi)),
         (
-            consistency.batching_changes_nothing,
+            checker.batching_changes_nothing,
             lambda s, calls=[]: s.e * (int(s.k) != 33 or calls.append(1) or len(calls)),
         ),
     ],
@@ -179,7 +178,7 @@ def test_the_star_judges_a_vector_that_theta_follows_wherever_it_starts(rule, re
     variables = [Vector("u", initial), Vector("w")]
     learner = Learner("mine", rule, variables=variables, claims="convergent off-policy")
     subject = Subject(prepare(learner), {"alpha": 0.1, "lambda": 0.0, "decay": 0.0}, set())
-    assert learning.converges_on_the_star(subject).result == result
+    assert checker.converges_on_the_star(subject).result == result
 
 
 def test_a_large_step_of_ones_own_does_not_refute_a_claim():

@@ -1,1 +1,0 @@
-"""The compiled engine for sparse steps, which visits only the active features."""
