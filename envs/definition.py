@@ -108,11 +108,9 @@ class Definition(ABC):
     def feature_map_with(self, noise: Noise) -> Any:
         """With noise features, the length of a row depends on them too, so no map can normalise it."""
         features = self.feature_map
-        return (
-            Normalised(features.space, features)
-            if features and noise.normalize and not noise.features
-            else features
-        )
+        if features and noise.normalize and not noise.features:
+            return Normalised(features.space, features)
+        return features
 
     @cached_property
     def digest(self) -> str | None:
@@ -133,12 +131,12 @@ class Definition(ABC):
         digest = self.digest or digest_of(self.built_in)
         if noise != Noise() or not np.array_equal(weights, self.theta0):
             added = noise.sigmas.tolist(), noise.mode, noise.normalize
-            digest = digest_of(digest, added, _named(weights + 0.0))
-        problem = Problem(
-            *self.solve(noise), weights, self.n_real_features, digest, self.feature_map_with(noise)
-        )
-        problem.constants = self.constants
-        return problem
+            # Stored digests hold the text of the weights, which is too slow to write for very many.
+            start, is_short = weights + 0.0, len(weights) <= MAX_FEATURES
+            text = start.tolist() if is_short else hashlib.sha256(start.data).hexdigest()
+            digest = digest_of(digest, added, text)
+        features = self.feature_map_with(noise)
+        return Problem(*self.solve(noise), weights, self.n_real_features, digest, features, self.constants)
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,11 +214,6 @@ def digest_arrays_of(arrays: Mapping[str, Features]) -> str:
     return contents.hexdigest()
 
 
-def _named(weights: np.ndarray) -> object:
-    """Stored digests hold the text of the weights, which is too slow to write for very many."""
-    return weights.tolist() if len(weights) <= MAX_FEATURES else hashlib.sha256(weights.data).hexdigest()
-
-
 def _first_weights(theta0: Any, own: np.ndarray, width: int) -> np.ndarray:
     if is_vector(theta0):
         if not len(own) <= len(theta0) <= width:
@@ -228,9 +221,7 @@ def _first_weights(theta0: Any, own: np.ndarray, width: int) -> np.ndarray:
             raise InputError(
                 f"theta0 has {len(theta0)} values, but the problem has {len(own)} features{with_noise}."
             )
-        weights = np.array(
-            [Number().checked(f"theta0[{index}]", value) for index, value in enumerate(theta0)]
-        )
+        weights = np.array([Number().checked(f"theta0[{i}]", value) for i, value in enumerate(theta0)])
     elif isinstance(theta0, str | None):
         named = {"default": own, "zeros": np.zeros(width), "ones": np.ones(width)}
         weights = named[Choice(tuple(named)).checked("theta0", "default" if theta0 is None else theta0)]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat, tee
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Problem:
         n_real_features: int,
         digest: str,
         feature_map: FeatureMap | None = None,
+        constants: dict[str, float] | None = None,
     ) -> None:
         self.sampler, self.evaluator, self.feature_map = sampler, evaluator, feature_map
         self._theta0 = theta0
@@ -60,7 +62,7 @@ class Problem:
         self.active = sampler.active  # the most non-zeros in a row, or None if the features are dense
         self.gamma = sampler.gamma
         self.digest = digest
-        self.constants: dict[str, float] = {}  # its definition's
+        self.constants = constants or {}  # what its policies decide for a learner's parameters
         # `scored_by` fills in the rest, by metric.
         self.metrics: tuple[Metric, ...] = ()
         self.measures: dict[str, Measure] = {}
@@ -108,13 +110,6 @@ class Problem:
         experience = self.sampler.experience if isinstance(self.sampler, ObservedSampler) else None
         return experience if isinstance(experience, Simulator) else None
 
-    def replaying(self, recordings: Mapping[int, Steps]) -> "Problem":
-        """Return the same problem, with what its simulator has already drawn for some seeds."""
-        other = copy(self)
-        if isinstance(self.sampler, ObservedSampler):
-            other.sampler = replace(self.sampler, recordings=recordings)
-        return other
-
     def features(self, observations: Any) -> Features:
         """Return a row of φ for each of a batch of observations, without any noise features."""
         if self.feature_map is None:
@@ -148,23 +143,26 @@ class Problem:
         return self.streams(steps, [seed], second_sample, probabilities)
 
     def streams(
-        self, steps: int, seeds: Sequence[int], second_sample: bool, probabilities: bool
+        self,
+        steps: int,
+        seeds: Sequence[int],
+        second_sample: bool,
+        probabilities: bool,
+        recordings: Mapping[int, Steps] | None = None,
     ) -> Iterator[Transitions]:
-        """Yield chunks that hold the same stretch of each seed's steps, end to end. Workers call this."""
-        chunk = min(_CHUNK_STEPS, chunk_steps(self._row_values))
+        """Yield chunks that hold the same stretch of each seed's steps, end to end. Workers call this.
+
+        `recordings` are what a simulator has already drawn for some seeds.
+        """
+        chunk, sampler = min(_CHUNK_STEPS, chunk_steps(self._row_values)), self.sampler
         unwanted = () if probabilities else ("pi", "mu")
-
-        def walk(seed: int) -> Iterator[Steps]:
-            lengths = (min(chunk, steps - done) for done in range(0, steps, chunk))
-            return self.sampler.walk(seed, lengths, second_sample)
-
-        for parts in zip(*map(walk, seeds), strict=True):
-            names = [name for name, array in parts[0].items() if name not in unwanted and array is not None]
-            arrays = (
-                {name: concatenate([part[name] for part in parts]) for name in names}
-                if parts[1:]
-                else parts[0]
-            )
+        if recordings and isinstance(sampler, ObservedSampler):
+            sampler = replace(sampler, recordings=recordings)
+        lengths = tee((min(chunk, steps - done) for done in range(0, steps, chunk)), len(seeds))
+        for arrays, *others in zip(*map(sampler.walk, seeds, lengths, repeat(second_sample)), strict=True):
+            if others:
+                names = [name for name, array in arrays.items() if name not in unwanted and array is not None]
+                arrays = {name: concatenate([part[name] for part in (arrays, *others)]) for name in names}
             yield Transitions(gamma=self.gamma, **arrays | dict.fromkeys(unwanted))
 
     def measure(self, metric: str, lambda_: float = 0) -> Measure:
@@ -219,7 +217,7 @@ class Problem:
 
     def minimiser(self, metric: str, lambda_: float = 0) -> np.ndarray:
         """Return a θ with the least error by this metric."""
-        return self._truth.minimiser(_metric(metric), _lambda(lambda_))
+        return self._truth.minimiser(Choice(METRICS).checked("The metric", metric), _lambda(lambda_))
 
     def regularised_optimum(self, eta: float, lambda_: float = 0) -> np.ndarray:
         """Return the minimiser of ½·MSPBE + η‖θ‖₁, found by Nesterov's method."""
@@ -263,10 +261,6 @@ def check_metric(metric: Metric, errors: tuple[str, ...]) -> None:
             f"This problem has no model from which to compute {name}{cause}. "
             f"Choose from: {', '.join(sorted(offered, key=[*errors, *offered].index))}."
         )
-
-
-def _metric(name: object) -> str:
-    return Choice(METRICS).checked("The metric", name)
 
 
 def _lambda(value: object) -> float:

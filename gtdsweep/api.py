@@ -70,7 +70,8 @@ def submit(
 
     settings = Settings(executor, cpus, address, cells_per_task, engine, track, tracking_uri)
     folder = store_folder(store)
-    resolved, registry = read_sweep(sweep, set, solve=not dry_run, cores=settings.local_cores)
+    cores = 0 if address else settings.cores  # a cluster's workers check their own memory
+    resolved, registry = read_sweep(sweep, set, solve=not dry_run, cores=cores)
     record = Record(folder, resolved.name)
     if dry_run:
         return estimate(resolved, registry, record, settings)

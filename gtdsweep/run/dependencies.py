@@ -4,7 +4,7 @@ What code reads shows only as it runs. So a cell that has read a new source is n
 the key, and the sweep starts again. The next submit takes the sources from the stored sweep.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -20,13 +20,12 @@ from gtdsweep.core.user_code.reads import (
     portable,
     read_now,
 )
+from gtdsweep.run.executors.executor import Outcome
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
-from gtdsweep.sweep.registry import Registry
+from gtdsweep.worker.reads import PROBLEM, take_reads
 
 Spec = TypeVar("Spec", ProblemSpec, LearnerSpec)
-
-_MOST_STARTS = 12
 
 
 class NewDependency(Exception):
@@ -36,9 +35,8 @@ class NewDependency(Exception):
 class Dependencies:
     """The reads of each of a sweep's problems and learners, by identity."""
 
-    def __init__(self, sweep: Sweep, registry: Registry, record: Record) -> None:
-        self._sweep, self._registry, self._starts = sweep, registry, 0
-        self._reads: dict[str, Reads] = {}
+    def __init__(self, sweep: Sweep, record: Record) -> None:
+        self._sweep, self._reads = sweep, dict[str, Reads]()
         self.new_source: str | None = None  # one that the keys do not yet cover
         for spec in _specs(sweep):
             self._reads.setdefault(spec.identity, {}).update(spec.reads)
@@ -51,26 +49,12 @@ class Dependencies:
 
     def keyed_sweep(self) -> Sweep:
         """Return the sweep with every source that is known so far in its keys."""
-        if (starts := self._starts + 1) > _MOST_STARTS:
-            raise RunError(
-                f"Your code reads something new each time that it runs, lately {self.new_source}, so its "
-                "results cannot be stored. Read your data at the top of your file."
-            )
-        self._starts, self.new_source, sweep = starts, None, self._sweep
+        self.new_source, sweep, keyed = None, self._sweep, self._keyed
         if not any(self._reads.values()):
             return sweep
-        groups = tuple(
-            each.model_copy(
-                update={"problem": self._keyed(each.problem), "learner": self._keyed(each.learner)}
-            )
-            for each in sweep.groups
-        )
-        for old, new in zip(sweep.groups, groups, strict=True):
-            self._registry.add_learner(new.learner, self._registry.learner(old.learner))
-        transfers = (
-            each.model_copy(update={"problem": self._keyed(each.problem)}) for each in sweep.transfers
-        )
-        return sweep.model_copy(update={"groups": groups, "transfers": tuple(transfers)})
+        groups = (x.changed(problem=keyed(x.problem), learner=keyed(x.learner)) for x in sweep.groups)
+        transfers = (each.changed(problem=keyed(each.problem)) for each in sweep.transfers)
+        return sweep.changed(groups=tuple(groups), transfers=tuple(transfers))
 
     def check_keys(self) -> None:
         if self.new_source:
@@ -79,25 +63,26 @@ class Dependencies:
             )
             raise NewDependency
 
+    def checked(self, outcome: Outcome, problems: Sequence[ProblemSpec], *learners: LearnerSpec) -> Outcome:
+        """Take in a job's reads. Its rows become an error if it did not find what the keys stand for."""
+        for part, source, digest in [] if isinstance(outcome, str) else take_reads(outcome):
+            for spec in problems if part == PROBLEM else learners:
+                reads = self._reads[spec.identity]
+                here = reads[source] if source in reads else read_now([source])[source]
+                if (here != digest or digest == UNSTEADY) and kind_of(source) not in LOOKED_AT_ONCE:
+                    return (
+                        f"{_name(spec)} read {in_words(source)} as it ran, and did not find what the submit "
+                        "found. It has changed meanwhile, or a worker sees another. Keep it the same on "
+                        "every node, and give a file's whole path. Or read it at the top of your file, to "
+                        "send it with the code."
+                    )
+                if source not in reads:
+                    reads[source], self.new_source = here, in_words(source)
+        return outcome
+
     def sharing(self, simulator: str) -> list[ProblemSpec]:
         """Return the problems that have the simulator with this digest."""
-        return [
-            each for each in self._sweep.problems if each.simulator and each.simulator.digest == simulator
-        ]
-
-    def enter(self, spec: ProblemSpec | LearnerSpec, source: str, digest: str) -> str | None:
-        """Take in one of a job's reads. Return an error if it did not find what the key stands for."""
-        reads = self._reads[spec.identity]
-        here = reads[source] if source in reads else read_now([source])[source]
-        if (here != digest or digest == UNSTEADY) and kind_of(source) not in LOOKED_AT_ONCE:
-            return (
-                f"{_name(spec)} read {in_words(source)} as it ran, and did not find what the submit found. "
-                "It has changed meanwhile, or a worker sees another. Keep it the same on every node, and "
-                "give a file's whole path. Or read it at the top of your file, to send it with the code."
-            )
-        if source not in reads:
-            reads[source], self.new_source = here, in_words(source)
-        return None
+        return [x for x in self._sweep.problems if x.simulator and x.simulator.digest == simulator]
 
     def _keyed(self, spec: Spec) -> Spec:
         reads = self._reads[spec.identity]
@@ -107,12 +92,11 @@ class Dependencies:
                     f"{_name(spec)} runs afresh, since it cannot be matched with stored cells: it uses "
                     f"{in_words(source)}."
                 )
-        return spec.model_copy(update={"reads": tuple(sorted(reads.items()))})
+        return spec.changed(reads=tuple(sorted(reads.items())))
 
 
-def _specs(sweep: Sweep) -> Iterator[ProblemSpec | LearnerSpec]:
-    yield from sweep.problems
-    yield from (group.learner for group in sweep.groups)
+def _specs(sweep: Sweep) -> list[ProblemSpec | LearnerSpec]:
+    return [*sweep.problems, *(group.learner for group in sweep.groups)]
 
 
 def _home(spec: ProblemSpec | LearnerSpec) -> str:

@@ -1,7 +1,7 @@
 """One submit: the cells that the searches ask for, then the winners' reruns, then tracking."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, suppress
 from itertools import count
 
 from gtdsweep.analysis.status import search_notes
@@ -20,21 +20,27 @@ from gtdsweep.sweep.registry import Registry
 from gtdsweep.tracking.tracker import Tracker
 from gtdsweep.tuning.tuner import Tuner
 
+_MOST_STARTS = 12
+
 
 def run_sweep(sweep: Sweep, registry: Registry, record: Record, settings: Settings) -> Results:
     """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
-    dependencies = Dependencies(sweep, registry, record)
-    sweep = dependencies.keyed_sweep()
+    dependencies = Dependencies(sweep, record)
     planner = Planner(sweep, registry, settings.engine, settings.cells_per_task)
     tracker = Tracker(record, settings.track, settings.tracking_uri)
     with record.writing(), closing(tracker), notice_scope():
         record.save_outcome([], finished=False)
-        record.save_sweep(sweep)
-        with ExitStack() as stack:
-            runner = Runner(planner, dependencies, record, settings, stack)
-            while not _ran_to_its_end(sweep, record, runner, tracker):
-                record.save_sweep(sweep := dependencies.keyed_sweep())
+        with Runner(planner, dependencies, record, settings) as runner:
+            for _ in range(_MOST_STARTS):
+                with suppress(NewDependency):
+                    _run(dependencies.keyed_sweep(), record, runner, tracker)
+                    break
                 runner.collector.forget_failures()
+            else:
+                raise RunError(
+                    f"Your code reads something new each time it runs, lately {dependencies.new_source}, "
+                    "so its results cannot be stored. Read your data at the top of your file."
+                )
         record.save_outcome(runner.collector.failures, finished=True)
         registry.forget_files()
         stored = StoredSweep(record, registry)
@@ -52,17 +58,13 @@ def raise_for_failures(record: Record) -> None:
         )
 
 
-def _ran_to_its_end(sweep: Sweep, record: Record, runner: Runner, tracker: Tracker) -> bool:
-    """It stops early if the user's code reads something that its keys do not cover."""
+def _run(sweep: Sweep, record: Record, runner: Runner, tracker: Tracker) -> None:
+    record.save_sweep(sweep)
     tuners = [Tuner(sweep, pool, record) for pool in pools_of(sweep)]
-    try:
-        _tune(sweep, tuners, record, runner, tracker)
-        winners = [winner for tuner in tuners if (winner := tuner.winner())]
-        if reruns := missing_runs(record, sweep, _winner_runs(sweep, winners)):
-            runner.run("Winners' reruns", reruns, as_cells=False)
-    except NewDependency:
-        return False
-    return True
+    _tune(sweep, tuners, record, runner, tracker)
+    winners = [winner for tuner in tuners if (winner := tuner.winner())]
+    if reruns := missing_runs(record, sweep, _winner_runs(sweep, winners)):
+        runner.run("Winners' reruns", reruns, as_cells=False)
 
 
 def _tune(sweep: Sweep, tuners: list[Tuner], record: Record, runner: Runner, tracker: Tracker) -> None:

@@ -1,20 +1,26 @@
-"""The cells that the store lacks, cut into tasks."""
+"""The cells that the store lacks, cut into tasks.
+
+A step of a simulator costs as much as a thousand steps of learning. So each trajectory is a job of its own,
+which is recorded once for all the learners and features that use it.
+"""
 
 import math
+import pickle
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gtdsweep.core.files.spool import Spool
 from gtdsweep.core.scores import AREA, curve_column
-from gtdsweep.run.recordings import Key, Recordings, most_seeds
 from gtdsweep.store.record import Record
 from gtdsweep.sweep.model import Group, ProblemSpec, Sweep
 from gtdsweep.sweep.registry import Registry
 from gtdsweep.tuning.tuner import Missing
 from gtdsweep.worker import EXPERIMENTS
-from gtdsweep.worker.experiment import Task, Work
+from gtdsweep.worker.experiment import Experiment, Simulation, Task, Work
 
 _TASK_SECONDS = 1.0
 _LONGEST_TASK_SECONDS = 10.0
@@ -22,8 +28,12 @@ _SHORTEST_TASK_SECONDS = 0.05
 _OVERHEAD_SHARE = 0.01  # of a task, for sampling; it grows severalfold as cells diverge
 _MOST_CURVE_VALUES = 2_000_000  # in a task's result
 _MOST_SHARED_VALUES = 3 * 2**22  # of the samples that a worker keeps for the next task
+_LONGEST_RECORDING = 25_000_000  # in values; a longer trajectory is simulated by each task that needs it
+_MOST_RECORDED_VALUES = 2_000_000  # in a task
 _FREE_AREA_SECONDS = 1.0
 _FOR_OWN_CODE = 5  # times as long, since a plain read will not replay those cells
+
+Trajectory = tuple[str, int]  # a simulator's digest, and a seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,21 @@ class Block:
     def keep_curves(self) -> bool:
         """A lone configuration is a winner. If its tuning cells did not keep curves, they would run twice."""
         return self.group.size == 1
+
+    @property
+    def kind(self) -> type[Experiment]:
+        return EXPERIMENTS[self.group.experiment]
+
+    @property
+    def shared_values(self) -> int:
+        return self.kind.shared_values(self.group.problem)
+
+    @property
+    def simulator(self) -> str:
+        """The digest of the simulator whose recordings it learns from, if its cells share their samples."""
+        problem = self.group.problem
+        is_recorded = self.shared_values and _recorded_values(problem)
+        return problem.simulator.digest if problem.simulator and is_recorded else ""
 
 
 def blocks_in(missing: Missing) -> list[Block]:
@@ -74,7 +99,11 @@ class Planner:
 
     def __init__(self, sweep: Sweep, registry: Registry, engine: str, cells_per_task: int | None) -> None:
         self._registry, self._metric_count = registry, len(sweep.metrics)
-        self._cells_per_task, self.recordings = cells_per_task, Recordings(sweep, registry)
+        self._cells_per_task, self.recordings = cells_per_task, Spool()  # pickled, by trajectory
+        self.recorded_steps = Counter[str]()  # by simulator, the most that any problem needs
+        for problem in sweep.problems:
+            if problem.simulator and _recorded_values(problem):
+                self.recorded_steps |= Counter({problem.simulator.digest: problem.checkpoints[-1]})
         self._work = WeakKeyDictionary[Block, Work]()
         learners = dict.fromkeys(group.learner for group in sweep.groups)
         prepared = {spec: registry.learner(spec).on(engine) for spec in learners}
@@ -108,8 +137,15 @@ class Planner:
         """Estimate its time on one core, if no cell diverges."""
         return len(block.seeds) * self.work(block).seconds(len(block.configs))
 
-    def unrecorded(self, blocks: list[Block]) -> dict[Key, ProblemSpec]:
-        return self.recordings.missing((block.group, block.seeds) for block in blocks)
+    def unrecorded(self, blocks: list[Block]) -> dict[Trajectory, ProblemSpec]:
+        """Return the trajectories that these blocks lack, each with a problem that has its simulator."""
+        found = {(x.simulator, seed): x.group.problem for x in blocks if x.simulator for seed in x.seeds}
+        return {key: problem for key, problem in found.items() if key not in self.recordings}
+
+    def simulations(self, missing: dict[Trajectory, ProblemSpec]) -> Iterator[tuple[Trajectory, Simulation]]:
+        for (digest, seed), problem in missing.items():
+            if simulator := self._registry.problem(problem).simulator:
+                yield (digest, seed), Simulation(simulator, seed, self.recorded_steps[digest])
 
     def tasks(self, blocks: list[Block], cpus: int) -> Iterator[tuple[Block, Task]]:
         """Tasks that learn from the same samples come one after another."""
@@ -118,15 +154,16 @@ class Planner:
         for block in blocks:
             problem = block.group.problem
             samples = problem.identity, repr(problem.columns), block.seeds
-            rivals.setdefault(samples if _shared_values(block.group) else block, []).append(block)
+            rivals.setdefault(samples if block.shared_values else block, []).append(block)
         for alike in rivals.values():
-            shared = _shared_seeds(alike[0].group) if len(alike) > 1 else 0
+            # A worker can keep the samples of so many seeds.
+            shared = _power_of_2(_MOST_SHARED_VALUES // alike[0].shared_values) if len(alike) > 1 else 0
             by_seeds: dict[int, list[tuple[Block, list[np.ndarray]]]] = {}
             for block in alike:
                 batches, most = self._shape(block, fair_share)
                 most = min(most, self._most_seeds(block))
                 if shared and most < len(block.seeds):
-                    most = 1 << (most.bit_length() - 1)  # so that more blocks agree
+                    most = _power_of_2(most)  # so that more blocks agree
                 by_seeds.setdefault(min(most, shared or most, len(block.seeds)), []).append((block, batches))
             for count, some in by_seeds.items():
                 for first in range(0, len(alike[0].seeds), count):
@@ -137,16 +174,19 @@ class Planner:
     def _tasks_on(
         self, block: Block, batches: list[np.ndarray], seeds: tuple[int, ...], shares_samples: bool
     ) -> Iterator[tuple[Block, Task]]:
-        group, kind = block.group, EXPERIMENTS[block.group.experiment]
+        group, checkpoints, recorded = block.group, block.group.problem.checkpoints, {}
         problem = self._registry.problem(group.problem.on_seed(seeds[0]))
-        experiment = kind(problem, self.learners[group.label], group.problem.checkpoints, self.scores_area)
-        recorded = self.recordings.of(group, seeds)
+        experiment = block.kind(problem, self.learners[group.label], checkpoints, self.scores_area)
+        for seed in seeds if block.simulator else ():
+            if (key := (block.simulator, seed)) in self.recordings:
+                steps = pickle.loads(self.recordings[key])
+                recorded[seed] = {name: values[: checkpoints[-1]].copy() for name, values in steps.items()}
         for values in map(group.configurations.values, batches):
             yield block, Task(experiment, values, seeds, block.keep_curves, recorded, shares_samples)
 
     def _shape(self, block: Block, fair_share: float) -> tuple[list[np.ndarray], int]:
         """Return the configurations of each batch, and how many seeds a task takes."""
-        work, most = self.work(block), self._cells_per_task or EXPERIMENTS[block.group.experiment].most_cells
+        work, most = self.work(block), self._cells_per_task or block.kind.most_cells
         efficient = min(max(_TASK_SECONDS, work.batch / _OVERHEAD_SHARE), _LONGEST_TASK_SECONDS)
         seconds = math.inf if self._cells_per_task else max(min(efficient, fair_share), work.batch)
         if work.bundles:
@@ -165,16 +205,19 @@ class Planner:
         if block.group.problem.per_seed:  # a task has one problem
             return 1
         length = block.group.problem.run_length(self._metric_count) if block.keep_curves else 1
-        return min(max(1, _MOST_CURVE_VALUES // length), most_seeds(block.group) or len(block.seeds))
+        recorded = _recorded_values(block.group.problem) if block.simulator else 1
+        return max(1, min(_MOST_CURVE_VALUES // length, _MOST_RECORDED_VALUES // recorded))
 
 
-def _shared_values(group: Group) -> int:
-    return EXPERIMENTS[group.experiment].shared_values(group.problem)
+def _recorded_values(problem: ProblemSpec) -> int:
+    """Count the numbers in one seed's recording. It is 0 if none is made."""
+    values = problem.checkpoints[-1] * problem.simulator.step_values if problem.simulator else 0
+    return 0 if problem.per_seed or values > _LONGEST_RECORDING else values
 
 
-def _shared_seeds(group: Group) -> int:
-    """Return how many seeds' samples a worker can keep. It is a power of 2, or 0."""
-    return 1 << (_MOST_SHARED_VALUES // _shared_values(group)).bit_length() >> 1
+def _power_of_2(most: int) -> int:
+    """Round down to one, or to 0."""
+    return 1 << most.bit_length() >> 1
 
 
 def _packed(work: Work, seconds: float, most: int) -> Iterator[np.ndarray]:

@@ -1,44 +1,41 @@
 """Filling blocks: tasks go to the executor, and their rows to the collector."""
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack
+import pickle
+import time
+from collections import Counter
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
+from gtdsweep.core.columns import Rows
 from gtdsweep.core.notices import notify_once
 from gtdsweep.core.progress import Bar
-from gtdsweep.run.collector import Collector
 from gtdsweep.run.dependencies import Dependencies
-from gtdsweep.run.executors.executor import Executor, Outcome
+from gtdsweep.run.executors.executor import Executor
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.plan import Block, Planner
 from gtdsweep.run.settings import Settings
-from gtdsweep.store.record import Record
-from gtdsweep.sweep.model import LearnerSpec, ProblemSpec
-from gtdsweep.worker.reads import LEARNER, PROBLEM, take_reads
+from gtdsweep.store.cells import concatenated
+from gtdsweep.store.record import Record, Shelf
+from gtdsweep.sweep.model import Group
+
+_FLUSH_SECONDS = 2.0  # the most work that a killed driver loses, beside the tasks in flight
+_MOST_HELD_WEIGHTS = 2_000_000  # a file is written and read whole
+_WRITERS = 4  # a small file's time goes mostly to waiting for the disk
 
 
-class Runner:
-    """The executor starts only if something has to run, and lasts as long as `stack`."""
+class Runner(ExitStack):
+    """The executor starts only if something has to run, and lasts until the runner is closed."""
 
-    def __init__(
-        self,
-        planner: Planner,
-        dependencies: Dependencies,
-        record: Record,
-        settings: Settings,
-        stack: ExitStack,
-    ) -> None:
-        self._planner, self._dependencies, self._settings, self._stack = (
-            planner,
-            dependencies,
-            settings,
-            stack,
-        )
+    def __init__(self, planner: Planner, reads: Dependencies, record: Record, settings: Settings) -> None:
+        super().__init__()
+        self._planner, self._dependencies, self._settings = planner, reads, settings
         self.collector = Collector(record)
-        stack.callback(self.collector.flush)  # an interruption keeps what is done
+        self.callback(self.collector.flush)  # an interruption keeps what is done
 
     def run(self, title: str, blocks: list[Block], *, as_cells: bool, probes: Collection[Block] = ()) -> None:
         """Raises `NewDependency` if the user's code reads something that the keys do not cover.
@@ -54,22 +51,21 @@ class Runner:
         with Progress(title, sum(block.cells for block in blocks), sum(work.values())) as progress:
             for finished in executor.run(tasks):
                 for block, task, outcome in finished:
-                    share = work[block] * task.cells / block.cells
-                    outcome = self._checked(
-                        outcome, {PROBLEM: [block.group.problem], LEARNER: [block.group.learner]}
-                    )
+                    group, share = block.group, work[block] * task.cells / block.cells
+                    outcome = dependencies.checked(outcome, [group.problem], group.learner)
                     if isinstance(outcome, str):
                         if block not in probes:
-                            collector.add_failure(block.group, task.cells, outcome)
+                            collector.add_failure(group, task.cells, outcome)
                         elif task.configs > 1:  # one probe's error ends its whole task
-                            configs = block.group.configurations.find(task.parameters)[0]
-                            suspects += [Block(block.group, each, task.seeds) for each in configs[:, None]]
+                            configs = group.configurations.find(task.parameters)[0]
+                            suspects += [Block(group, each, task.seeds) for each in configs[:, None]]
                         else:
                             notify_once(f"Widening passes over a probe that failed: {outcome}")
-                        progress.advance(0, 0, share)
+                        progress.add(0, share)
                     elif not dependencies.new_source:
-                        collector.add(block.group, outcome, as_cells=as_cells)
-                        progress.advance(task.cells, int(np.count_nonzero(outcome["diverged_at"])), share)
+                        collector.add(group, outcome, as_cells=as_cells)
+                        progress.diverged += int(np.count_nonzero(outcome["diverged_at"]))
+                        progress.add(task.cells, share)
                 collector.flush_if_due()
         collector.flush()
         dependencies.check_keys()
@@ -78,23 +74,17 @@ class Runner:
 
     def _simulate(self, blocks: list[Block]) -> None:
         """A simulation that fails is left to the tasks, whose cells then fail with its error."""
-        if not (missing := self._planner.unrecorded(blocks)):
+        planner, dependencies = self._planner, self._dependencies
+        if not (missing := planner.unrecorded(blocks)):
             return
-        recordings = self._planner.recordings
-        with Progress("Simulated seeds", len(missing), sum(map(recordings.steps, missing))) as progress:
-            for finished in self._executor.run(recordings.simulations(missing)):
+        steps = sum(planner.recorded_steps[digest] for digest, _ in missing)
+        with Progress("Simulated seeds", len(missing), steps) as progress:
+            for finished in self._executor.run(planner.simulations(missing)):
                 for key, simulation, outcome in finished:
-                    outcome = self._checked(outcome, {PROBLEM: self._dependencies.sharing(key[0])})
+                    outcome = dependencies.checked(outcome, dependencies.sharing(key[0]))
                     if not isinstance(outcome, str):
-                        recordings.add(key, outcome)
-                    progress.advance(1, 0, simulation.steps)
-
-    def _checked(self, outcome: Outcome, parts: Mapping[str, Sequence[ProblemSpec | LearnerSpec]]) -> Outcome:
-        for part, source, digest in [] if isinstance(outcome, str) else take_reads(outcome):
-            for spec in parts[part]:
-                if error := self._dependencies.enter(spec, source, digest):
-                    return error
-        return outcome
+                        planner.recordings[key] = pickle.dumps(outcome)
+                    progress.add(1, simulation.steps)
 
     @cached_property
     def _executor(self) -> Executor:
@@ -102,15 +92,72 @@ class Runner:
             return InlineExecutor()
         from gtdsweep.run.executors.on_ray import ray_executor
 
-        return self._stack.enter_context(ray_executor(self._settings.address, self._settings.cpus))
+        return self.enter_context(ray_executor(self._settings.address, self._settings.cpus))
+
+
+class Collector:
+    """Gathers tasks' rows into a few files."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._pending: dict[tuple[Shelf, int], tuple[Group, list[Rows]]] = {}
+        self._failures: Counter[tuple[str, str, str]] = Counter()
+        self._unsaved_failure, self._held_weights = False, 0
+        self._flushed_at = time.monotonic()
+
+    @property
+    def failures(self) -> list[dict[str, object]]:
+        return [
+            {"label": label, "env": env, "error": error, "cells": cells}
+            for (label, env, error), cells in self._failures.items()
+        ]
+
+    def add(self, group: Group, rows: Rows, *, as_cells: bool) -> None:
+        if as_cells:
+            self._hold("cells", group, {name: column for name, column in rows.items() if column.ndim == 1})
+        if "weights" in rows:
+            self._hold("curves", group, rows)
+            self._held_weights += rows["weights"].size
+            if self._held_weights > _MOST_HELD_WEIGHTS:
+                self.flush()
+
+    def _hold(self, shelf: Shelf, group: Group, rows: Rows) -> None:
+        self._pending.setdefault((shelf, id(group)), (group, []))[1].append(rows)
+
+    def add_failure(self, group: Group, cells: int, error: str) -> None:
+        self._failures[group.label, group.problem.env, error] += cells
+        self._unsaved_failure = True
+
+    def forget_failures(self) -> None:
+        self._failures.clear()
+
+    def add_loss(self, group: Group, cells: int) -> None:
+        """Account for cells that are still missing after they ran, unless their failure is known."""
+        if not any(failure[:2] == (group.label, group.problem.env) for failure in self._failures):
+            self.add_failure(group, cells, "They ran, but their rows could not be read back from the store.")
+
+    def flush_if_due(self) -> None:
+        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        # Once the main thread has ended, the pool takes no work and raises a RuntimeError.
+        with ThreadPoolExecutor(_WRITERS) as writers, suppress(RuntimeError):
+            writers.map(self._write, list(self._pending))
+        for key in list(self._pending):  # one that failed raises its error here
+            self._write(key)
+        if self._unsaved_failure:
+            self._record.save_outcome(self.failures, finished=False)
+        self._unsaved_failure, self._held_weights, self._flushed_at = False, 0, time.monotonic()
+
+    def _write(self, key: tuple[Shelf, int]) -> None:
+        group, parts = self._pending[key]
+        self._record.append(key[0], group, concatenated(parts))
+        del self._pending[key]
 
 
 class Progress(Bar):
-    _diverged = 0
-
-    def advance(self, cells: int, diverged: int, work: float) -> None:
-        self._diverged += diverged
-        self.add(cells, work)
+    diverged = 0
 
     def _counts(self) -> str:
-        return f"{super()._counts()}, {self._diverged:,} diverged"
+        return f"{super()._counts()}, {self.diverged:,} diverged"

@@ -40,8 +40,3 @@ class Settings:
     def cores(self) -> int:
         """How many tasks run at once, as far as that is known before Ray starts."""
         return 1 if self.executor == "inline" else self.cpus or usable_cores()
-
-    @property
-    def local_cores(self) -> int:
-        """How many run on this machine. A cluster's workers check their own memory."""
-        return 0 if self.address else self.cores

@@ -11,7 +11,8 @@ from gtdsweep.core.columns import Rows
 from gtdsweep.core.constants import Constants
 from gtdsweep.sweep.frozen import Frozen
 
-Factor = dict[str, tuple[float, ...]]
+Column = tuple[float, ...]
+Factor = dict[str, Column]
 
 
 class Configurations(Frozen):
@@ -27,10 +28,6 @@ class Configurations(Frozen):
     from_problem: dict[str, tuple[str, float]] = Field(default_factory=dict)
     # A pool's tuned options. They come first, so the numbers that share their values are consecutive.
     tuned: tuple[str, ...] = Field(default=(), exclude=True)
-
-    @classmethod
-    def grid(cls, axes: Mapping[str, tuple[float, ...]]) -> "Configurations":
-        return cls(factors=tuple({name: tuple(sorted(set(axis)))} for name, axis in axes.items()))
 
     @property
     def axes(self) -> dict[str, tuple[float, ...]]:
@@ -95,24 +92,14 @@ class Configurations(Frozen):
         """Return these configurations for a problem with these constants. Their numbers do not change."""
         if not (own := self.from_problem.keys() & constants.keys()):
             return self
-        return self._with(
-            {
-                name: (constants[name],) * len(column) if name in own else column
-                for name, column in each.items()
-            }
-            for each in self.factors
-        )
+        return self._mapped(own, lambda name, column: (constants[name],) * len(column))
 
     def extended(self, added: Mapping[str, tuple[float, ...]]) -> "Configurations":
         """Add values to free axes."""
-        factors = tuple(
-            {
-                name: tuple(sorted({*column, *added[name]})) if name in added else column
-                for name, column in each
-            }
-            for each in map(dict.items, self.factors)
-        )
-        return self._with(factors)
+        return self._mapped(added, lambda name, column: tuple(sorted({*column, *added[name]})))
+
+    def _mapped(self, names: Collection[str], change: Callable[[str, Column], Column]) -> "Configurations":
+        return self._with({k: change(k, x) if k in names else x for k, x in f.items()} for f in self.factors)
 
     def where(self, accepts: Callable[[str, float], bool]) -> "Configurations":
         """Keep the configurations all of whose values are accepted. There may be none."""
@@ -124,7 +111,7 @@ class Configurations(Frozen):
 
     def tuning(self, options: Factor) -> "Configurations":
         """Cross these configurations with some combinations of a problem's options."""
-        return self.model_copy(update={"factors": (options, *self.factors), "tuned": tuple(options)})
+        return self.changed(factors=(options, *self.factors), tuned=tuple(options))
 
     def given(self, options: Mapping[str, float]) -> "Configurations | None":
         """Return the learner's configurations that have these values of the tuned options, if any do."""
@@ -135,7 +122,7 @@ class Configurations(Frozen):
                 if not _length(factor):
                     return None
             factors.append({name: column for name, column in factor.items() if name not in options})
-        return self.model_copy(update={"factors": tuple(filter(None, factors)), "tuned": ()})
+        return self.changed(factors=tuple(filter(None, factors)), tuned=())
 
     def _with(self, factors: Iterable[Factor]) -> "Configurations":
         return self.model_validate(dict(self) | {"factors": tuple(factors)})

@@ -98,11 +98,9 @@ def _check_tuned(sweep: Sweep, pools: Sequence[Pool]) -> None:
 def _check_scalable(sweep: Sweep) -> None:
     sweep.select.metric.check_has_ratios("`scale: start`", "Remove `scale`, or select by an error.")
     for problem in sweep.problems:
-        for each in problem.instances.values() or [problem, problem.held_out or problem]:
-            for metric in (
-                name for name, score in each.start_scores.items() if name in sweep.scaled and score == 0
-            ):
-                raise InputError(
-                    f"`scale: start` divides by the error at θ₀, but on {problem.env} that {metric} is 0. "
-                    "Give the problem another theta0, or remove `scale`."
-                )
+        parts = problem.instances.values() or [problem, problem.held_out or problem]
+        for metric in (name for name in sweep.scaled if any(x.start_scores.get(name) == 0 for x in parts)):
+            raise InputError(
+                f"`scale: start` divides by the error at θ₀, but on {problem.env} that {metric} is 0. "
+                "Give the problem another theta0, or remove `scale`."
+            )

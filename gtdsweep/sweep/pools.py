@@ -18,6 +18,8 @@ from gtdsweep.core.values import Setting
 from gtdsweep.sweep.configurations import Configurations, joint_factor
 from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec, ReferenceScores, Sweep
 
+Names = tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class TunedOption(Parameter):
@@ -61,8 +63,8 @@ class Pool:
 
     groups: tuple[Group, ...]
     whole: Configurations  # those that were tuned, before any filter narrowed them
-    across: tuple[str, ...] = ()
-    scaled: tuple[str, ...] = ()  # the metrics that are divided by their value at θ₀
+    across: Names = ()
+    scaled: Names = ()  # the metrics that are divided by their value at θ₀
     tuned: tuple[TunedOption, ...] = ()
     all_groups: tuple[Group, ...] = ()  # if it has been narrowed to some of its problems
 
@@ -82,7 +84,7 @@ class Pool:
         return next(each for each in self.parameters if each.name == name)
 
     @property
-    def tuned_names(self) -> tuple[str, ...]:
+    def tuned_names(self) -> Names:
         return tuple(option.name for option in self.tuned)
 
     @cached_property
@@ -169,7 +171,7 @@ class Pool:
         """Return this pool on only some of its problems or candidates. There may be none."""
         return self._part(filter(is_kept, self.groups), self.across)
 
-    def _part(self, groups: Iterable[Group], across: tuple[str, ...]) -> "Pool":
+    def _part(self, groups: Iterable[Group], across: Names) -> "Pool":
         return replace(self, groups=tuple(groups), across=across, all_groups=self.all_groups or self.groups)
 
     def with_every_problem(self) -> "Pool":
@@ -193,7 +195,7 @@ class Pool:
         return self._with_grid(self.configurations.where(lambda name, v: v not in added.get(name, ())), {})
 
     def _with_grid(self, grid: Configurations, added: dict[str, tuple[float, ...]]) -> "Pool":
-        groups = (group.model_copy(update={"added": added}) for group in self.having(grid).groups)
+        groups = (group.changed(added=added) for group in self.having(grid).groups)
         return replace(self, groups=tuple(groups), whole=grid)
 
     def apart(self) -> list["Pool"]:
@@ -209,30 +211,25 @@ class Pool:
 
     def moved_to(self, problems: Sequence[ProblemSpec]) -> "Pool":
         """Return the same learner and configurations on other problems, pooled where they differ."""
-        first = self.groups[0]
-        groups = [first.model_copy(update={"problem": problem}) for problem in problems]
+        groups = [self.groups[0].changed(problem=problem) for problem in problems]
         tuned = tuned_options({each.name: (each.low, each.high) for each in self.tuned}, problems)
-        return _pool(groups, first.configurations, differing(problems), self.scaled, tuned)
+        return _pool(groups, differing(problems), self.scaled, tuned)
 
 
-def pools_of(sweep: Sweep, across: tuple[str, ...] | None = None) -> list[Pool]:
+def pools_of(sweep: Sweep, across: Names | None = None) -> list[Pool]:
     across = sweep.across if across is None else across
-    members: dict[object, list[Group]] = {}
+    members, ignored = dict[object, list[Group]](), (*across, *sweep.tune)
     for index, group in enumerate(sweep.groups):
-        key = (
-            (group.label, _settings(group.problem, (*across, *sweep.tune))) if across or sweep.tune else index
-        )
+        key = (group.label, _settings(group.problem, ignored)) if ignored else index
         members.setdefault(key, []).append(group)
     tuned = tuned_options(sweep.tune, [group.problem for group in sweep.groups])
-    return [
-        _pool(each, _shared_configurations(each), across, sweep.scaled, tuned) for each in members.values()
-    ]
+    return [_pool(each, across, sweep.scaled, tuned) for each in members.values()]
 
 
 def with_pools(sweep: Sweep, pools: Iterable[Pool]) -> Sweep:
     """Return the sweep with its groups as these pools have them."""
     groups = {_name(group): group for pool in pools for group in pool.groups}
-    return sweep.model_copy(update={"groups": tuple(groups[_name(group)] for group in sweep.groups)})
+    return sweep.changed(groups=tuple(groups[_name(group)] for group in sweep.groups))
 
 
 def transfer_targets(sweep: Sweep, winners: Sequence[Pool]) -> list[list[list[ProblemSpec]]]:
@@ -252,9 +249,7 @@ def transfer_targets(sweep: Sweep, winners: Sequence[Pool]) -> list[list[list[Pr
     return list(map(sets_for, winners))
 
 
-def pooled_columns(
-    wanted: Sequence[str], problems: Sequence[ProblemSpec], tune: Collection[str]
-) -> tuple[str, ...]:
+def pooled_columns(wanted: Sequence[str], problems: Sequence[ProblemSpec], tune: Collection[str]) -> Names:
     """Return the columns that `across` stands for, in the spelling and order of the tables."""
     columns = {canonical_name(name): name for problem in problems for name in problem.columns}
     keys = {canonical_name(name) for name in wanted}
@@ -273,27 +268,24 @@ def pooled_columns(
     return tuple(name for key, name in columns.items() if key in keys and name not in tune)
 
 
-def unpooled(problem: ProblemSpec, across: tuple[str, ...]) -> dict[str, Setting]:
+def unpooled(problem: ProblemSpec, across: Names) -> dict[str, Setting]:
     return {name: value for name, value in problem.columns.items() if name not in across}
 
 
-def differing(problems: Sequence[ProblemSpec]) -> tuple[str, ...]:
+def differing(problems: Sequence[ProblemSpec]) -> Names:
     """Return the columns on which these problems do not all agree."""
     columns = [problem.columns for problem in problems]
     names = dict.fromkeys(name for each in columns for name in each)
     return tuple(name for name in names if len({each.get(name) for each in columns}) > 1)
 
 
-def _pool(
-    groups: list[Group],
-    grid: Configurations,
-    across: tuple[str, ...],
-    scaled: tuple[str, ...],
-    options: list[TunedOption],
-) -> Pool:
-    tuned = tuple(
-        each for each in options if any(g.problem.options.get(each.name) is not None for g in groups)
-    )
+def _pool(groups: list[Group], across: Names, scaled: Names, options: list[TunedOption]) -> Pool:
+    # Groups that were widened apart, and are pooled afterwards, have only some values in common.
+    grid, *others = (groups[0].having(group.configurations).configurations for group in groups)
+    if any(other != grid for other in others):
+        axes = [other.axes for other in others]
+        grid = grid.where(lambda name, value: all(value in each[name] for each in axes))
+    tuned = tuple(x for x in options if any(g.problem.options.get(x.name) is not None for g in groups))
     groups = sorted((group.having(grid) for group in groups), key=lambda group: _candidate(group, tuned))
     pool = Pool(tuple(groups), grid, across, scaled, tuned)
     if tuned:
@@ -307,7 +299,7 @@ def _check_rivalry(pool: Pool) -> None:
     def by_setting(groups: list[Group]) -> dict[object, ProblemSpec]:
         return {_settings(group.problem, pool.tuned_names): group.problem for group in groups}
 
-    def written(problem: ProblemSpec, names: tuple[str, ...]) -> str:
+    def written(problem: ProblemSpec, names: Names) -> str:
         settings = (f"{k}={v}" for k, v in problem.columns.items() if k in names and v is not None)
         return ", ".join(settings) or f"no {listed(names)}"
 
@@ -334,18 +326,9 @@ def _candidate(group: Group, tuned: Sequence[TunedOption]) -> tuple[float, ...]:
     return tuple(option.stored(group.problem.options.get(option.name)) for option in tuned)
 
 
-def _settings(problem: ProblemSpec, without: tuple[str, ...]) -> frozenset[tuple[str, Setting]]:
+def _settings(problem: ProblemSpec, without: Names) -> frozenset[tuple[str, Setting]]:
     """An option that is None is no different from one that a problem lacks."""
     return frozenset(item for item in unpooled(problem, without).items() if item[1] is not None)
-
-
-def _shared_configurations(groups: Sequence[Group]) -> Configurations:
-    """Groups that were widened apart, and are pooled afterwards, have only some values in common."""
-    first, *others = (groups[0].having(group.configurations).configurations for group in groups)
-    if all(other == first for other in others):
-        return first
-    axes = [other.axes for other in others]
-    return first.where(lambda name, value: all(value in each[name] for each in axes))
 
 
 def _name(group: Group) -> str:

@@ -73,7 +73,7 @@ def read_keys(
     by = fields["select.by"].choice("`by`", SUMMARIES) if "select.by" in fields else "final"
     reader = ProblemReader(fields, folder, names, len(learners), by_area=by == AREA)
     tuned = reader.tuned(fields["envs"], fields.get("noise", absent))
-    tune = reader.tune(fields.get("select.tune"), tuned)
+    tune = reader.tune(_items(fields, "select.tune"), tuned)
     problems = reader.targets(fields.get("transfer", absent), tuned, tune)
     own = (each.metric for each in reader.environments.values() if each.metric)
     usual = min(own, default="rmsve" if tune else "rmspbe")
@@ -97,14 +97,14 @@ def read_keys(
         submission=submission,
         groups=(),
     )
-    across, registry = _across(fields.get("select.across")), Registry(metrics)
+    across = [each.text("`across`", "a problem column") for each in _items(fields, "select.across")]
     _check_grids(sweep, problems, learners, fields)
-    builder = Builder(sweep, learners, reader.environments, registry, solve, cores)
+    builder = Builder(sweep, learners, reader.environments, Registry(metrics), solve, cores)
     sweep = builder.build(problems, reader.places)
     with fields.get("select", absent).blame():
         sweep = sweep.changed(across=pooled_columns(across, [group.problem for group in sweep.groups], tune))
         check_selection(sweep)
-    return sweep, registry
+    return sweep, builder.registry
 
 
 def _fields(root: Node) -> dict[str, Node]:
@@ -118,9 +118,8 @@ def _fields(root: Node) -> dict[str, Node]:
     return fields
 
 
-def _across(node: Node | None) -> list[str]:
-    items = node.items("`across`") if node and node.value != [] else []
-    return [item.text("`across`", "a problem column") for item in items]
+def _items(fields: dict[str, Node], key: str) -> list[Node]:
+    return fields[key].items(key) if key in fields and fields[key].value != [] else []
 
 
 def _seeds(node: Node) -> tuple[int, ...]:

@@ -46,9 +46,9 @@ class Registry:
         return self.problem(spec)
 
     def learner(self, spec: LearnerSpec) -> PreparedLearner:
-        if spec not in self._learners:
-            self.add_learner(spec, self._reloader.learner(spec))
-        return self._learners[spec]
+        if (key := spec.changed(reads=())) not in self._learners:  # reads are found after it is added
+            self._learners[key] = self._reloader.learner(spec)
+        return self._learners[key]
 
     def problem(self, spec: ProblemSpec) -> Problem:
         """Calls in a row for one problem return one object, which executors then send only once."""
@@ -58,16 +58,10 @@ class Registry:
         return self._latest[1]
 
     def own(self, sweep: Sweep) -> UserObjects:
-        learners = {
-            each.learner: self.learner(each.learner) for each in sweep.groups if not each.learner.built_in
-        }
-        specs = (
-            each.on_seed(seed)
-            for each in sweep.problems
-            if not each.built_in
-            for seed in each.instances or [0]
-        )
-        return learners, {key: self._spool[key] for key in dict.fromkeys(map(self._built, specs))}
+        learners = (each.learner for each in sweep.groups if not each.learner.built_in)
+        problems = (each for each in sweep.problems if not each.built_in)
+        keys = {self._built(each.on_seed(seed)) for each in problems for seed in each.instances or [0]}
+        return {each: self.learner(each) for each in learners}, {key: self._spool[key] for key in keys}
 
     def forget_files(self) -> None:
         """Have learners from files loaded again, which checks that they have not changed since."""

@@ -32,11 +32,6 @@ def check_reads(name: str, spec: LearnerSpec | ProblemSpec) -> None:
         raise changed(f"What {name} read from {in_words(sources[0])}")
 
 
-def _may_read_other_files(spec: ProblemSpec, definition: Definition) -> bool:
-    then, now, sources = spec.simulator, definition.simulator, list(dict(spec.reads))
-    return bool(then and now and then.home != now.home and portable(sources) != sources)
-
-
 @dataclass(frozen=True)
 class Reloader:
     """If a project was moved or copied with its store, its files are looked for in the new place first."""
@@ -57,8 +52,9 @@ class Reloader:
         def load(place: Source) -> Definition | None:
             environment = find_environment(place.reference, Path(place.folder or ""))
             definition = environment.define(spec.options)
-            if _may_read_other_files(spec, definition):
-                return None
+            then, now, sources = spec.simulator, definition.simulator, list(dict(spec.reads))
+            if then and now and then.home != now.home and portable(sources) != sources:
+                return None  # from another folder, it may read other files
             identity = problem_identity(environment, definition)
             return definition if self.is_same(spec.identity, identity, environment.source) else None
 
@@ -88,14 +84,10 @@ class Reloader:
 
     def places(self, source: Source) -> list[Source]:
         """Return where a user's file may be now, the likeliest first."""
-        store, origin = self.store, self.submitted_from
+        reference, folder = self._moved(source.reference), source.folder and self._moved(source.folder)
+        return list(dict.fromkeys([replace(source, reference=reference, folder=folder), source]))
 
-        def moved(path: str) -> str:
-            return (
-                os.path.normpath(store / os.path.relpath(path, origin)) if Path(path).is_absolute() else path
-            )
-
-        beside = replace(
-            source, reference=moved(source.reference), folder=source.folder and moved(source.folder)
-        )
-        return list(dict.fromkeys([beside, source]))
+    def _moved(self, path: str) -> str:
+        if not Path(path).is_absolute():
+            return path
+        return os.path.normpath(self.store / os.path.relpath(path, self.submitted_from))

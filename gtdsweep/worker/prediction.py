@@ -36,7 +36,13 @@ class Prediction(Experiment):
         cost = learner.cost(group.axes, width)
         scoring = metric_count * (30e-9 + 2e-9 * width + 0.03e-9 * width**2)
         if (active := problem.active) is not None:
-            cost = _sparse_cost(group, active, learner, cost)
+            # The mean over the cells that skip inactive features and those whose steps are made dense.
+            dense = sum(dense_shares(group, learner).values())
+            sparse = learner.sparse_engine.cost(learner.learner, active, traceless=True)
+            cost = Cost(
+                per_cell=dense * cost.per_cell + (1 - dense) * sparse.per_cell,
+                per_batch=dense * (cost.per_batch + 6e-9 * width) + (1 - dense) * sparse.per_batch,
+            )
             scoring = min(scoring, metric_count * 1e-6 * active)
         batch = steps * (0.3e-6 + 25e-9 * (active or width) + cost.per_batch) + len(checkpoints) * 40e-6
         batch += len(glimpses) * (2e-6 if learner.engine == "numba" and active is None else 40e-6)
@@ -72,13 +78,3 @@ def dense_shares(group: Group, learner: PreparedLearner) -> dict[str, float]:
             if reason := learner.why_dense(cell):
                 shares[reason] = shares.get(reason, 0) + count / len(lambdas) / len(schemes)
     return shares
-
-
-def _sparse_cost(group: Group, active: int, learner: PreparedLearner, dense: Cost) -> Cost:
-    """Average over the cells that skip inactive features and those for which the steps are made dense."""
-    share = sum(dense_shares(group, learner).values())
-    sparse = learner.sparse_engine.cost(learner.learner, active, traceless=True)
-    return Cost(
-        per_cell=share * dense.per_cell + (1 - share) * sparse.per_cell,
-        per_batch=share * (dense.per_batch + 6e-9 * group.problem.width) + (1 - share) * sparse.per_batch,
-    )

@@ -73,7 +73,7 @@ class PredictionRun:
         task, learner = self._task, self._learner
         probabilities = task.shares_samples or learner.takes_probabilities
         wanted = self._steps[-1], seeds, learner.learner.double_sampling, probabilities
-        chunks = self._problem.replaying(task.recordings).streams(*wanted)
+        chunks = self._problem.streams(*wanted, task.recordings)
         if not may_keep:
             return chunks
         if not task.shares_samples or _latest.get(self._problem, ((), {}))[0] != task.seeds:
@@ -144,14 +144,12 @@ class PredictionRun:
     def _rows(self) -> Rows:
         task = self._task
         rows = {"diverged_at": self._diverged_at}
-        scores = dict(
-            zip(AT_CHECKPOINTS, self._totals / self._weights.sum(axis=1)[:, None, None], strict=True)
-        )
+        means = self._totals / self._weights.sum(axis=1)[:, None, None]
+        scores = dict(zip(AT_CHECKPOINTS, means, strict=True))
         scores |= {AREA: self._areas} if self._scores_area else {}
         for i, metric in enumerate(self._metrics):
-            rows |= {
-                Score(metric, by).column: metric.or_worst(scores[by][i]) for by in SUMMARIES if by in scores
-            }
+            for by in (by for by in SUMMARIES if by in scores):
+                rows[Score(metric, by).column] = metric.or_worst(scores[by][i])
             if task.keep_curves:
                 rows[curve_column(metric)] = metric.or_worst(self._curves[i, :, -len(self._checkpoints) :])
         return rows | self._shifts.columns() | ({"weights": self._final_weights} if task.keep_curves else {})

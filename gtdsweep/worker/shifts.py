@@ -45,14 +45,11 @@ class Shifts:
         return [self._task.experiment.scored_on(seed).resampled[metric] for metric in self.metrics]
 
     def columns(self) -> Rows:
-        columns: Rows = {}
-        for metric, sums, areas, bands in zip(
-            self.metrics, self._sums, self._areas, self._bands, strict=True
-        ):
-            shifts = dict(zip([*AT_CHECKPOINTS, "start"], sums, strict=True))
-            shifts |= {AREA: areas} if self._task.experiment.scores_area else {}
+        columns, experiment = dict[str, np.ndarray](), self._task.experiment
+        for i, metric in enumerate(self.metrics):
+            shifts = dict(zip([*AT_CHECKPOINTS, "start"], self._sums[i], strict=True))
+            shifts |= {AREA: self._areas[i]} if experiment.scores_area else {}
             columns |= {shifts_column(metric, by): each for by, each in shifts.items()}
-            columns |= dict(
-                zip(band_columns(metric), bands[..., -len(self._task.experiment.checkpoints) :], strict=True)
-            )
+            bands = self._bands[i, ..., -len(experiment.checkpoints) :]
+            columns |= zip(band_columns(metric), bands, strict=True)
         return columns

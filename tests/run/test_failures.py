@@ -21,7 +21,7 @@ INLINE = ("--executor", "inline", "--cells-per-task", "6")
 SIGNALLED = """
 import importlib, itertools, os, sys
 from gtdsweep.cli import main
-from gtdsweep.run import collector
+from gtdsweep.run import runner
 
 module, name, nth, number, flush_seconds, *arguments = sys.argv[1:]
 module, calls = importlib.import_module(module), itertools.count(1)
@@ -33,7 +33,7 @@ def signalling(*given):
     return original(*given)
 
 setattr(module, name, signalling)
-collector._FLUSH_SECONDS = float(flush_seconds)
+runner._FLUSH_SECONDS = float(flush_seconds)
 main(arguments)
 """
 COMPUTING, WRITING = ("gtdsweep.run.executors.inline", "attempt"), ("os", "fsync")

@@ -9,7 +9,7 @@ from gtdsweep.analysis.status import best_warnings
 from gtdsweep.envs.definition import Definition
 from gtdsweep.learners import prepared
 from gtdsweep.learners.batch import engine as solving
-from gtdsweep.run import timers
+from gtdsweep.run import estimate
 from gtdsweep.run.plan import Block, Planner
 from gtdsweep.sweep.reader import read_sweep
 
@@ -86,7 +86,7 @@ def test_the_rank_of_atd_is_searched_in_whole_numbers(tmp_path):
 
 def test_a_dry_run_times_the_solves(tmp_path, monkeypatch):
     """Each of 1,000 checkpoints takes a second, on 2 seeds for the one path and on 2 for the winner."""
-    monkeypatch.setattr(timers, "_solve_seconds", lambda batch: 1.0)
+    monkeypatch.setattr(estimate, "_solve_seconds", lambda batch: 1.0)
     keys = PATHS | {"steps": 1000, "checkpoints": 1000, "grid": {"eta": ETAS}}
     assert submit(tmp_path, {"dry_run": True}, **keys)["seconds"][0] == pytest.approx(4000, rel=0.01)
 

@@ -2,6 +2,8 @@
 
 from types import SimpleNamespace
 
+import pytest
+
 from gtdsweep import make_problem, submit
 from gtdsweep.envs.gymnasium.policies import Policy
 
@@ -30,3 +32,11 @@ def test_a_dry_run_counts_the_rollouts_until_they_are_cached(tmp_path, monkeypat
     assert 0.5 < expected / (clock.now - started) < 2
     assert capfd.readouterr().err.count("test states: 40 of 40 done") == 2
     assert seconds() < expected / 20
+
+
+def test_a_dry_run_times_the_steps_of_a_problem_that_is_already_built(tmp_path, monkeypatch):
+    monkeypatch.setattr("gtdsweep.envs.gymnasium.forecast.step_seconds", lambda simulator: 100.0)
+    problem = make_problem("gymnasium", id="CartPole-v1", gamma=0.5, test_states=5, rollouts=2)
+    sweep = {"envs": [problem], "learners": "td", "grid": {"alpha": 0.1}, "steps": 10, "seeds": 3}
+    table = submit(sweep, tmp_path, dry_run=True, executor="inline", track="none")
+    assert table["seconds"][0] == pytest.approx((3 + 3) * 10 * 100, rel=0.01)

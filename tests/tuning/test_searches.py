@@ -6,7 +6,7 @@ from gtdsweep.tuning.searches import halving
 
 
 def grid(count):
-    return Configurations.grid({"x": tuple(map(float, range(count)))})
+    return Configurations(factors=({"x": tuple(map(float, range(count)))},))
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,15 @@ PARAMETERS = {each.name: each for name in ("tdca-ist", "atd") for each in LEARNE
 PARAMETERS |= SCHEME_PARAMETERS
 
 
+def grid_of(axes):
+    return Configurations(factors=tuple({name: sorted(set(axis))} for name, axis in axes.items()))
+
+
 @pytest.fixture(params=[full_grid, halving])
 def widen(play, request):
     def widen(score, **axes):
         parameters = [PARAMETERS[name] for name in axes]
-        asked, _ = play(widening(request.param, parameters, 4, Configurations.grid(axes), 6), score)
+        asked, _ = play(widening(request.param, parameters, 4, grid_of(axes), 6), score)
         return [each for each in asked if not each.is_probe][-1].configurations.axes
 
     return widen
@@ -124,7 +128,7 @@ def test_probes_keep_to_the_drawn_values(play):
 
 def test_the_probes_grow_with_the_number_of_axes_and_not_with_their_product(play):
     axes = dict.fromkeys(("alpha", "kappa", "eta"), (0.25, 0.5, 1)) | {"nu": (0, 0.1), "lambda": (0, 0.5)}
-    rounds = widening(full_grid, [PARAMETERS[name] for name in axes], 4, Configurations.grid(axes), 50)
+    rounds = widening(full_grid, [PARAMETERS[name] for name in axes], 4, grid_of(axes), 50)
     asked, _ = play(rounds, lambda alpha, seed, **others: 1 + basin(alpha, 0.5))
     cells = sum(len(each.numbers) * each.seeds for each in asked if each.is_probe)
     assert 0 < cells < 10_000  # the wide grid has over ten million

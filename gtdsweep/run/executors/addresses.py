@@ -11,19 +11,13 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 def check_cluster(address: str) -> None:
     if address != "auto":
-        forms = (
-            "Give ray://HOST:10001, or on one of the cluster's nodes HOST:6379 or auto. "
-            "A dashboard's http:// address goes with --detach."
-        )
-        _check(address, ("", "ray"), forms)
+        forms = "Give ray://HOST:10001, or on one of the cluster's nodes HOST:6379 or auto."
+        _check(address, ("", "ray"), f"{forms} A dashboard's http:// address goes with --detach.")
 
 
 def check_dashboard(address: str) -> None:
-    _check(
-        address,
-        ("http", "https"),
-        "With --detach, give the dashboard's address, such as http://127.0.0.1:8265.",
-    )
+    forms = "With --detach, give the dashboard's address, such as http://127.0.0.1:8265."
+    _check(address, ("http", "https"), forms)
 
 
 def explain(address: str | None, error: str) -> str:

@@ -91,7 +91,8 @@ class Executor(ABC):
                     continue
                 else:
                     history.failures += 1
-                    outcome = history.error = _last_word(outcome)
+                    advice = _REMEDY if isinstance(outcome, OutOfMemory) else "Further tries were lost too."
+                    outcome = history.error = f"{outcome} {advice}"
                 finished.append((each.tag, each.job, outcome))
             yield finished
 
@@ -113,22 +114,11 @@ def _pieces(job: Job) -> list[Job]:
     """Cut by configuration first, since what a cell needs depends on that more than on its seed."""
     if not isinstance(job, Task) or job.cells == 1:
         return []
-    task = replace(job, shares_samples=False)
+    task, length = replace(job, shares_samples=False), job.configs if job.configs > 1 else len(job.seeds)
+    parts = np.array_split(np.arange(length), min(length, _PIECES))
     if task.configs > 1:
-        return [
-            replace(task, parameters={name: values[rows] for name, values in task.parameters.items()})
-            for rows in _runs(task.configs)
-        ]
-    parts = (tuple(task.seeds[i] for i in places) for places in _runs(len(task.seeds)))
+        return [replace(task, parameters={k: x[rows] for k, x in task.parameters.items()}) for rows in parts]
     return [
         replace(task, seeds=seeds, recordings={s: task.recordings[s] for s in seeds if s in task.recordings})
-        for seeds in parts
+        for seeds in (tuple(task.seeds[i] for i in places) for places in parts)
     ]
-
-
-def _runs(length: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(length), min(length, _PIECES))
-
-
-def _last_word(failure: TaskLost) -> str:
-    return f"{failure} {_REMEDY if isinstance(failure, OutOfMemory) else 'Further tries were lost too.'}"

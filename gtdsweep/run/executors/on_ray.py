@@ -1,17 +1,49 @@
-"""Tasks run on Ray: a local one, a cluster's, or the one that the caller has started."""
+"""Tasks run on Ray: a local one, a cluster's, or the one that the caller has started.
 
+Ray reads its settings once in a process, takes over its signal handlers, prints to its output and ends it if
+the cluster is lost. So the scheduler, and any local Ray, run in a child process, which one signal stops.
+"""
+
+import os
+import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
+from gtdsweep.core.exceptions import RunError
 from gtdsweep.core.notices import notify, warn
+from gtdsweep.core.processes.child import Child, ChildFailed
 from gtdsweep.core.processes.interrupts import Interruptible
+from gtdsweep.core.processes.machine import usable_cores
+from gtdsweep.run.executors.addresses import check_cluster, explain
 from gtdsweep.run.executors.executor import Attempt, Executor, Outcome
 from gtdsweep.run.executors.inline import InlineExecutor
 from gtdsweep.run.executors.packing import Packer, built_in_versions, unpack_outcome
-from gtdsweep.run.executors.ray_process import ONE_THREAD, Exchange, RayFailed, ray_process
 
+if TYPE_CHECKING:
+    from gtdsweep.run.executors.scheduler import Job, Report
+
+Exchange = Callable[[list["Job"]], "Report"]
+
+# Ray can wait for ever on a cluster that has gone. An exchange can take long, as it may carry a large model.
+_START_SECONDS, _PATIENCE_SECONDS = 120, 600
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_ONE_THREAD = dict.fromkeys(_THREAD_LIMITS, "1")
+_ANY_RAY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the working directory
+    "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
+}
+_LOCAL_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps every port on loopback
+    "RAY_AUTH_MODE": "token",
+}
 _TASKS_PER_CORE = 4  # in flight, so that no worker waits while the driver writes
 
 _Kept = dict[tuple[str | None, int | None], tuple[Exchange, ExitStack]]  # by address and cores
@@ -40,7 +72,7 @@ def ray_executor(address: str | None, cpus: int | None) -> Iterator[Executor]:
     with ExitStack() as stack:
         executor: Executor
         try:
-            executor = RayExecutor(_connect(address, cpus, stack), cpus)
+            executor = RayExecutor(stack.enter_context(_connected(address, cpus)), cpus)
         except RayFailed as failure:
             if address:
                 raise
@@ -49,23 +81,21 @@ def ray_executor(address: str | None, cpus: int | None) -> Iterator[Executor]:
         yield executor
 
 
-def _connect(address: str | None, cpus: int | None, stack: ExitStack) -> Exchange:
+@contextmanager
+def _connected(address: str | None, cpus: int | None) -> Iterator[Exchange]:
+    """A sweep that is interrupted may leave tasks running, so its Ray is not passed on to the next."""
     if address is None and "ray" in sys.modules and sys.modules["ray"].is_initialized():
         from gtdsweep.run.executors.scheduler import Scheduler
 
-        return stack.enter_context(closing(Scheduler(ONE_THREAD, built_in_versions()))).exchange
-    return stack.enter_context(_shared_process(address, cpus))
-
-
-@contextmanager
-def _shared_process(address: str | None, cpus: int | None) -> Iterator[Exchange]:
-    """A sweep that is interrupted may leave tasks running, so its Ray is not passed on."""
+        with closing(Scheduler(_ONE_THREAD, built_in_versions())) as scheduler:
+            yield scheduler.exchange
+        return
     kept = _kept.get()
     exchange, stack = (kept or {}).pop((address, cpus), (None, ExitStack()))
     with stack:
         if not (exchange and _answers(exchange)):
             stack.close()
-            exchange = stack.enter_context(ray_process(address, cpus))
+            exchange = stack.enter_context(_ray_process(address, cpus))
         yield exchange
         if kept is not None:
             kept[address, cpus] = exchange, stack.pop_all()
@@ -104,3 +134,63 @@ class RayExecutor(Executor):
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class RayFailed(RunError):
+    """Ray itself has failed, rather than a task."""
+
+
+@contextmanager
+def _ray_process(address: str | None, cpus: int | None) -> Iterator[Exchange]:
+    """Connect to the cluster at `address`, or start a local Ray if there is no address."""
+    environment = os.environ | _ONE_THREAD | _ANY_RAY
+    if (cache := os.environ.get("GTDSWEEP_CACHE")) and not cache.startswith("~"):
+        environment["GTDSWEEP_CACHE"] = str(Path(cache).absolute())  # workers start in another folder
+    if address is None:
+        environment |= _LOCAL_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    else:
+        check_cluster(address)
+
+    def exchange(jobs: list["Job"], patience: int = _PATIENCE_SECONDS) -> "Report":
+        child.send(jobs)
+        try:
+            answer = child.receive(patience)
+        except ChildFailed as failure:
+            answer = failure
+        if isinstance(answer, ChildFailed):
+            child.stop()
+            raise RayFailed(explain(address, str(answer)) + _keep_logs(Path(folder)))
+        if isinstance(answer, RunError):
+            raise answer
+        return answer
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(_scratch_folder())
+        child = Child("gtdsweep.run.executors.scheduler", environment | {"GTDSWEEP_SCRATCH": folder})
+        stack.callback(child.stop)
+        cores = min(cpus or usable_cores(), usable_cores())
+        child.send((address, cores, _ONE_THREAD if address else {}, built_in_versions()))
+        exchange([], _START_SECONDS)
+        yield exchange
+
+
+def _scratch_folder() -> TemporaryDirectory[str]:
+    """TMPDIR is not used, because it can be too long for the paths of Ray's sockets."""
+    parent = Path(os.environ.get("RAY_TMPDIR") or "/tmp").absolute()
+    try:
+        return TemporaryDirectory(prefix="gtdsweep-", dir=parent, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise RayFailed(
+            f"Ray cannot write to {parent}: {error.strerror}. Set RAY_TMPDIR to another folder."
+        ) from None
+
+
+def _keep_logs(scratch: Path) -> str:
+    """Move a local Ray's logs out of the folder that is about to be deleted, and say where they are."""
+    kept = scratch.with_name(f"{scratch.name}-logs")
+    try:
+        (scratch / "session_latest" / "logs").rename(kept)
+    except OSError:
+        return ""
+    kept.chmod(0o700)
+    return f"\nRay's logs are kept in {kept}."

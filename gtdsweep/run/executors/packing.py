@@ -77,11 +77,8 @@ def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[
             return kept[digest]
 
     outcome: Outcome
-    with (
-        redirect_stdout(printed := _Printed()),
-        redirect_stderr(printed),
-        notice_scope(quiet=True) as notices,
-    ):
+    printed = _Printed()
+    with redirect_stdout(printed), redirect_stderr(printed), notice_scope(quiet=True) as notices:
         try:
             task = Unpickler(io.BytesIO(own)).load()
         except (Exception, SystemExit) as error:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from io import StringIO
+from itertools import count
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from gtdsweep.learners import Learner
 from gtdsweep.sweep.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES
 from gtdsweep.sweep.parse.node import Node
 
+_OBJECTS = Learner, Environment, FiniteMDP, Problem
 _CORE_TAGS = ("str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map")
 # Text pasted from a web page can hold spaces that YAML takes for letters.
 _SPECIAL_SPACE = re.compile(r"^[ -]*(\w+:)?[\xa0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
@@ -76,8 +78,27 @@ def parse_value(text: str) -> Any:
     return parse(text, lambda _: repr(text)).plain("The value")
 
 
-def from_python(data: object, place: str) -> Node:
-    return _PythonTree().build(data, place)
+def from_python(data: Any, place: str, depth: int = 0, numbers: Iterator[int] | None = None) -> Node:
+    _admit(next(numbers := numbers or count()), place, depth)
+    if isinstance(data, np.ndarray) and data.ndim == 0:
+        data = data[()]
+    if data is None:
+        return Node(None, place)
+    if isinstance(data, str | os.PathLike):
+        return Node(str(os.fspath(data)), place, quoted=True)
+    if isinstance(data, Number | np.bool_):
+        return Node(str(data), place)
+    if isinstance(data, Mapping):
+        pairs = ((str(k), from_python(x, f"{place}[{k!r}]", depth + 1, numbers)) for k, x in data.items())
+        return Node(_unique(pairs), place)
+    if isinstance(data, Sequence | np.ndarray) and not isinstance(data, bytes):
+        return Node([from_python(x, f"{place}[{i}]", depth + 1, numbers) for i, x in enumerate(data)], place)
+    if isinstance(data, _OBJECTS) or callable(data) or is_log(data) or hasattr(data, "step"):
+        return Node(f"<{type(data).__name__}>", place, quoted=True, thing=data)
+    raise InputError(
+        f"{place}: A sweep holds numbers, text, lists, dicts, learners and problems, "
+        f"not a {type(data).__name__}."
+    )
 
 
 def _explain(error: MarkedYAMLError, text: str) -> str:
@@ -98,21 +119,15 @@ def _explain(error: MarkedYAMLError, text: str) -> str:
     )
 
 
-class _Tree:
-    """Counts the nodes as they are made, since a few aliases can stand for billions."""
-
-    def __init__(self) -> None:
-        self._count = 0
-
-    def _admit(self, place: str, depth: int) -> None:
-        self._count += 1
-        if depth >= MAX_DEPTH:
-            raise InputError(f"{place}: {_TOO_DEEP}")
-        if self._count > MAX_NODES:
-            raise InputError(
-                f"{place}: With aliases expanded, the sweep passes the limit of {MAX_NODES:,} values. "
-                "Use fewer aliases, and write long lists as ranges."
-            )
+def _admit(number: int, place: str, depth: int) -> None:
+    """Nodes are counted as they are made, since a few aliases can stand for billions."""
+    if depth >= MAX_DEPTH:
+        raise InputError(f"{place}: {_TOO_DEEP}")
+    if number >= MAX_NODES:
+        raise InputError(
+            f"{place}: With aliases expanded, the sweep passes the limit of {MAX_NODES:,} values. "
+            "Use fewer aliases, and write long lists as ranges."
+        )
 
 
 def _unique(pairs: Iterable[tuple[str, Node]]) -> dict[str, Node]:
@@ -126,45 +141,13 @@ def _unique(pairs: Iterable[tuple[str, Node]]) -> dict[str, Node]:
     return fields
 
 
-class _PythonTree(_Tree):
-    def build(self, data: Any, place: str, depth: int = 0) -> Node:
-        self._admit(place, depth)
-        if isinstance(data, np.ndarray) and data.ndim == 0:
-            data = data[()]
-        if data is None:
-            return Node(None, place)
-        if isinstance(data, str | os.PathLike):
-            return Node(str(os.fspath(data)), place, quoted=True)
-        if isinstance(data, Number | np.bool_):
-            return Node(str(data), place)
-        if isinstance(data, Mapping):
-            pairs = (
-                (str(key), self.build(item, f"{place}[{key!r}]", depth + 1)) for key, item in data.items()
-            )
-            return Node(_unique(pairs), place)
-        if isinstance(data, Sequence | np.ndarray) and not isinstance(data, bytes):
-            return Node([self.build(item, f"{place}[{i}]", depth + 1) for i, item in enumerate(data)], place)
-        if (
-            callable(data)
-            or is_log(data)
-            or hasattr(data, "step")
-            or isinstance(data, Learner | Environment | FiniteMDP | Problem)
-        ):
-            return Node(f"<{type(data).__name__}>", place, quoted=True, thing=data)
-        raise InputError(
-            f"{place}: A sweep holds numbers, text, lists, dicts, learners and problems, "
-            f"not a {type(data).__name__}."
-        )
-
-
-class _YamlTree(_Tree):
+class _YamlTree:
     def __init__(self, text: str, place_of: Callable[[int], str]) -> None:
-        super().__init__()
-        self._text, self._place_of = text, place_of
+        self._text, self._place_of, self._numbers = text, place_of, count()
 
     def build(self, source: Any, depth: int = 0) -> Node:
         place = self._place(source)
-        self._admit(place, depth)
+        _admit(next(self._numbers), place, depth)
         if _tag(source) not in _CORE_TAGS:
             raise InputError(f"{place}: The YAML tag {_tag(source)!r} is not read. Write a plain value.")
         if isinstance(source, MappingNode):
@@ -235,10 +218,8 @@ def _events(node: Node, depth: int) -> Iterator[events.Event]:
             yield from _events(item, depth + 1)
         yield events.MappingEndEvent()
     elif isinstance(node.value, list):
-        has_entries = any(isinstance(item.value, dict) for item in node.value)
-        yield events.SequenceStartEvent(
-            None, None, True, flow_style=depth > _DEEPEST_BLOCK or not has_entries
-        )
+        is_block = depth <= _DEEPEST_BLOCK and any(isinstance(item.value, dict) for item in node.value)
+        yield events.SequenceStartEvent(None, None, True, flow_style=not is_block)
         for item in node.value:
             yield from _events(item, depth + 1)
         yield events.SequenceEndEvent()

@@ -49,13 +49,9 @@ class Override:
 
 def read_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> list[Override]:
     if isinstance(overrides, Mapping):
-        return [_from_pair(key, value) for key, value in overrides.items()]
+        nodes = {key: from_python(value, f"--set {key}") for key, value in overrides.items()}
+        return [Override(key, node, f"{key}={node.plain(key)!r}") for key, node in nodes.items()]
     return [_from_text(text) for text in ([overrides] if isinstance(overrides, str) else overrides)]
-
-
-def _from_pair(key: str, value: object) -> Override:
-    node = from_python(value, f"--set {key}")
-    return Override(key, node, f"{key}={node.plain(key)!r}")
 
 
 def _from_text(text: str) -> Override:

@@ -22,6 +22,7 @@ from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
 
 _RUN_KEYS = ("steps", "checkpoints")
+_EACH_SEED = object()  # stands for `{per: seed}` among an option's values
 
 _TunedValues = tuple[tuple[str, Setting], ...]  # a winner's tuned options, which go with it to a transfer
 _NoiseAxes = tuple[tuple[tuple[str, Any], ...], ...]  # each axis pairs a field of `Noise` with its values
@@ -52,13 +53,11 @@ class ProblemReader:
             warn(f"{nodes['sigma'].place}: noise has a sigma but no `features`, so no noise is added.")
         return list(dict.fromkeys(self._with_noise(problems, Noise())))
 
-    def tune(self, node: Node | None, problems: Sequence[ProblemSpec]) -> dict[str, tuple[float, float]]:
+    def tune(self, items: list[Node], problems: Sequence[ProblemSpec]) -> dict[str, tuple[float, float]]:
         """Return the options that `select.tune` names, in the tables' order, each with its range's ends."""
-        if node is None or node.value == []:
-            return {}
         kinds = {name: kind for each in self.environments.values() for name, kind in each.options.items()}
         options, names = {canonical_name(name): name for name in kinds}, set[str]()
-        for item in node.items("`tune`"):
+        for item in items:
             if (key := canonical_name(item.text("`tune`", "an option of a problem"))) not in options:
                 offered = {name: name for each in self.environments.values() for name in each.representation}
                 raise item.error(
@@ -72,12 +71,12 @@ class ProblemReader:
                 if name not in environment.representation:
                     can = listed(environment.representation)
                     others = f", which can name {can} there" if can else ""
-                    raise node.error(
+                    raise items[0].error(
                         f"{name} cannot be tuned on {problem.env}. It changes what is predicted or how that "
                         f"is scored, so the easiest problem would win. Remove it from `tune`{others}."
                     )
                 if name in problem.per_seed:
-                    raise node.error(f"{name} follows the seed, so it cannot be tuned. List its values.")
+                    raise items[0].error(f"{name} follows the seed, so it cannot be tuned. List its values.")
         return {name: _ends(kind) for name, kind in kinds.items() if name in names}
 
     def _dependents(self, name: str, problems: Sequence[ProblemSpec]) -> list[str]:
@@ -165,7 +164,7 @@ class ProblemReader:
                     raise node.error(f"{option} is tuned, so a transfer takes the winner's. Remove it here.")
                 with blame_place(f"{node.place}: The winners take their {option} to {env}"):
                     given[option] = kinds[option].checked(option, value)
-            per_seed = tuple(name for name, value in given.items() if value is _EachSeed)
+            per_seed = tuple(name for name, value in given.items() if value is _EACH_SEED)
             with node.blame():
                 options = environment.resolve({name: given[name] for name in given if name not in per_seed})
                 self._names.add_options(environment.name, options)
@@ -208,10 +207,6 @@ class ProblemReader:
         return checkpoints
 
 
-class _EachSeed:
-    """Stands for `{per: seed}` among an option's values."""
-
-
 def _option_axis(node: Node, name: str, kind: Kind) -> list[object]:
     if isinstance(kind, Keywords) or kind.takes_list:
         items = node.items(name)
@@ -231,7 +226,7 @@ def _option(node: Node, name: str, default: Setting) -> object:
         node.fields(name, ["per"]).get("per", node).choice("`per`", ["seed"])
         if not (type(default) is int or default is None):
             raise node.error(f"Only a whole number can follow the seed, and {name} is not one.")
-        return _EachSeed
+        return _EACH_SEED
     if isinstance(default, bool):
         return node.flag(name)
     if isinstance(default, int) and node.number(name).is_integer():
