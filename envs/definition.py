@@ -119,11 +119,25 @@ class Definition(ABC):
 
     def first_weights(self, noise: Noise, theta0: Any) -> np.ndarray:
         """Check the noise and θ₀, and return a weight for each feature. This solves nothing."""
-        noise = noise.checked()
+        noise, own = noise.checked(), self.theta0
         self.check_noise(noise)
-        width = len(self.theta0) + noise.features
+        width = len(own) + noise.features
         check_features(width, self.max_features)
-        return _first_weights(theta0, self.theta0, width)
+        if is_vector(theta0):
+            if not len(own) <= len(theta0) <= width:
+                with_noise = f" ({width} with noise)" if width > len(own) else ""
+                raise InputError(
+                    f"theta0 has {len(theta0)} values, but the problem has {len(own)} features{with_noise}."
+                )
+            weights = np.array([Number().checked(f"theta0[{i}]", value) for i, value in enumerate(theta0)])
+        elif isinstance(theta0, str | None):
+            named = {"default": own, "zeros": np.zeros(width), "ones": np.ones(width)}
+            weights = named[Choice(tuple(named)).checked("theta0", "default" if theta0 is None else theta0)]
+        else:
+            raise InputError(
+                f"theta0 must be 'default', 'zeros', 'ones' or a list of numbers, not {theta0!r}."
+            )
+        return np.pad(weights, (0, width - len(weights)))
 
     def problem(self, noise: Noise, theta0: Any) -> Problem:
         """Solve the problem, or raise an `InputError` if it has no solution."""
@@ -212,19 +226,3 @@ def digest_arrays_of(arrays: Mapping[str, Features]) -> str:
         for part in (array.data, array.indices, array.indptr) if is_sparse(array) else (array,):
             contents.update(np.add(part, 0.0, dtype=float, order="C").data)  # this turns -0.0 into 0.0
     return contents.hexdigest()
-
-
-def _first_weights(theta0: Any, own: np.ndarray, width: int) -> np.ndarray:
-    if is_vector(theta0):
-        if not len(own) <= len(theta0) <= width:
-            with_noise = f" ({width} with noise)" if width > len(own) else ""
-            raise InputError(
-                f"theta0 has {len(theta0)} values, but the problem has {len(own)} features{with_noise}."
-            )
-        weights = np.array([Number().checked(f"theta0[{i}]", value) for i, value in enumerate(theta0)])
-    elif isinstance(theta0, str | None):
-        named = {"default": own, "zeros": np.zeros(width), "ones": np.ones(width)}
-        weights = named[Choice(tuple(named)).checked("theta0", "default" if theta0 is None else theta0)]
-    else:
-        raise InputError(f"theta0 must be 'default', 'zeros', 'ones' or a list of numbers, not {theta0!r}.")
-    return np.pad(weights, (0, width - len(weights)))

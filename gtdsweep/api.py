@@ -63,7 +63,7 @@ def submit(
         InputError: If the sweep or an argument has a mistake.
         RunError: If the sweep is already running, or if cells failed. The rest are stored, and can be loaded.
     """
-    from gtdsweep.run.driver import raise_for_failures, run_sweep
+    from gtdsweep.run.driver import run_sweep
     from gtdsweep.run.estimate import estimate
     from gtdsweep.run.settings import Settings
     from gtdsweep.sweep.reader import read_sweep
@@ -79,9 +79,7 @@ def submit(
         from gtdsweep.cluster.detach import submit_detached
 
         return submit_detached(resolved, settings, registry)
-    results = run_sweep(resolved, registry, record, settings)
-    raise_for_failures(record)
-    return results
+    return run_sweep(resolved, registry, record, settings)
 
 
 def load(name: str, store: Folder = None, *, tracking_uri: str | None = None) -> "Results | TrackedRuns":

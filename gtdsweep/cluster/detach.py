@@ -68,7 +68,7 @@ def write_job(path: Path, sweep: Sweep, registry: Registry, settings: Settings) 
 
 def run_job(path: Path) -> Results:
     """Run, on the head, the sweep that `write_job` wrote."""
-    from gtdsweep.run.driver import raise_for_failures, run_sweep
+    from gtdsweep.run.driver import run_sweep
 
     with path.open("rb") as file:
         if (sender := file.readline().decode().strip()) != _MADE_BY:
@@ -80,9 +80,7 @@ def run_job(path: Path) -> Results:
             )
         sweep, settings, own = pickle.load(file)
     record = Record(Path.home() / HEAD_STORE, sweep.name)
-    results = run_sweep(sweep, Registry(sweep.metrics, own), record, settings)
-    raise_for_failures(record)
-    return results
+    return run_sweep(sweep, Registry(sweep.metrics, own), record, settings)
 
 
 def uri_for_head(settings: Settings) -> str | None:

@@ -24,7 +24,7 @@ _MOST_STARTS = 12
 
 
 def run_sweep(sweep: Sweep, registry: Registry, record: Record, settings: Settings) -> Results:
-    """Failed cells raise nothing here: the rest are stored, and `record.failures()` lists them."""
+    """If cells fail, this raises a `RunError` only once the rest are stored and tracked."""
     dependencies = Dependencies(sweep, record)
     planner = Planner(sweep, registry, settings.engine, settings.cells_per_task)
     tracker = Tracker(record, settings.track, settings.tracking_uri)
@@ -47,15 +47,11 @@ def run_sweep(sweep: Sweep, registry: Registry, record: Record, settings: Settin
         for message in search_notes(record, stored.sweep):
             notify(message)
         tracker.update(stored)
-    return Results(stored)
-
-
-def raise_for_failures(record: Record) -> None:
     if failures := record.failures():
         causes = [f"  {f['label']} on {f['env']}, {f['cells']:,} runs: {f['error']}" for f in failures[:10]]
-        raise RunError(
-            "\n".join(["Some cells failed. The rest are stored; submit again to retry these.", *causes])
-        )
+        heading = "Some cells failed. The rest are stored; submit again to retry these."
+        raise RunError("\n".join([heading, *causes]))
+    return Results(stored)
 
 
 def _run(sweep: Sweep, record: Record, runner: Runner, tracker: Tracker) -> None:

@@ -6,7 +6,7 @@ which is recorded once for all the learners and features that use it.
 
 import math
 import pickle
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -100,10 +100,11 @@ class Planner:
     def __init__(self, sweep: Sweep, registry: Registry, engine: str, cells_per_task: int | None) -> None:
         self._registry, self._metric_count = registry, len(sweep.metrics)
         self._cells_per_task, self.recordings = cells_per_task, Spool()  # pickled, by trajectory
-        self.recorded_steps = Counter[str]()  # by simulator, the most that any problem needs
+        self.recorded_steps = defaultdict[str, int](int)  # by simulator, the most that any problem needs
         for problem in sweep.problems:
             if problem.simulator and _recorded_values(problem):
-                self.recorded_steps |= Counter({problem.simulator.digest: problem.checkpoints[-1]})
+                digest = problem.simulator.digest
+                self.recorded_steps[digest] = max(self.recorded_steps[digest], problem.checkpoints[-1])
         self._work = WeakKeyDictionary[Block, Work]()
         learners = dict.fromkeys(group.learner for group in sweep.groups)
         prepared = {spec: registry.learner(spec).on(engine) for spec in learners}

@@ -66,7 +66,8 @@ class Runner(ExitStack):
                         collector.add(group, outcome, as_cells=as_cells)
                         progress.diverged += int(np.count_nonzero(outcome["diverged_at"]))
                         progress.add(task.cells, share)
-                collector.flush_if_due()
+                if time.monotonic() - collector.flushed_at > _FLUSH_SECONDS:
+                    collector.flush()
         collector.flush()
         dependencies.check_keys()
         if suspects:
@@ -103,7 +104,7 @@ class Collector:
         self._pending: dict[tuple[Shelf, int], tuple[Group, list[Rows]]] = {}
         self._failures: Counter[tuple[str, str, str]] = Counter()
         self._unsaved_failure, self._held_weights = False, 0
-        self._flushed_at = time.monotonic()
+        self.flushed_at = time.monotonic()
 
     @property
     def failures(self) -> list[dict[str, object]]:
@@ -136,10 +137,6 @@ class Collector:
         if not any(failure[:2] == (group.label, group.problem.env) for failure in self._failures):
             self.add_failure(group, cells, "They ran, but their rows could not be read back from the store.")
 
-    def flush_if_due(self) -> None:
-        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
-            self.flush()
-
     def flush(self) -> None:
         # Once the main thread has ended, the pool takes no work and raises a RuntimeError.
         with ThreadPoolExecutor(_WRITERS) as writers, suppress(RuntimeError):
@@ -148,7 +145,7 @@ class Collector:
             self._write(key)
         if self._unsaved_failure:
             self._record.save_outcome(self.failures, finished=False)
-        self._unsaved_failure, self._held_weights, self._flushed_at = False, 0, time.monotonic()
+        self._unsaved_failure, self._held_weights, self.flushed_at = False, 0, time.monotonic()
 
     def _write(self, key: tuple[Shelf, int]) -> None:
         group, parts = self._pending[key]

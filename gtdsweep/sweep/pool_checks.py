@@ -1,7 +1,7 @@
 """Telling the user when a pool's mean would not mean what they expect."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.metric import Metric
@@ -50,20 +50,17 @@ def _left_apart(pools: Sequence[Pool]) -> list[str]:
             homes.setdefault(kind, set()).add(number)
     kinds = {frozenset(numbers): kind for kind, numbers in reversed(homes.items())}
     columns = [pool.problem_columns for pool in rivals]
-    examples, causes = [], dict[str, None]()
+    example, causes = "", dict[str, None]()
     for (ours, one), (theirs, other) in combinations(reversed(kinds.items()), 2):
         if one[0] == other[0] and ours.isdisjoint(theirs):
-            examples.append(f"{one[1]} is not pooled with {other[1]}")
-            gaps = (
-                [k for k, v in columns[a].items() if columns[b].get(k) != v] for a in ours for b in theirs
-            )
+            example = example or f"{one[1]} is not pooled with {other[1]}"
+            pairs = product((columns[each] for each in ours), (columns[each] for each in theirs))
+            gaps = [[name for name, value in a.items() if b.get(name) != value] for a, b in pairs]
             fewest: list[str] = min(gaps, key=len)
             causes |= dict.fromkeys(fewest)
-    return [
-        f"{example}, because the problems also differ in {', '.join(causes)}. To pool them all, add "
-        f"{'that' if len(causes) == 1 else 'those'} to `across`."
-        for example in examples[:1]
-    ]
+    remedy = f"To pool them all, add {'that' if len(causes) == 1 else 'those'} to `across`."
+    cause = f"the problems also differ in {', '.join(causes)}"
+    return [f"{example}, because {cause}. {remedy}"] if example else []
 
 
 def _unlike_sizes(pools: Sequence[Pool], metric: Metric) -> list[str]:

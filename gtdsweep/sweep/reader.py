@@ -56,7 +56,8 @@ def read_sweep(
     root.mapping("A sweep")
     for override in (sets := read_overrides(overrides)):
         root = override.apply(root)
-        text = text.removesuffix("\n") + "\n" + override.comment
+        comment = "".join(f"# {line}\n" for line in f"--set {override.text}".splitlines())
+        text = text.removesuffix("\n") + "\n" + comment
     submission = Submission(file=file, sets=tuple(each.text for each in sets), text=dump(root))
     return read_keys(root, folder, text, submission, solve=solve, cores=cores)
 

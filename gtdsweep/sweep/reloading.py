@@ -70,16 +70,14 @@ class Reloader:
                 "its cells, use the results that submit returns. Submitting again runs no stored cell."
             )
         check_reads(name, spec)
-        errors = []
+        errors: list[InputError] = []
         for place in self.places(spec.source) if spec.source else [Source(name, "")]:
             try:
-                found = load(place)
+                if (found := load(place)) is not None:
+                    return found
+                errors.insert(0, changed(place.reference))
             except InputError as error:
                 errors.append(error)
-                continue
-            if found is not None:
-                return found
-            errors.insert(0, changed(place.reference))
         raise errors[0]
 
     def places(self, source: Source) -> list[Source]:

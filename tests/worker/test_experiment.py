@@ -12,7 +12,7 @@ from gtdsweep.core.metric import Metric
 from gtdsweep.core.scores import Score
 from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.metrics import all_metrics
-from gtdsweep.run.driver import raise_for_failures, run_sweep
+from gtdsweep.run.driver import run_sweep
 from gtdsweep.run.executors import inline, packing
 from gtdsweep.run.settings import Settings
 from gtdsweep.store.record import Record
@@ -93,7 +93,6 @@ def submit_bandit(store, cells_per_task=None, **changes):
         Settings("inline", cells_per_task=cells_per_task, track="none"),
     )
     run_sweep(sweep, Registry(sweep.metrics), record, settings)
-    raise_for_failures(record)
     return gtdsweep.load(sweep.name, store)
 
 

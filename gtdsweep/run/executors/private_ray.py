@@ -18,14 +18,12 @@ _SETTINGS = {
     "task_events_report_interval_ms": 0,
 }
 _SMALLEST_STORE = 80 * 2**20  # in bytes; Ray refuses much less
-# On Linux too, this keeps every port on loopback. Ray reads it as it is imported.
-_ONLY_LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0"
 
 
 def start_local_ray(cpus: int, folder: str) -> None:
     """Start a Ray for one job, which listens on loopback only and keeps its files in `folder`."""
-    if _private("ray_constants.ENABLE_RAY_CLUSTER"):
-        raise _unsupported(f"ignores {_ONLY_LOOPBACK}")
+    if _private("ray_constants.ENABLE_RAY_CLUSTER"):  # its ports would then be open to other machines
+        raise _unsupported("ignores RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0")
     leave_out_services()
     # Every process maps the whole object store, whose default size heeds cgroups but not `ulimit`.
     spare = spare_address_space()

@@ -22,10 +22,6 @@ class Override:
             raise self.value.error("The key is incomplete. Write it like grid.alpha=[0.1,0.2].")
         return self._put(root, path, parent="")
 
-    @property
-    def comment(self) -> str:
-        return "".join(f"# {line}\n" for line in f"--set {self.text}".splitlines())
-
     def _put(self, node: Node, path: list[str], parent: str) -> Node:
         if not path:
             return self.value

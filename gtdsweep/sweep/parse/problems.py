@@ -101,7 +101,8 @@ class ProblemReader:
             return {problem: [] for problem in tuned}
         noise = fields.get("noise", Node(None, transfer.place))
         if "envs" in fields:
-            winners = {problem: self._tuned_values(problem, tune) for problem in tuned}
+            known = {env: [x for x in tune if x in each.options] for env, each in self.environments.items()}
+            winners = {each: tuple((x, each.options.get(x)) for x in known[each.env]) for each in tuned}
             read = self._read(fields["envs"], noise, dict.fromkeys(winners.values()))
             targets = {problem: read[values] for problem, values in winners.items()}
         else:
@@ -110,10 +111,6 @@ class ProblemReader:
         runs = sum(map(_size, targets.values())) * self._learner_count
         transfer.check_limit(runs, MAX_TRANSFERS, "transfers", "List fewer targets, or split the sweep.")
         return {problem: list(self._with_noise(each, problem.noise)) for problem, each in targets.items()}
-
-    def _tuned_values(self, problem: ProblemSpec, tune: Collection[str]) -> _TunedValues:
-        known = self.environments[problem.env].options
-        return tuple((name, problem.options.get(name)) for name in tune if name in known)
 
     def _with_noise(self, problems: _Noiseless, base: Noise) -> Iterator[ProblemSpec]:
         """Yield every combination, with `base` for the fields that were not given."""
