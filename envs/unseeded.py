@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.user_code.inspection.watching import replaced
+from gtdsweep.core.user_code.blame import replaced
 
 Result = TypeVar("Result")
 

@@ -2,8 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,60 +11,30 @@ from gtdsweep.envs.features.space import Space
 from gtdsweep.envs.sampling.normalisation import unit_rows
 
 
-@dataclass(frozen=True, eq=False)
 class FeatureMap(ABC):
-    space: Space
+    """It gives `width` features, of which at most `active` are not 0 at once if its rows are sparse.
 
-    @property
-    @abstractmethod
-    def width(self) -> int:
-        """The number of features."""
+    `identity` is plain values that say what it computes. Stores hold a digest of them.
+    """
 
-    @property
-    def active(self) -> int | None:
-        """The most features that are not 0 at once, if its rows are sparse."""
-        return None
-
-    @property
-    def identity(self) -> object:
-        """Plain values that say what it computes. Stores hold a digest of them."""
-        return None
+    def __init__(self, space: Space, width: int, active: int | None = None, identity: object = None) -> None:
+        self.space, self.width, self.active, self.identity = space, width, active, identity
 
     @abstractmethod
     def __call__(self, observations: np.ndarray) -> Features: ...
 
-    @property
-    def _ranges(self) -> list[list[float]]:
-        return (self.space.ends + 0.0).tolist()
 
-
-@dataclass(frozen=True, eq=False)
 class Unchanged(FeatureMap):
     """For samples that hold features already."""
-
-    most_active: int | None
-
-    @property
-    def width(self) -> int:
-        return self.space.size
-
-    @property
-    def active(self) -> int | None:
-        return self.most_active
 
     def __call__(self, observations: Features) -> Features:
         return observations
 
 
 class Raw(FeatureMap):
-    @property
-    def width(self) -> int:
-        return self.space.size + 1
-
-    @property
-    def identity(self) -> object:
-        ranges = self.space.ranges
-        return "raw" if ranges is None else ("raw", (ranges + 0.0).tolist())
+    def __init__(self, space: Space) -> None:
+        identity = "raw" if space.ranges is None else ("raw", _listed(space.ranges))
+        super().__init__(space, space.size + 1, identity=identity)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         return np.column_stack([self.space.flat(observations), np.ones(len(observations))])
@@ -75,17 +43,9 @@ class Raw(FeatureMap):
 class OneHot(FeatureMap):
     """A feature for each combination of values, with the last number counting fastest."""
 
-    @property
-    def width(self) -> int:
-        return math.prod(self._counts)
-
-    @property
-    def active(self) -> int:
-        return 1
-
-    @property
-    def identity(self) -> object:
-        return "one-hot", self._ranges
+    def __init__(self, space: Space) -> None:
+        self._counts = [int(span) + 1 for span in np.diff(space.ends, axis=0)[0]]
+        super().__init__(space, math.prod(self._counts), 1, ("one-hot", _listed(space.ends)))
 
     def __call__(self, observations: np.ndarray) -> Features:
         places = self.space.flat(observations) - self.space.ends[0]
@@ -96,30 +56,15 @@ class OneHot(FeatureMap):
             )
         return _ones(np.ravel_multi_index(tuple(places.T.astype(int)), self._counts)[:, None], self.width)
 
-    @property
-    def _counts(self) -> list[int]:
-        return [int(span) + 1 for span in np.diff(self.space.ends, axis=0)[0]]
 
-
-@dataclass(frozen=True, eq=False)
 class Tiles(FeatureMap):
     """Tile coding with the offsets of Sutton and Barto (2018, section 9.5.4), which avoid the diagonal."""
 
-    tilings: int
-    tiles: int
-    size: int | None  # how many features the tiles are hashed into
-
-    @property
-    def width(self) -> int:
-        return self.size or self.tilings * (self.tiles + 1) ** self.space.size
-
-    @property
-    def active(self) -> int:
-        return self.tilings
-
-    @property
-    def identity(self) -> object:
-        return "tiles", self.tilings, self.tiles, self.size, self._ranges
+    def __init__(self, space: Space, tilings: int, tiles: int, size: int | None) -> None:
+        """With a `size`, the tiles are hashed into so many features."""
+        self.tilings, self.tiles, self.size = tilings, tiles, size
+        width = size or tilings * (tiles + 1) ** space.size
+        super().__init__(space, width, tilings, ("tiles", tilings, tiles, size, _listed(space.ends)))
 
     def __call__(self, observations: np.ndarray) -> Features:
         tilings = np.arange(self.tilings, dtype=np.uint64)
@@ -131,19 +76,12 @@ class Tiles(FeatureMap):
         return _ones(_mixed(indices) % self.size if self.size else indices, self.width)
 
 
-@dataclass(frozen=True, eq=False)
 class Fourier(FeatureMap):
     """The cosine basis of Konidaris, Osentoski and Thomas (2011)."""
 
-    order: int
-
-    @property
-    def width(self) -> int:
-        return (self.order + 1) ** self.space.size
-
-    @property
-    def identity(self) -> object:
-        return "fourier", self.order, self._ranges
+    def __init__(self, space: Space, order: int) -> None:
+        self._frequencies = np.pi * np.arange(order + 1)
+        super().__init__(space, (order + 1) ** space.size, identity=("fourier", order, _listed(space.ends)))
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         angles = np.zeros((len(observations), 1))
@@ -154,25 +92,18 @@ class Fourier(FeatureMap):
             )
         return np.cos(angles, out=angles)
 
-    @cached_property
-    def _frequencies(self) -> np.ndarray:
-        return np.pi * np.arange(self.order + 1)
 
-
-@dataclass(frozen=True, eq=False)
 class Normalised(FeatureMap):
-    inner: FeatureMap
-
-    @property
-    def width(self) -> int:
-        return self.inner.width
-
-    @property
-    def active(self) -> int | None:
-        return self.inner.active
+    def __init__(self, space: Space, inner: FeatureMap) -> None:
+        self.inner = inner
+        super().__init__(space, inner.width, inner.active)
 
     def __call__(self, observations: np.ndarray) -> Features:
         return unit_rows(self.inner(observations))
+
+
+def _listed(ranges: np.ndarray) -> object:
+    return (ranges + 0.0).tolist()  # adding zero turns -0.0 into 0.0
 
 
 def _ones(columns: np.ndarray, width: int) -> Features:

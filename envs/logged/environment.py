@@ -171,7 +171,7 @@ def _features(log: Log, options: dict[str, Any], folder: Path, fields: Sequence[
     if options["features"] == "default":
         unknown = np.broadcast_to(np.inf, rows.shape[1:])
         active = max(1, most_active(rows), most_active(steps["next_features"])) if is_sparse(rows) else None
-        return Unchanged(Space(rows.shape[1:], unknown, unknown, is_discrete=False), active)
+        return Unchanged(Space(rows.shape[1:], unknown, unknown, is_discrete=False), rows.shape[1], active)
     if is_sparse(rows):
         raise InputError(
             "Its features are sparse, so they can only be used as they are. Leave out `features`."

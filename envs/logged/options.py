@@ -18,10 +18,7 @@ class _Names(Kind):
 
     default = None
     takes_list = True
-
-    @property
-    def range(self) -> str:
-        return "a column's name or a list of them, as in [weight, last_visit]"
+    range = "a column's name or a list of them, as in [weight, last_visit]"
 
     def checked(self, name: str, value: Any) -> str | None:
         with suppress(ValueError):
@@ -34,9 +31,7 @@ class _Names(Kind):
 
 
 class _Mapping(Keywords):
-    @property
-    def range(self) -> str:
-        return "a mapping from what a column holds to its name, as in {reward: r, terminated: over}"
+    range = "a mapping from what a column holds to its name, as in {reward: r, terminated: over}"
 
     def checked(self, name: str, value: object) -> str | None:
         given = json.loads(super().checked(name, value) or "{}")

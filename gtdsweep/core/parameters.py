@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from gtdsweep.core.values import Choice, Flag, Limit, Number, WholeNumber
+from gtdsweep.core.values import Choice, Flag, Number
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ class Parameter:
             return Choice(self.choices)
         if self.is_flag:
             return Flag()
-        number = WholeNumber if self.whole else Limit if self.is_limit else Number
-        return number(low=self.low, high=self.high, open_low=self.open_low, open_high=self.open_high)
+        return Number(0.0, self.low, self.high, self.open_low, self.open_high, self.whole, self.is_limit)
 
     @property
     def range(self) -> str:

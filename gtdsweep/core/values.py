@@ -43,59 +43,41 @@ class Kind(ABC):
 
 @dataclass(frozen=True)
 class Number(Kind):
+    """It is held as a float even if it must be `whole`. One that `is_limit` may be infinite, for no limit."""
+
     default: float = 0.0
     low: float = -MAX_MAGNITUDE
     high: float = MAX_MAGNITUDE
     open_low: bool = False
     open_high: bool = False
+    whole: bool = False
+    is_limit: bool = False
 
     @property
     def range(self) -> str:
+        if self.whole and self.low > -math.inf:
+            return Count(low=int(self.low), high=self.high).range
         ends = []
         if self.low > -math.inf:
             ends.append(f"{'above' if self.open_low else 'at least'} {self.low:g}")
         if self.high < math.inf:
             ends.append(f"{'below' if self.open_high else 'at most'} {self.high:g}")
         if len(ends) == 2 and not (self.open_low or self.open_high):
-            return f"a number from {self.low:g} to {self.high:g}"
-        return " and ".join(ends) or "a finite number"
+            ends = [f"a number from {self.low:g} to {self.high:g}"]
+        finite = "a whole number" if self.whole else " and ".join(ends) or "a finite number"
+        return f"{finite}, or .inf for no limit" if self.is_limit else finite
 
     def allows(self, number: float) -> bool:
+        if not abs(number) < math.inf:
+            return self.is_limit and number > 0
         is_at_open_end = (self.open_low and number == self.low) or (self.open_high and number == self.high)
-        return self.low <= number <= self.high and not is_at_open_end and abs(number) < math.inf
+        return self.low <= number <= self.high and not is_at_open_end and not (self.whole and number % 1)
 
     def checked(self, name: str, value: object) -> float:
-        number = as_number(value)
+        number = math.inf if str(value).lower() in INFINITY else as_number(value)
         if number is None or not self.allows(number):
             raise self.refusal(name, value)
         return float(number) + 0.0  # adding zero turns -0.0 into 0.0
-
-
-@dataclass(frozen=True)
-class WholeNumber(Number):
-    """A whole number that is held as a float, as every parameter is."""
-
-    @property
-    def range(self) -> str:
-        return Count(low=int(self.low), high=self.high).range if self.low > -math.inf else "a whole number"
-
-    def allows(self, number: float) -> bool:
-        return super().allows(number) and number % 1 == 0
-
-
-@dataclass(frozen=True)
-class Limit(Number):
-    """A number, or infinity for no limit."""
-
-    @property
-    def range(self) -> str:
-        return f"{super().range}, or .inf for no limit"
-
-    def allows(self, number: float) -> bool:
-        return number == math.inf or super().allows(number)
-
-    def checked(self, name: str, value: object) -> float:
-        return math.inf if str(value).lower() in INFINITY else super().checked(name, value)
 
 
 @dataclass(frozen=True)
@@ -112,9 +94,7 @@ class Count(Kind):
     def checked(self, name: str, value: object) -> int:
         number = as_number(value)
         if number is not None and number > self.high:
-            raise InputError(
-                f"{name} is {plain(value)}, which is past the limit of {self.high:,}. Give {self.range}."
-            )
+            raise self.refusal(name, value, f"That is past the limit of {self.high:,}.")
         if number is None or not self.low <= number or number % 1 != 0:
             raise self.refusal(name, value)
         return int(number)
@@ -123,10 +103,7 @@ class Count(Kind):
 @dataclass(frozen=True)
 class Flag(Kind):
     default: bool = False
-
-    @property
-    def range(self) -> str:
-        return "true or false"
+    range = "true or false"
 
     def checked(self, name: str, value: object) -> bool:
         word = str(value).strip().lower()
@@ -159,10 +136,7 @@ class Choice(Kind):
 @dataclass(frozen=True)
 class Text(Kind):
     default: str
-
-    @property
-    def range(self) -> str:
-        return "text"
+    range = "text"
 
     def checked(self, name: str, value: object) -> str:
         if not (isinstance(value, str) and value.strip()):
@@ -175,10 +149,7 @@ class Keywords(Kind):
     """Keyword arguments, held as JSON so that they fit in a column."""
 
     default = None
-
-    @property
-    def range(self) -> str:
-        return "a mapping of names to numbers, text, lists, true, false or null"
+    range = "a mapping of names to numbers, text, lists, true, false or null"
 
     def checked(self, name: str, value: object) -> str | None:
         with suppress(TypeError, ValueError, RecursionError):

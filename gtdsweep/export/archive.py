@@ -19,7 +19,7 @@ from gtdsweep.analysis.stored import StoredSweep
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.paths import checked_output, exporting
 from gtdsweep.core.notices import notify, warn
-from gtdsweep.core.user_code.inspection.opened_files import Opened
+from gtdsweep.core.user_code.inspection.watching import Opened
 from gtdsweep.core.user_code.reads import FILE, VARIABLE, Reads, differing, kind_of
 from gtdsweep.envs.logged.files import read_data_set, read_file
 from gtdsweep.export.dry_run import check_in_place, check_unpacked

@@ -8,7 +8,7 @@ from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.files.cache import cache_folder
 from gtdsweep.core.notices import warn
 from gtdsweep.core.processes.child import Child, ChildFailed, Parent
-from gtdsweep.core.user_code.inspection.opened_files import Opened, files_opened
+from gtdsweep.core.user_code.inspection.watching import Opened, files_opened
 from gtdsweep.store.migration import is_same
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Submission, Sweep
 from gtdsweep.sweep.parse.node import Node

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.files.paths import expanded
-from gtdsweep.core.user_code.inspection.opened_files import Opened
+from gtdsweep.core.user_code.inspection.watching import Opened
 from gtdsweep.core.user_code.references import Source, is_reference
 from gtdsweep.core.values import Setting
 from gtdsweep.envs.logged.environment import is_log_path

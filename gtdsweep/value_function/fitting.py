@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +111,7 @@ def mean_features(problem: Problem) -> FeatureMap:
                 return Computed(space, sampler.features_of, problem.n_real_features)
             case NoisySampler(normalize=True) if isinstance(inner := of(sampler.inner), States):
                 gains = normalised_moments(filled(inner.table), sampler.sigma).gain
-                return replace(inner, table=_scaled(inner.table, gains))
+                return States(inner.space, _scaled(inner.table, gains))
             case NoisySampler() | RegionSampler():
                 return of(sampler.inner)
         raise TypeError(f"{type(sampler).__name__} has no features of observations.")

@@ -10,6 +10,7 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.features.maps import FeatureMap
+from gtdsweep.envs.features.space import Space
 
 _CHUNK_VALUES = 2**20
 
@@ -52,15 +53,12 @@ class ValueFunction:
         saving.save_model(self, folder)
 
 
-@dataclass(frozen=True, eq=False)
 class States(FeatureMap):
     """A finite problem's features, with a row for each observation from the space's lowest."""
 
-    table: Features
-
-    @property
-    def width(self) -> int:
-        return self.table.shape[1]
+    def __init__(self, space: Space, table: Features) -> None:
+        self.table = table
+        super().__init__(space, table.shape[1])
 
     def __call__(self, observations: np.ndarray) -> Features:
         states, (low,), (high,) = observations.ravel(), self.space.low, self.space.high
@@ -69,21 +67,12 @@ class States(FeatureMap):
         return self.table[(states - low).astype(int)]
 
 
-@dataclass(frozen=True, eq=False)
 class Computed(FeatureMap):
     """A function whose features have been checked already."""
 
-    function: Callable[[np.ndarray], Any]
-    count: int
-    most_active: int | None = None
-
-    @property
-    def width(self) -> int:
-        return self.count
-
-    @property
-    def active(self) -> int | None:
-        return self.most_active
+    def __init__(self, space: Space, function: Callable, width: int, active: int | None = None) -> None:
+        self.function = function
+        super().__init__(space, width, active)
 
     def __call__(self, observations: np.ndarray) -> Features:
         rows = self.function(observations.copy())

@@ -10,7 +10,7 @@ import pickle
 import re
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack, chdir
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import packages_distributions, version
@@ -181,26 +181,18 @@ def _pickled(function: ValueFunction, log_rows: int | None = None) -> tuple[byte
     """Each round takes in the parts of the user's modules that the code of the round before names."""
     names = set[str]()
     while True:
-        with ExitStack() as registrations:
-            pickler = _Sparing(file := io.BytesIO(), registrations, names, function, log_rows)
-            pickler.dump(function)
+        pickler = _Sparing(names, function, log_rows)
+        data = pickler.dumps(function)
         if pickler.named <= names:
-            return file.getvalue(), pickler.modules
+            return data, pickler.modules
         names = names | pickler.named
 
 
 class _Sparing(ByValue):
     """A user's module may also hold their data or their keys, so only `names` are taken from it."""
 
-    def __init__(
-        self,
-        file: io.BytesIO,
-        registrations: ExitStack,
-        names: set[str],
-        function: ValueFunction,
-        log_rows: int | None,
-    ) -> None:
-        super().__init__(file, registrations)
+    def __init__(self, names: set[str], function: ValueFunction, log_rows: int | None) -> None:
+        super().__init__()
         self._names, self.named, self.modules = names, set[str](), set[str]()
         self._columns, self._log_rows = set(map(canonical, function.columns)), log_rows
         fields = function.features.space.fields

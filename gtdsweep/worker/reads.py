@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gtdsweep.core.columns import Rows
-from gtdsweep.core.user_code.inspection.packages import TRUSTED
+from gtdsweep.core.user_code.inspection.libraries import TRUSTED
 from gtdsweep.core.user_code.inspection.watching import followed, watching
 from gtdsweep.core.user_code.reads import Reads
 from gtdsweep.envs.estimated.reads import reads_of

@@ -47,6 +47,17 @@ def prints_to_stderr() -> Iterator[None]:
         os.close(kept)
 
 
+@contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """As `unittest.mock.patch.object` does, which is slow to import."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
 def describe(error: BaseException, inside: object = None) -> str:
     """Return an exception in brief, with the last line of the user's own code that led to it.
 

@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from gtdsweep.core.notices import warn
-from gtdsweep.core.user_code.blame import is_users_file
+from gtdsweep.core.user_code.blame import is_users_file, replaced
 from gtdsweep.core.user_code.import_stamps import StampingFinder
 from gtdsweep.core.user_code.inspection.outdated import edited, refuse_outdated
 
@@ -57,8 +57,14 @@ def project_imports(folder: Path, package: str) -> Iterator[list[ModuleType]]:
 @contextmanager
 def passing_imports() -> Iterator[None]:
     """Forget those of the user's modules that the block imports, wherever they lie."""
-    before = set(sys.modules)
-    with _from_source(), _noting_imports() as asked_for:
+    before, asked_for, original = set(sys.modules), set[str](), builtins.__import__
+
+    # No finder hears of a module that is already imported.
+    def noting(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        asked_for.update([] if level else [_top(name)])
+        return original(name, globals, locals, fromlist, level)
+
+    with _from_source(), replaced(builtins, "__import__", noting):
         yield
     kept = sorted(_users_modules([*asked_for & before]))
     refuse_outdated(name for name in before if _top(name) in kept)
@@ -90,34 +96,18 @@ def own_files(package: str) -> list[str]:
 
 @contextmanager
 def _from_source() -> Iterator[None]:
-    before, finder = set(sys.modules), _SourceFinder()
+    before = set(sys.modules)
     invalidate_caches()
     first = min(i for i, each in enumerate(sys.meta_path) if each in (StampingFinder, PathFinder))
-    sys.meta_path.insert(first, finder)
+    sys.meta_path.insert(first, _SourceLoader)
     try:
         yield
     finally:
-        sys.meta_path.remove(finder)
+        sys.meta_path.remove(_SourceLoader)
         for name in _take(_users_modules(list(sys.modules.keys() - before))):
             parent, _, child = name.rpartition(".")
             if parent in sys.modules:  # or `from parent import child` would still find it
                 vars(sys.modules[parent]).pop(child, None)
-
-
-@contextmanager
-def _noting_imports() -> Iterator[set[str]]:
-    """Collect the packages that `import` statements name. No finder hears of one that is already imported."""
-    names, original = set[str](), builtins.__import__
-
-    def noting(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-        names.update([] if level else [_top(name)])
-        return original(name, globals, locals, fromlist, level)
-
-    builtins.__import__ = noting
-    try:
-        yield names
-    finally:
-        builtins.__import__ = original
 
 
 class _SourceLoader(SourceFileLoader):
@@ -126,9 +116,8 @@ class _SourceLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
 
-
-class _SourceFinder:
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         spec = StampingFinder.find_spec(name, path) if _top(name) != "gtdsweep" else None
         if not (spec and type(spec.loader) is SourceFileLoader and is_users_file(spec.loader.path)):
             return None

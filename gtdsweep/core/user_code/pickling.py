@@ -17,13 +17,6 @@ from gtdsweep.core.user_code.blame import blame_user, describe, is_users_file
 _CACHED = type(lru_cache(len))
 
 
-def pickle_by_value(value: object) -> bytes:
-    """Return a pickle that names installed packages, and holds the code of every other module it needs."""
-    with ExitStack() as registrations:
-        ByValue(file := io.BytesIO(), registrations).dump(value)
-        return file.getvalue()
-
-
 def pickle_for_workers(value: object, what: str) -> bytes:
     """Pickle by value where that is possible.
 
@@ -31,7 +24,7 @@ def pickle_for_workers(value: object, what: str) -> bytes:
     with a warning. That works wherever the workers can import them.
     """
     try:
-        return pickle_by_value(value)
+        return ByValue().dumps(value)
     except Exception as error:
         cause = describe(error)
     with blame_user(f"Ray's workers need a copy of {what}, which --executor inline does not. Pickling it"):
@@ -43,28 +36,32 @@ def pickle_for_workers(value: object, what: str) -> bytes:
     return data
 
 
-def _file_of(function: Any) -> str:
-    """A callable with no file, such as a partial function, counts as the user's."""
-    return getattr(function, "__globals__", {}).get("__file__", "")
-
-
 def cached_again(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
 class ByValue(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO, registrations: ExitStack) -> None:
-        super().__init__(file)
-        self._registrations = registrations
+    """Its one pickle names installed packages, and holds the code of every other module that it needs."""
+
+    def __init__(self) -> None:
+        self._file, self._registrations = io.BytesIO(), ExitStack()
         self._seen: set[str] = cloudpickle.list_registry_pickle_by_value()
+        super().__init__(self._file)
+
+    def dumps(self, value: object) -> bytes:
+        with self._registrations:
+            self.dump(value)
+        return self._file.getvalue()
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, CodeType):  # cloudpickle would drop its file's name, which an error should give
             return marshal.loads, (marshal.dumps(obj),)
         if obj is os.environ:  # a copy would carry every variable, and hide which of them are read
             return getattr, (os, "environ")
-        if isinstance(obj, _CACHED) and is_users_file(_file_of(obj.__wrapped__)):
-            return cached_again, (obj.__wrapped__, obj.cache_parameters())  # pickle would only name it
+        if isinstance(obj, _CACHED):  # pickle would only name it
+            scope = getattr(obj.__wrapped__, "__globals__", {})  # with none, it counts as the user's
+            if is_users_file(scope.get("__file__", "")):
+                return cached_again, (obj.__wrapped__, obj.cache_parameters())
         if isinstance(obj, cached_property):  # before Python 3.12 it holds a lock
             return cached_property, (obj.func,), {"attrname": obj.attrname}
         if isinstance(obj, ModuleType | FunctionType | type):

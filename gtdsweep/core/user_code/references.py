@@ -99,11 +99,16 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
     if is_file and not path.is_file():
         raise InputError(f"There is no file {path}.")
     package = "" if is_file else path.name.partition(".")[0]
-    if is_file and _module_name(path) in sys.modules:
+    if is_file and FILE_PREFIX + path.stem in sys.modules:
         raise InputError(f"{path.name} loads itself. Put its sweep under `if __name__ == '__main__':`.")
     # Changing to the current folder undoes any change of folder that their code makes.
     with chdir(Path.cwd()), project_imports(path.parent, package) as modules, blame_user(f"Loading {text}"):
-        module = _run_file(path) if is_file else import_module(path.name)
+        if is_file:
+            module = sys.modules[FILE_PREFIX + path.stem] = ModuleType(FILE_PREFIX + path.stem)
+            module.__file__ = str(path)
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        else:
+            module = import_module(path.name)
         found = getattr(module, name, _MISSING)
     if found is _MISSING:
         public = [key for key in vars(module) if not key.startswith("_")]
@@ -113,15 +118,3 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
     contents = sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file())
     digest = hashlib.sha256(" ".join([name, *contents]).encode()).hexdigest()
     return found, Source(f"{path}:{name}", digest)
-
-
-def _module_name(path: Path) -> str:
-    return FILE_PREFIX + path.stem
-
-
-def _run_file(path: Path) -> ModuleType:
-    module = ModuleType(_module_name(path))
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module

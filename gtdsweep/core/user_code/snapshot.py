@@ -13,10 +13,10 @@ import numpy as np
 
 from gtdsweep.core.notices import notify_once
 from gtdsweep.core.user_code.blame import blame_user
-from gtdsweep.core.user_code.inspection.packages import TRUSTED
+from gtdsweep.core.user_code.inspection.libraries import TRUSTED
 from gtdsweep.core.user_code.inspection.reach import Reach, Route
 from gtdsweep.core.user_code.inspection.watching import followed, watching
-from gtdsweep.core.user_code.pickling import pickle_by_value
+from gtdsweep.core.user_code.pickling import ByValue
 from gtdsweep.core.user_code.reads import Reads
 
 
@@ -46,7 +46,7 @@ class Snapshot:
     def of(cls, name: str, thing: object, reach: Reach | None = None) -> "Snapshot":
         """If its digest cannot be established, it is random, so that no stored cell matches it."""
         with blame_user(f"Each run needs its own copy of {name}. Pickling it"):
-            pickled = pickle_by_value(thing)
+            pickled = ByValue().dumps(thing)
         reach = reach or WatchedReach(thing, thing)
         if reach.gaps:
             notify_once(

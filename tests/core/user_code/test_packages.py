@@ -1,4 +1,4 @@
-from gtdsweep.core.user_code.inspection.packages import with_dependencies
+from gtdsweep.core.user_code.inspection.libraries import with_dependencies
 
 
 def test_a_folder_of_data_is_not_taken_for_a_package_that_a_library_names(tmp_path, monkeypatch):

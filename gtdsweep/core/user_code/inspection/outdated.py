@@ -12,14 +12,12 @@ from functools import cache, lru_cache
 from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.user_code.blame import is_users_file
 from gtdsweep.core.user_code.import_stamps import Stamp, stamp, stamped
 from gtdsweep.core.user_code.inspection.bytecode import listing
-from gtdsweep.core.user_code.inspection.libraries import is_library
-from gtdsweep.core.user_code.inspection.packages import TRUSTED, with_dependencies
+from gtdsweep.core.user_code.inspection.libraries import TRUSTED, is_library, with_dependencies
 from gtdsweep.core.user_code.inspection.reach import Reach
 
 _CACHED = type(lru_cache(len))
@@ -33,7 +31,8 @@ def bring_up_to_date(thing: object, reach: Reach | None = None) -> bool:
     Return whether any cache held something.
     """
     reach = reach or Reach(None, thing if callable(thing) or hasattr(thing, "step") else None)
-    packages = with_dependencies(reach.packages | {reach.package} & _installed_packages()).keys()
+    libraries = {name for name, module in _modules() if not is_users_file(vars(module)["__file__"])}
+    packages = with_dependencies(reach.packages | {reach.package} & libraries)
     installed = {name: module for name, module in _modules() if name.partition(".")[0] in packages}
     for name, module in installed.items():
         if _has_another_stamp(module):
@@ -135,17 +134,10 @@ def _used_modules(thing: object, reach: Reach) -> set[str]:
             names.add(name)
         elif name in _SCRIPTS:
             for key in scope.keys() & reach.places.keys():
-                if not isinstance(scope[key], ModuleType | FunctionType):  # those say where they are from
-                    names.update(each for each, held in users.items() if _is_source(held, key, scope[key]))
+                is_librarys = isinstance(value := scope[key], type) and is_library(value, "")
+                if not (is_librarys or isinstance(value, ModuleType | FunctionType)):  # those say their home
+                    names.update(each for each, held in users.items() if held.get(key, held) is value)
     return names
-
-
-def _is_source(held: dict[str, Any], name: str, value: object) -> bool:
-    return held.get(name, held) is value and not (isinstance(value, type) and is_library(value, ""))
-
-
-def _installed_packages() -> set[str]:
-    return {name for name, module in _modules() if not is_users_file(vars(module)["__file__"])}
 
 
 def _modules() -> Iterator[tuple[str, ModuleType]]:

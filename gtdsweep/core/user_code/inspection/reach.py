@@ -19,7 +19,7 @@ import numpy as np
 from gtdsweep.core.user_code.inspection import libraries
 from gtdsweep.core.user_code.inspection.bytecode import Mention, listing, mentions
 from gtdsweep.core.user_code.inspection.hazards import Hazard, Risk, risk_of_library, risk_of_mention
-from gtdsweep.core.user_code.inspection.packages import SELF_CONTAINED, TRUSTED, with_dependencies
+from gtdsweep.core.user_code.inspection.libraries import SELF_CONTAINED, TRUSTED, with_dependencies
 
 Route = tuple[str, ...]  # the names that lead to a value
 

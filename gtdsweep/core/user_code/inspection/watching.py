@@ -6,39 +6,17 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from importlib import _bootstrap
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
-from gtdsweep.core.files.cache import cache_folder
-from gtdsweep.core.user_code.blame import is_users_file
-from gtdsweep.core.user_code.imports import late_imports, own_files
-from gtdsweep.core.user_code.inspection.libraries import is_installed
-from gtdsweep.core.user_code.inspection.packages import SELF_CONTAINED, TRUSTED
-from gtdsweep.core.user_code.reads import (
-    FILE,
-    FOLDER,
-    LOOKED_AT_ONCE,
-    MODULE,
-    NAMED,
-    PACKAGE,
-    PATH,
-    UNKNOWN,
-    UNSTEADY,
-    VARIABLE,
-    VARIABLES,
-    Reads,
-    differing,
-    kind_of,
-    merge,
-    name_of,
-    read_now,
-)
+from gtdsweep.core.user_code.blame import is_users_file, replaced
+from gtdsweep.core.user_code.inspection.libraries import SELF_CONTAINED, TRUSTED
+from gtdsweep.core.user_code.reads import FOLDER, NAMED, PATH, UNKNOWN, VARIABLE, VARIABLES, Reads, Watch
 
-_OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/std", "/etc/", "/usr/share/")
-_ON_DISK = (FILE, NAMED, PATH, FOLDER)
 # What these read decides how they load, compile or print, and not what is computed.
 _QUIET = {
     "importlib", "_frozen_importlib", "_frozen_importlib_external", "inspect", "logging", "warnings",
@@ -55,8 +33,13 @@ _UNCHECKABLE = {
 
 followed: set[str] = set()  # the installed packages whose reads count as the user's
 
+_listeners: list[Watch] = []  # only the innermost hears
+_openers: ContextVar[tuple[set["Opened"], ...]] = ContextVar("openers", default=())
 
-_listeners: list["_Watch"] = []
+
+class Opened(NamedTuple):
+    path: Path  # absolute
+    given: Path  # as the code spelled it
 
 
 @contextmanager
@@ -66,121 +49,32 @@ def watching(reads: Reads, named: Iterable[str] | None = None) -> Iterator[None]
     Code that can open files unheard gives those that it has `named`. Any file that a variable names is added.
     """
     with ExitStack() as stack:
-        watch = _Watch(reads, stack, is_deaf=named is not None)
+        watch = Watch(reads, stack, is_deaf=named is not None)
         for path in named or ():
             watch.reads(NAMED, path)
         stack.callback(watch.settle)
-        with _listening(watch):
-            yield
-
-
-class _Watch:
-    def __init__(self, earlier: Reads, stack: ExitStack, is_deaf: bool) -> None:
-        self._earlier, self._stack, self._is_deaf = earlier, stack, is_deaf
-        self._reads: Reads = {}
-        self._writable: set[str] = set()
-        self._written: set[str] = set()
-        self._made: set[str] = set()  # what these held before cannot matter
-        self._in_memory: dict[str, bool] = {}  # for each package, whether it was before its first import here
-
-    def reads(self, kind: str, name: Any) -> None:
-        if isinstance(name, int) or (source := f"{kind} {(name := os.fsdecode(name))}") in self._reads:
-            return
-        if kind in _ON_DISK and (name in self._made or _is_not_data(name)):
-            return
-        if kind == VARIABLE and f"{VARIABLES} all" in self._reads:
-            return
-        if kind in LOOKED_AT_ONCE and source in self._earlier:
-            return
-        self._reads |= read_now([source])
-        if kind == VARIABLE and self._is_deaf and os.path.isfile(value := os.environ.get(name, "")):  # noqa: PTH113
-            self.reads(NAMED, value)
-
-    def opens(self, path: Any, flags: int) -> None:
-        if isinstance(path, int):
-            return
-        name, access = os.fsdecode(path), flags & os.O_ACCMODE
-        if access != os.O_RDONLY:
-            self._writable.add(name)
-        if flags & (os.O_TRUNC | os.O_EXCL):
-            self._made.add(name)
-        if access == os.O_WRONLY:
-            self._written.add(name)
-        else:
-            self.reads(FILE, name)
-
-    def imports(self, package: str, importer: str, load: Callable[[], Any]) -> Any:
-        if package in TRUSTED:
-            return load()
-        is_first, count = package not in self._in_memory, len(sys.modules)
-        if is_first:
-            self._in_memory[package] = package in sys.modules
-            if not is_installed(importer) and package not in sys.modules:
-                self._stack.enter_context(late_imports(Path(importer).parent))
-        try:
-            return load()
-        finally:
-            if is_first or len(sys.modules) != count:
-                self._note_import(package, Path(importer).parent)
-
-    def _note_import(self, package: str, folder: Path) -> None:
-        if package not in sys.modules:
-            self.reads(MODULE, package)
-            for place in (package, f"{package}.py"):
-                self.reads(PATH, folder / place)
-        elif not (files := own_files(package)):
-            self.reads(PACKAGE, package)
-        elif self._in_memory[package]:
-            self.reads(UNKNOWN, f"your module {package}, which it imports inside a function")
-        else:
-            for file in files:
-                self.reads(FILE, file)
-
-    def settle(self) -> None:
-        """A file that the code itself has changed, such as a log, is no input."""
-        reads = dict(self._reads)
-        for source in differing({each: reads[each] for each in reads if kind_of(each) in _ON_DISK}):
-            reads[source] = UNSTEADY
-            if kind_of(source) == NAMED or name_of(source) in self._writable:
-                del reads[source]
-        merge(self._earlier, reads)
-        for name in self._written:
-            for each in (name, Path(name).absolute()):
-                self._earlier.pop(f"{NAMED} {each}", None)
-        # Nor is it an input whether a log, or its folder, was there before the code wrote to it.
-        outputs = {place for name in self._written for place in (Path(name), *Path(name).parents)}
-        for source in list(self._earlier) if outputs else ():
-            if kind_of(source) == PATH and Path(name_of(source)) in outputs:
-                del self._earlier[source]
-
-
-def _is_not_data(name: str) -> bool:
-    """A package's own files are in its digest."""
-    return name.startswith((*_OF_THE_SYSTEM, f"{cache_folder()}/")) or is_installed(name)
-
-
-@contextmanager
-def _listening(listener: _Watch) -> Iterator[None]:
-    """Only the innermost listener hears."""
-    with ExitStack() as stack:
-        if not _listeners:
-            _add_audit_hook()
-            for owner, name, hook in _HOOKS:
-                stack.enter_context(replaced(owner, name, hook(getattr(owner, name))))
-        _listeners.append(listener)
-        stack.callback(_listeners.remove, listener)
+        _add_audit_hook()
+        for owner, name, hook in () if _listeners else _HOOKS:
+            stack.enter_context(replaced(owner, name, hook(getattr(owner, name))))
+        _listeners.append(watch)
+        stack.callback(_listeners.remove, watch)
         yield
 
 
 @contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """As `unittest.mock.patch.object` does, which is slow to import."""
-    original = getattr(owner, name)
-    setattr(owner, name, value)
+def files_opened() -> Iterator[list[Opened]]:
+    """Yield a list that, once the block ends, has each file of the user's that anything read in it."""
+    _add_audit_hook()
+    heard, files = set[Opened](), list[Opened]()
+    token = _openers.set((*_openers.get(), heard))
     try:
-        yield
+        yield files
     finally:
-        setattr(owner, name, original)
+        _openers.reset(token)
+    for each in sorted(heard):
+        name = str(each.path)
+        if not name.startswith(("/proc/", "/sys/")) and each.path.is_file() and is_users_file(name):
+            files.append(each)
 
 
 def _is_heard(through_libraries: bool = True) -> bool:
@@ -207,6 +101,11 @@ def _add_audit_hook() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    for heard in _openers.get() if event == "open" else ():
+        path, _, flags = arguments
+        if not isinstance(path, int) and flags & os.O_ACCMODE == os.O_RDONLY:
+            given = Path(os.fsdecode(path))
+            heard.add(Opened(given.absolute(), given))
     if event not in _EVENTS or not _is_heard():
         return
     if event == "open":
