@@ -18,6 +18,7 @@ from gtdsweep.envs.logged.rows import FEW, Rows, following
 _VAGUE = ("ep", "env", "worker", "worker_id", "worker_index")  # names that other things have too
 _CLOCKS = ("timestamp", "time", "datetime", "date")  # these may repeat and skip, as a count may not
 _MOST_JUMPS = 0.2  # of the rows; with more, they are out of order
+_MOST_COPIES, _MANY_STATES = 0.25, 50
 _ORDERING = (
     "Name the columns that order them, as in `columns: {episode: trial, step: time}`, with dates as in "
     "2024-01-31, or the one that tells parallel environments apart, as in `columns: {stream: robot}`."
@@ -235,6 +236,18 @@ def are_samples(roles: Roles, rows: Rows) -> bool:
     if rows.lost.sum() <= FEW or roles.among(("episode", "stream")):
         return False
     return not (_may_hold_ids(roles) or moves.form_paths(rows.before, rows.after, ~rows.flagged))
+
+
+def check_copies(rows: Rows) -> None:
+    """Refuse samples that repeat one another, although an observation seldom has two different steps."""
+    count, seen = len(rows.at), len(np.unique(moves.keys(rows.before)))
+    steps = len(np.unique(moves.keys(np.column_stack([rows.before, rows.rewards, rows.after]))))
+    if count - steps > _MOST_COPIES * count and seen > max(_MANY_STATES, moves.NEARLY_ALL * steps):
+        raise InputError(
+            f"{count - steps:,} of its {count:,} rows are copies of others, as when a replay buffer is drawn "
+            "from many times. Learners would be scored on rows that they have seen, so log each step once. "
+            "If each row is a real step of its own, add `ends: truncated`."
+        )
 
 
 def _may_hold_ids(roles: Roles) -> bool:

@@ -13,7 +13,7 @@ from gtdsweep.envs.features.fields import Field
 from gtdsweep.envs.logged.endings import is_done_alone, read_discount, settle
 from gtdsweep.envs.logged.moves import nearly_all
 from gtdsweep.envs.logged.observations import Observations
-from gtdsweep.envs.logged.order import are_samples, check_order, in_time_order
+from gtdsweep.envs.logged.order import are_samples, check_copies, check_order, in_time_order
 from gtdsweep.envs.logged.ratios import has_target, read_ratios
 from gtdsweep.envs.logged.resets import check_unmarked_resets, overwritten_rows, reset_rows
 from gtdsweep.envs.logged.roles import Roles
@@ -88,6 +88,7 @@ def _only_steps(roles: Roles, seen: Observations, options: Mapping[str, Any], la
     rows = steps or rows
     check_unread(roles, rows, has_target(roles, options))
     if not ends and are_samples(roles, rows):
+        check_copies(rows)
         notify(
             "Its rows do not lead to one another, so each is a separate sample and λ has no effect. If they "
             "are steps of episodes, add the columns episode and step."

@@ -657,6 +657,14 @@ def test_steps_that_were_sampled_one_by_one_need_no_option(seed):
         digest(without(walk, "terminated"))
 
 
+def test_many_draws_from_one_buffer_are_not_taken_for_new_steps():
+    draws = without(DRIFT, "episode", "t").sample(3 * len(DRIFT), replace=True, random_state=0)
+    copies = draws.index.duplicated().sum()
+    with pytest.raises(InputError, match=f"{copies:,} of its {len(draws):,} rows are copies"):
+        digest(draws)
+    assert make_problem(draws, gamma=0.9, ends="truncated").n_features == 3
+
+
 def test_mixed_episodes_are_not_taken_for_samples():
     frame = episodes_of(lambda random: random.integers(9), anywhere, 80)
     turns, scattered = by_worker(frame), frame.sample(frac=1, random_state=0)
