@@ -20,7 +20,7 @@ from gtdsweep.envs.logged.split import Split
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.sampling.sampler import Steps
 
-_VERSION = 3  # raise it with any change to the split, the order of episodes or the scores
+_VERSION = 4  # raise it with any change to the split, the order of episodes or the scores
 
 
 class Log:

@@ -56,22 +56,22 @@ class Split:
         pool = replace(learning, chosen=np.union1d(learning.chosen, tuning.chosen))
         values, _ = Returns(pool, gamma).values(reference, view)
         is_tuning = np.isin(pool.rows, tuning.rows)
-        targets = steadied(*_pooled(pool, gamma, view), values, is_tuning, first.noise_share)
+        targets = steadied(_pooled(pool, gamma, view), values, is_tuning, first.noise_share)
         return first._replace(targets=replace(first.targets, values=targets)), held_out
 
 
-def _pooled(pool: Episodes, gamma: float, view: View) -> tuple[np.ndarray, np.ndarray]:
-    """Return the targets that a fit to these rows completes, and the best guess at each row's value.
+def _pooled(pool: Episodes, gamma: float, view: View) -> np.ndarray:
+    """Return the targets that a fit to these rows completes.
 
     A chain's values are less noisy than returns, above all off-policy, but hidden state would bias them.
+    The test for that misses much in noisy rewards, so they never take the place of a reward that was seen.
     """
     returns = Returns(pool, gamma)
     if model := modelled(pool, gamma, view):
         values, targets = returns.values(model, view)
         if returns.look_markov(values, targets):
-            return targets, values
-    _, targets = returns.values(fitted(pool, gamma, view), view)
-    return targets, targets
+            return targets
+    return returns.values(fitted(pool, gamma, view), view)[1]
 
 
 def _with_unseen(targets: Targets, part: Episodes, sums: np.ndarray, masses: np.ndarray) -> Targets:

@@ -119,9 +119,9 @@ class Returns:
 
 
 def steadied(
-    targets: np.ndarray, goals: np.ndarray, values: np.ndarray, is_tuning: np.ndarray, noise_share: float
+    targets: np.ndarray, values: np.ndarray, is_tuning: np.ndarray, noise_share: float
 ) -> np.ndarray:
-    """Give the tuning rows' targets the regression on v̂ that `goals` have, over them and the learning rows.
+    """Give the tuning rows' targets the regression on v̂ that they and the learning rows' have together.
 
     Tuning episodes that were luckier than the rest would pick a winner for their luck. Only a line is shared,
     so that neither overfitting nor v̂'s bias earns a candidate anything. The learning rows' slope is too high
@@ -129,7 +129,7 @@ def steadied(
     """
     overfit = noise_share * (values - values[~is_tuning].mean()) * ~is_tuning
     here, own = values[is_tuning], targets[is_tuning]
-    return np.asarray(own + _line(values, goals - overfit - values, here) - _line(here, own - here, here))
+    return np.asarray(own + _line(values, targets - overfit - values, here) - _line(here, own - here, here))
 
 
 def _noise_share(values: np.ndarray, moves: np.ndarray, steepness: float) -> float:

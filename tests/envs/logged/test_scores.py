@@ -278,17 +278,26 @@ def test_tuning_targets_have_the_mean_of_all_episodes_that_are_not_held_out():
 
 
 @pytest.mark.parametrize("hidden", [False, True])
-def test_tuning_targets_follow_the_chain_of_steps_unless_it_hides_state(hidden):
-    """Episodes go from 0 or 1 to 2, and end with a reward. If hidden, that depends on where they began."""
-    random, ends = np.random.default_rng(0), np.arange(400) % 2 == 1
-    starts, coins = random.integers(2, size=(2, 200))
-    seen, rewards = (
-        np.where(ends, 2, starts.repeat(2))[:, None],
-        ends * (starts if hidden else coins).repeat(2),
-    )
-    log = Transitions(seen, rewards, np.full((400, 1), 2), 1, terminated=ends)
-    _, goals = split._pooled(Log(log.arrays()).episodes, 1, np.asarray)
-    assert goals == pytest.approx(starts.repeat(2) if hidden else np.full(400, coins.mean()))
+def test_the_chain_of_steps_completes_tuning_targets_unless_it_hides_state(hidden):
+    """Episodes go from 0 or 1 to 2, and end with a reward. If hidden, that depends on where they began.
+
+    The last has one step, and is cut at 0.
+    """
+    starts, coins = np.random.default_rng(0).integers(2, size=(2, 200))
+    ends, is_last = np.arange(401) % 2 == 1, np.arange(401) == 400
+    seen = np.where(ends, 2, np.append(starts.repeat(2), 3))
+    rewards = ends * np.append((starts if hidden else coins).repeat(2), 0)
+    log = Transitions(seen[:, None], rewards, 2 * ~is_last[:, None], 1, terminated=ends, truncated=is_last)
+    completed = split._pooled(Log(log.arrays()).episodes, 1, np.asarray)[-1]
+    assert completed == pytest.approx(0 if hidden else coins.mean(), abs=1e-6)
+
+
+def test_the_chain_has_no_part_in_returns_that_were_seen_whole(monkeypatch):
+    """Noisy rewards can mask hidden state from any test, and its values would then pick the winner."""
+    log, theta = Walk(0.95).log(200, seed=0), np.linspace(0, 1, 11)
+    score = make_problem(log, features="one-hot").error("msre", theta)
+    monkeypatch.setattr(split, "modelled", lambda *given: None)
+    assert score == pytest.approx(make_problem(log, features="one-hot").error("msre", theta), rel=1e-9)
 
 
 def test_a_rare_reward_is_not_spread_over_observations_that_never_earn_it():
