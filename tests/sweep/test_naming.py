@@ -57,3 +57,20 @@ def test_targets_that_coincide_for_one_tuned_problem_are_neither_repeated_nor_mi
     transfer = {"envs": ["boyan", {"name": "boyan", "noise_features": 3}, "baird"]}
     results = submit(tmp_path, **TD, noise={"features": [0, 3]}, select={"across": across}, transfer=transfer)
     assert list(results.transfer()["env"]) == envs.split()
+
+
+def test_one_sigma_in_a_vector_serves_every_noise_feature_as_in_make_problem():
+    plain = gtdsweep.make_problem("boyan", noise_features=3, noise_sigma=[0.5])
+    entry = {"name": "boyan", "theta0": "ones", "noise_features": 3, "noise_sigma": [[0.5]]}
+    (problem,) = resolved(SMALL | TD | {"envs": entry}).problems
+    assert problem.start_scores["rmsve"] == pytest.approx(plain.error("rmsve", np.ones(4 + 3)))
+
+
+@pytest.mark.parametrize(
+    "name", [gtdsweep.make_problem, lambda entry: resolved(SMALL | TD | {"envs": entry})]
+)
+def test_an_object_among_an_environments_keywords_is_refused_and_never_becomes_text(name):
+    kwargs = {"sutton_barto_reward": lambda: False}  # any text would count as true
+    entry = {"name": "gymnasium", "id": "CartPole-v1", "gamma": 0.5, "test_states": 5, "kwargs": kwargs}
+    with pytest.raises(InputError, match="kwargs must be"):
+        name(entry)

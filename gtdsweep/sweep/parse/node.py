@@ -132,12 +132,14 @@ class Node:
         number = self.decimal(what)
         return int(number) if number == int(number) else float(number)
 
-    def plain(self, what: str) -> Any:
+    def plain(self, what: str, *, names_objects: bool = False) -> Any:
         """Return Python data, for a value whose type is known from its looks alone."""
+        if self.thing is not None and not names_objects:
+            return self.thing
         if isinstance(self.value, list):
-            return [item.plain(what) for item in self.value]
+            return [item.plain(what, names_objects=names_objects) for item in self.value]
         if isinstance(self.value, dict):
-            return {item.key or key: item.plain(key) for key, item in self.value.items()}
+            return {x.key or key: x.plain(key, names_objects=names_objects) for key, x in self.value.items()}
         if self.value is None or self.quoted:
             return self.value
         if self.value.lower() in ("true", "false"):

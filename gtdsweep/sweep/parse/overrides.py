@@ -46,7 +46,7 @@ class Override:
 def read_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> list[Override]:
     if isinstance(overrides, Mapping):
         nodes = {key: from_python(value, f"--set {key}") for key, value in overrides.items()}
-        return [Override(key, node, f"{key}={node.plain(key)!r}") for key, node in nodes.items()]
+        return [Override(key, x, f"{key}={x.plain(key, names_objects=True)!r}") for key, x in nodes.items()]
     return [_from_text(text) for text in ([overrides] if isinstance(overrides, str) else overrides)]
 
 
