@@ -40,6 +40,7 @@ plugins:  # without search, which fails in a page that is opened from the disk
 
 nav:
   - index.md
+  - tutorial.md
   - Running sweeps: [sweep-files.md, tuning.md, commands.md, python.md, cluster.md, tracking.md]
   - Learners: [learners.md, batch-learners.md, step-sizes.md, own-learner.md]
   - Problems: [problems.md, errors.md, features.md, gymnasium.md, from-a-log.md, logs.md, log-scores.md]

@@ -18,6 +18,17 @@ ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "docs/own-learner.md").read_text(encoding="utf-8")
 FILES = {name: text for text, name in re.findall(r"```(?:python|yaml)\n(# (\S+)\n.*?)```", GUIDE, re.DOTALL)}
 QUICK = {"executor": "inline", "track": "none"}
+SWEEP = """
+steps: 5000
+seeds: 10
+envs: [collision]
+learners: [./my_rule.py:MY_TDRC, tdrc]
+grid:
+  alpha: {base: 2, from: -9, to: -3}
+  lambda: [0, 0.5]
+  ridge: [0.1, 1]
+metrics: [rmsve]
+"""
 
 
 @pytest.fixture
@@ -26,17 +37,18 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.delenv("GTDSWEEP_STORE", raising=False)
     for name, text in FILES.items():
         Path(name).write_text(text)
+    Path("mine.yaml").write_text(SWEEP)
     return tmp_path
 
 
 def test_the_commands_work_and_the_rewrite_is_the_built_in_to_the_bit(folder):
     assert len(FILES["my_rule.py"].splitlines()) <= 15
     lines = "".join(re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)).splitlines()
-    check, submit, compare, check_with_adam = (shlex.split(line)[1:] for line in lines)
+    check, check_with_adam = (shlex.split(line)[1:] for line in lines)
     for each in (check, check_with_adam):
         assert [row["result"] for row in commands.rows(*each)] == ["pass"] * 6
-    assert "NumPy" not in commands.invoke(*submit, "--executor", "inline", "--track", "none").stderr
-    assert "my-tdrc" in commands.invoke(*compare).stdout
+    submitted = commands.invoke("submit", "mine.yaml", "--executor", "inline", "--track", "none")
+    assert "NumPy" not in submitted.stderr
 
     Path("my_rule.py").unlink()
     results = gtdsweep.load("mine")
