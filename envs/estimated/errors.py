@@ -49,14 +49,17 @@ def mean_squared_error(
     """Return (1/m)·‖features·θ[:n] − targets‖² + Σ noise_variance·θ[n:]², or its root, for m × n features."""
     count, width = features.shape
     targets, scale = np.asarray(targets, dtype=float), count**-0.5
+    diagonal = np.append(np.zeros(width), noise_variance)
     if not is_sparse(features):
         squares = folded(features, targets)
     elif is_worth_reducing(width, (features := as_csr("features", features)).nnz):
         squares = by_products(features, targets)
     else:
+        is_used = np.bincount(features.indices, minlength=width) > 0
+        used = np.append(np.flatnonzero(is_used), width + np.arange(len(noise_variance)))
+        features.resize(count, len(diagonal))
         features.data *= scale
-        return _kept_sparse(features, targets * scale, noise_variance, root)
-    diagonal = np.concatenate([np.zeros(width), noise_variance])
+        return SparseQuadratic(used, features[:, used], targets * scale, diagonal[used], root)
     return Quadratic(squares.matrix * scale, squares.offset * scale, diagonal, squares.constant / count, root)
 
 
@@ -66,14 +69,6 @@ def is_worth_reducing(width: int, values: int) -> bool:
 
 def stretch_rows(width: int) -> int:
     return max(4 * width, _STRETCH_VALUES // width)
-
-
-def _kept_sparse(rows: Features, offset: np.ndarray, variance: np.ndarray, root: bool) -> SparseQuadratic:
-    is_used = np.bincount(rows.indices, minlength=rows.shape[1]) > 0
-    used, places = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[rows.indices]
-    features = np.concatenate([used, rows.shape[1] + np.arange(len(variance))])
-    matrix = type(rows)((rows.data, places, rows.indptr.astype(np.int64)), (len(offset), len(features)))
-    return SparseQuadratic(features, matrix, offset, np.concatenate([np.zeros(len(used)), variance]), root)
 
 
 def folded(rows: np.ndarray, targets: np.ndarray) -> Squares:

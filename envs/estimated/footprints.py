@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gtdsweep.core.processes.footprint import Footprint
 from gtdsweep.envs.estimated.errors import is_worth_reducing, stretch_rows
-from gtdsweep.envs.estimated.units import UNITS
+from gtdsweep.envs.estimated.targets import UNITS
 from gtdsweep.envs.features.maps import FeatureMap
 
 SCALE_ROWS = 1000  # of a log, which show how large its weights may have to be
@@ -21,9 +21,9 @@ _Bytes = tuple[int, int]  # those that are held, and those that are worked in
 
 def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Footprint:
     """Count one measure of each metric, and its resampling. Rows of features last only while one is made."""
+    width, active = features.width, features.active or features.width
     errors = _DENSE * FOLDS * min(rows, ERROR_ROWS)
-    touched = min(features.width, min(rows, ERROR_ROWS) * (features.active or features.width))
-    slopes = _SPARSE * FOLDS * touched, _DENSE * FOLDS * features.width
+    slopes = _SPARSE * FOLDS * min(width, min(rows, ERROR_ROWS) * active), _DENSE * FOLDS * width
     resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
     fitting = _REFERENCE * (min(3 * rows, TREE_ROWS) + min(4 * rows, TREE_ROWS)) + 2 * _DENSE * FOLDS * rows
     parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
@@ -33,8 +33,10 @@ def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Fo
             parts += [(held, working + _rows(rows, features)) for held, working in made]
             parts += [(2 * _DENSE * rows + errors, _TARGETS * rows + fitting)]
         else:
-            sums = UNITS * min(DIRECTIONS, features.width) * features.width
-            parts += [_projected_error(rows, features), (_SPARSE * sums, 3 * _SPARSE * sums)]
+            sums = UNITS * min(DIRECTIONS, width) * width
+            used = min(width, rows * active)  # the projection factors a matrix over the features that occur
+            factors = _DENSE * min(rows, used) * width, _DENSE * (4 * width**2 + 6 * used**2)
+            parts += [factors, (_SPARSE * sums, 3 * _SPARSE * sums)]
     return _total(parts, rows, "rows", features)
 
 
@@ -79,10 +81,3 @@ def _resampled(rows: int, units: int, features: FeatureMap) -> _Bytes:
     """Each unit's dense rows are folded, and then held as sparse ones."""
     values = rows * features.active if features.active else min(rows, units * features.width) * features.width
     return _SPARSE * values, 3 * _SPARSE * values
-
-
-def _projected_error(rows: int, features: FeatureMap) -> _Bytes:
-    """It factors a matrix over the features that occur in the rows."""
-    width = features.width
-    used = min(width, rows * (features.active or width))
-    return _DENSE * min(rows, used) * width, _DENSE * (4 * width**2 + 6 * used**2)

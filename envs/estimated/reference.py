@@ -8,7 +8,8 @@ episode is cut.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -41,45 +42,31 @@ class Reference:
     """Raises `InputError` if the rows do not fix the values, as when γ is 1 and no episode terminates."""
 
     def __init__(self, rows: Rows, gamma: float) -> None:
-        self._rows, self._gamma = rows, gamma
         self._seen = seen = rows.observations[rows.rho > 0]
         if not len(seen):
             raise InputError("No step took an action that the target takes, so its values are unknown.")
-        self._table = _Table(seen) if suits_a_table(rows) else None
-        self._influences: dict[int, np.ndarray] = {}
-        if self._table:
-            self._fit = _Fit(rows, gamma, _no_trend, self._table)
+        self.table = _Table(seen) if suits_a_table(rows) else None
+        if self.table:
+            self._fit = _Fit(rows, gamma, lambda found: np.zeros((len(found), 0)), self.table)
         else:
             trend = _polynomial(seen)
             self._fit = _Fit(rows, gamma, trend, lambda found: _shares(np.zeros((len(found), 0), int), 0))
             for _ in range(2):  # the second trees are grown on better returns
                 self._fit = _Fit(rows, gamma, trend, _grown(rows, self._fit.off_trend))
-
-    @property
-    def is_table(self) -> bool:
-        return self._table is not None
+        self._influences = cache(self._fit.influences)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        return self._fit.terms(observations).times(self._fit.weights)[:, 0]
-
-    def errors(self, observations: np.ndarray, folds: np.ndarray, count: int) -> np.ndarray:
-        """Return what one of `count` stretches of the rows adds to each value's error, times `count`.
-
-        With these added, values are the jackknife's pseudo-values, which are independent between folds.
-        """
-        return np.asarray(count * self.moves(observations, count)[np.arange(len(folds)), folds])
+        return _values(self._fit.terms(observations), self._fit.weights)
 
     def moves(self, observations: np.ndarray, count: int) -> np.ndarray:
         """Return a column for each of `count` stretches of the rows: what it adds to each value's error."""
-        if count not in self._influences:
-            self._influences[count] = self._fit.influences(count)
-        return self._fit.terms(observations).times(self._influences[count])
+        return _values(self._fit.terms(observations), self._influences(count))
 
     def doubts(self, observations: np.ndarray) -> np.ndarray:
         """Return how much each value depends on numbers that lie outside all that was fitted."""
         others = self._seen[np.random.default_rng(0).integers(len(self._seen), size=len(observations))]
-        if self._table:
-            strays = self._table.lacks(observations)[:, None]
+        if self.table:
+            strays = self.table.lacks(observations)[:, None]
         else:
             strays = (observations < self._seen.min(axis=0)) | (observations > self._seen.max(axis=0))
             strays &= strays.mean(axis=0) > _RARE_STRAYS
@@ -102,7 +89,7 @@ def summed(amounts: np.ndarray, carries: np.ndarray) -> np.ndarray:
     from scipy.linalg.lapack import dtbtrs
 
     bands = np.array([np.append(0, -carries[:-1]), np.ones(len(carries))], order="F")
-    return np.asarray(dtbtrs(bands, amounts.reshape(len(carries), -1), diag="U")[0]).reshape(amounts.shape)
+    return np.asarray(dtbtrs(bands, amounts[:, None], diag="U")[0][:, 0])
 
 
 class _Table:
@@ -110,25 +97,20 @@ class _Table:
 
     def __init__(self, observations: np.ndarray) -> None:
         self._keys = np.unique(self._keys_of(observations))
-        self.size = len(self._keys)
 
     def __call__(self, observations: np.ndarray) -> Any:
-        places = np.where(self.lacks(observations), self.size, self._places(observations))
-        return _shares(places[:, None], self.size + 1)
+        return _shares(self._places(observations)[:, None], len(self._keys) + 1)
 
     def lacks(self, observations: np.ndarray) -> np.ndarray:
-        return np.asarray(self._keys[self._places(observations)] != self._keys_of(observations))
+        return np.asarray(self._places(observations) == len(self._keys))
 
     def _places(self, observations: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._keys, self._keys_of(observations)).clip(max=self.size - 1)
+        places = np.searchsorted(self._keys, keys := self._keys_of(observations))
+        return np.where(self._keys.take(places, mode="clip") == keys, places, len(self._keys))
 
     @staticmethod
     def _keys_of(observations: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(observations + 0.0, float).view(f"V{8 * observations.shape[1]}").ravel()
-
-
-def _no_trend(observations: np.ndarray) -> np.ndarray:
-    return np.zeros((len(observations), 0))
 
 
 def _polynomial(seen: np.ndarray) -> Trend:
@@ -177,13 +159,9 @@ def _shares(places: np.ndarray, width: int) -> Any:
     return sparse.csr_array(parts, (count, width))
 
 
-class _Terms(NamedTuple):
-    trend: np.ndarray
-    cells: Any
-
-    def times(self, weights: np.ndarray) -> np.ndarray:
-        split = self.trend.shape[1]
-        return np.asarray(self.trend @ weights[:split] + self.cells @ weights[split:])
+def _values(terms: tuple[np.ndarray, Any], weights: np.ndarray) -> np.ndarray:
+    trend, cells = terms
+    return np.asarray(trend @ weights[: trend.shape[1]] + cells @ weights[trend.shape[1] :])
 
 
 class _Fit:
@@ -194,56 +172,52 @@ class _Fit:
 
         self._rows, self._gamma = rows, float(gamma)
         self._carries = self._gamma * np.minimum(1, rows.rho) * ~rows.is_last
-        self.terms = lambda found: _Terms(trend(found), cells(found))
+        self.terms = lambda found: (trend(found), cells(found))
         self._here, self._next = self.terms(rows.observations), self.terms(rows.next_observations)
         terms, shares = self._here
         self._inverse = np.linalg.pinv(terms.T @ (rows.rho[:, None] * terms), 1e-10, hermitian=True)
         weighted = sparse.csr_array(shares.T @ sparse.diags_array(rows.rho, dtype=float))
         self._is_empty = (totals := weighted.sum(axis=1)) == 0
         self._means = sparse.diags_array(1 / np.where(self._is_empty, 1, totals)) @ weighted
-        zeros = np.zeros((terms.shape[1] + shares.shape[1], 1))
+        zeros = np.zeros(terms.shape[1] + shares.shape[1])
         self.weights = self._solve(self._fitted(self._returns(zeros, 1)), _TOLERANCE)
         returns = self._returns(self.weights, 1)
-        self.off_trend = (returns - terms @ self.weights[: terms.shape[1]])[:, 0]
-        self._residuals = returns - self._here.times(self.weights)
+        self.off_trend = returns - terms @ self.weights[: terms.shape[1]]
+        self._residuals = returns - _values(self._here, self.weights)
 
     def influences(self, count: int) -> np.ndarray:
         """Return how far the residuals in each of so many stretches of rows move each weight."""
-        folds = np.arange(len(self._residuals))[:, None] * count // len(self._residuals)
-        moves = np.hstack([self._fitted(self._residuals * (folds == each)) for each in range(count)])
+        folds = np.arange(len(self._residuals)) * count // len(self._residuals)
+        moves = np.column_stack([self._fitted(self._residuals * (folds == each)) for each in range(count)])
         moves -= moves.mean(axis=1, keepdims=True)
         if np.abs(moves).max() <= _TOLERANCE * np.abs(self.weights).max():  # it is all rounding
             return 0 * moves
-        return np.hstack([self._solve(each[:, None], _ERRORS_TOLERANCE) for each in moves.T])
+        return np.column_stack([self._solve(each, _ERRORS_TOLERANCE) for each in moves.T.copy()])
 
     def _returns(self, weights: np.ndarray, pay: float) -> np.ndarray:
-        """Return r + γ·(v̂′ + D′) for each column of weights, where D = ρδ + γ·min(1, ρ)·D′."""
+        """Return r + γ·(v̂′ + D′), where D = ρδ + γ·min(1, ρ)·D′."""
         rows, gamma = self._rows, self._gamma
-        ahead = pay * rows.rewards[:, None] + gamma * ~rows.terminated[:, None] * self._next.times(weights)
-        later = summed(rows.rho[:, None] * (ahead - self._here.times(weights)), self._carries)
-        ahead[:-1] += gamma * ~rows.is_last[:-1, None] * later[1:]
+        ahead = pay * rows.rewards + gamma * ~rows.terminated * _values(self._next, weights)
+        later = summed(rows.rho * (ahead - _values(self._here, weights)), self._carries)
+        ahead[:-1] += gamma * ~rows.is_last[:-1] * later[1:]
         return np.asarray(ahead)
 
     def _fitted(self, returns: np.ndarray) -> np.ndarray:
         """Fit the trend by least squares, and give each cell the mean of what is left."""
-        rho, terms = self._rows.rho, self._here.trend
-        left = returns - terms @ (slopes := self._inverse @ (terms.T @ (rho[:, None] * returns)))
-        means = self._means @ left
-        means[self._is_empty] = rho @ left / rho.sum()
-        return np.vstack([slopes, means])
+        rho, (terms, _) = self._rows.rho, self._here
+        left = returns - terms @ (slopes := self._inverse @ (terms.T @ (rho * returns)))
+        means = np.where(self._is_empty, rho @ left / rho.sum(), self._means @ left)
+        return np.append(slopes, means)
 
     def _solve(self, known: np.ndarray, tolerance: float) -> np.ndarray:
         from scipy.sparse.linalg import LinearOperator, gmres
 
-        def left(flat: np.ndarray) -> np.ndarray:
-            weights = flat.reshape(known.shape)
-            return np.ravel(weights - self._fitted(self._returns(weights, 0)))
-
-        system = LinearOperator((known.size, known.size), left, dtype=float)
-        found, failure = gmres(system, known.ravel(), rtol=tolerance, restart=40, maxiter=10)
+        shape = len(known), len(known)
+        system = LinearOperator(shape, lambda each: each - self._fitted(self._returns(each, 0)), dtype=float)
+        found, failure = gmres(system, known, rtol=tolerance, restart=40, maxiter=10)
         if failure or np.abs(found).max() * _TOLERANCE > np.abs(known).max():
             raise InputError(
                 f"Too few of its episodes terminate for their values to be found with gamma {self._gamma:g}. "
                 "A truncation does not count as an ending. Lower gamma, or report it as `terminated`."
             )
-        return np.asarray(found).reshape(known.shape)
+        return np.asarray(found)

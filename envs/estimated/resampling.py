@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from gtdsweep.core.scores import RESAMPLES
-from gtdsweep.core.sparse import Features, is_sparse
+from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.estimated.errors import by_products, folded, is_worth_reducing
 from gtdsweep.envs.estimated.targets import Targets
 from gtdsweep.envs.exact.quadratic import Squares, floored
@@ -125,13 +125,9 @@ def _shared_errors(rows: Features, targets: Targets, width: int) -> tuple[Featur
 
     That is its slopes in θ, and the rest for each resample.
     """
-    from scipy import sparse
-
-    if not targets.errors:
-        return sparse.csr_array((0, width)), np.zeros(RESAMPLES)
-    errors = np.column_stack(targets.errors)
+    errors = targets.errors
     some = np.linspace(0, rows.shape[0] - 1, count := len(errors)).astype(int)
-    slopes, draws = sparse.csr_array(2 / count * errors.T @ rows[some]), _draws(errors.shape[1]).toarray()
+    slopes, draws = as_csr("slopes", 2 / count * errors.T @ rows[some]), _draws(errors.shape[1]).toarray()
     slopes.resize(errors.shape[1], width)
     squares = np.sum(draws @ (errors.T @ errors) * draws, axis=1)
     return slopes, (SIGNS * squares - 2 * draws @ (errors.T @ targets.values[some])) / count
@@ -139,9 +135,7 @@ def _shared_errors(rows: Features, targets: Targets, width: int) -> tuple[Featur
 
 @cache
 def _draws(errors: int) -> Features:
-    from scipy import sparse
-
-    return sparse.csr_array(np.random.default_rng(2).normal(size=(RESAMPLES, errors)))
+    return as_csr("draws", np.random.default_rng(2).normal(size=(RESAMPLES, errors)))
 
 
 @cache
@@ -150,8 +144,6 @@ def unit_means(units: int) -> tuple[Features, Features]:
 
     All learners and problems get the same resamples, so their shifts can be subtracted and pooled.
     """
-    from scipy import sparse
-
     shares = np.full((1, units), 1 / units)
     counts = np.random.default_rng(0).multinomial(units, shares[0], RESAMPLES)
-    return sparse.csr_array(shares), sparse.csr_array(counts / units)
+    return as_csr("shares", shares), as_csr("shares", counts / units)

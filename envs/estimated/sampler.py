@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -43,12 +44,9 @@ class ObservedSampler:
 
     def _observed(self, seed: int, lengths: Iterable[int]) -> Iterator[Steps]:
         if seed not in self.recordings:
-            yield from self.experience.walk(seed, lengths)
-            return
-        done = 0
-        for length in lengths:
-            yield {name: values[done : done + length] for name, values in self.recordings[seed].items()}
-            done += length
+            return self.experience.walk(seed, lengths)
+        spans = (slice(*ends) for ends in pairwise(accumulate(lengths, initial=0)))
+        return ({name: values[span] for name, values in self.recordings[seed].items()} for span in spans)
 
     def _featured(self, steps: Steps, second_sample: bool) -> Steps:
         return {

@@ -1,11 +1,17 @@
-"""Noisy targets, and how much their noise adds to a squared error."""
+"""Noisy targets: how much their noise adds to a squared error, and which of them are independent."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
 import numpy as np
 
 from gtdsweep.core.scores import RESAMPLES
+
+UNITS = 50  # at most
+_FEWEST_UNITS = 4
+_MOST_COLUMNS = 100
+_FALSE_ALARMS = 0.01  # the chance that independent states are taken for alike
+_MOST_MISSED = 0.15  # the share of a mean's variance that may lie between neighbouring units
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +22,8 @@ class Targets:
     excess: np.ndarray
     bounds: np.ndarray  # of the units, which are runs of rows that are independent of one another
     jitter: np.ndarray = field(default_factory=lambda: np.zeros(RESAMPLES))  # noise that no one unit has
-    errors: Sequence[np.ndarray] = ()  # independent ones that all units share, at evenly spaced rows
+    # Each column is an independent error that all units share, at evenly spaced rows.
+    errors: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
     stride: int = 1  # between the rows that are resampled; above 1 it can only widen an interval on average
 
 
@@ -43,14 +50,32 @@ def monte_carlo_targets(
         excess += alone * hidden * shares / shares.sum()
     # Resampling is linear in the error of an observation's mean target, so it misses that error's square.
     draws = np.random.default_rng(0).chisquare(1, (RESAMPLES, len(noisy := spreads[spreads > 0])))
-    jitter = ((draws - 1) * noisy).sum(axis=1) + _unseen_pair(variances[repeats == 1])
+    # A rare reward adds to a squared value only if two of one state's rollouts meet it, and none may. No
+    # resample could show that, so allow for one more such pair, as a Poisson count's upper bound does.
+    single = variances[repeats == 1]
+    pair = 2 * np.average(single, weights=single) if single.any() else 0.0
+    jitter = ((draws - 1) * noisy).sum(axis=1) + pair * np.random.default_rng(1).exponential(size=RESAMPLES)
     return Targets(means, excess, bounds, jitter / count)
 
 
-def _unseen_pair(variances: np.ndarray) -> np.ndarray:
-    """A rare reward adds to a squared value only if two of one state's rollouts meet it, and none may.
+def unit_bounds(observations: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Units outlast the likeness of neighbours, as under slow mixing or a long episode's one setting."""
+    count = len(values)
+    flat = observations.reshape(count, -1)
+    series = np.column_stack([values, flat[:, :: 1 + flat.shape[1] // _MOST_COLUMNS]]).astype(float)
+    units = max(_FEWEST_UNITS, int(count / max(1, _memory(series) / _MOST_MISSED)))
+    return np.linspace(0, count, min(count, UNITS, units) + 1).round().astype(int)
 
-    No resample could show that, so allow for one more such pair, as a Poisson count's upper bound does.
+
+def _memory(series: np.ndarray) -> float:
+    """Return the greatest 2Σkρₖ / (1 + 2Σρₖ) of any column, where ρₖ is its autocorrelation at lag k.
+
+    Units of n rows miss 1/n of this, as a share of the variance. The sums stop where ρ is lost in noise.
     """
-    pair = 2 * np.average(variances, weights=variances) if variances.any() else 0.0
-    return np.asarray(pair * np.random.default_rng(1).exponential(size=RESAMPLES))
+    count, columns = series.shape
+    power = np.abs(np.fft.rfft(series - series.mean(axis=0), 2 * count, axis=0)) ** 2
+    products = np.fft.irfft(power, axis=0)[:count]
+    rho = products[1:] / np.where(products[0] > 0, products[0], np.inf)
+    is_alike = rho[:1] > -NormalDist().inv_cdf(_FALSE_ALARMS / columns) / count**0.5
+    rho *= is_alike & np.logical_and.accumulate(rho > count**-0.5)
+    return float(np.max(2 * np.arange(1, count) @ rho / (1 + 2 * rho.sum(axis=0))))

@@ -18,8 +18,7 @@ from gtdsweep.envs.estimated.definition import ObservedDefinition
 from gtdsweep.envs.estimated.evaluator import SampledEvaluator
 from gtdsweep.envs.estimated.footprints import simulator_footprint
 from gtdsweep.envs.estimated.sampler import ObservedSampler
-from gtdsweep.envs.estimated.targets import monte_carlo_targets
-from gtdsweep.envs.estimated.units import UNITS
+from gtdsweep.envs.estimated.targets import UNITS, monte_carlo_targets
 from gtdsweep.envs.features.options import feature_map, feature_options, without_unused
 from gtdsweep.envs.finite.definition import FiniteDefinition
 from gtdsweep.envs.finite.mdp import FiniteMDP

@@ -20,8 +20,7 @@ from gtdsweep.core.progress import Bar
 from gtdsweep.core.user_code.reads import UNKNOWN, UNSTEADY, Reads, kind_of, merge, portable, read_now
 from gtdsweep.envs.definition import digest_of
 from gtdsweep.envs.estimated.reference import Reference, Rows
-from gtdsweep.envs.estimated.targets import monte_carlo_targets
-from gtdsweep.envs.estimated.units import unit_bounds
+from gtdsweep.envs.estimated.targets import monte_carlo_targets, unit_bounds
 from gtdsweep.envs.gymnasium.hidden_noise import check_noise_is_fresh
 from gtdsweep.envs.gymnasium.restarts import StartOver
 from gtdsweep.envs.gymnasium.returns import Return, Returns, Tested, certain_visits, visits
@@ -194,10 +193,12 @@ def _spread_errors(
 
     All states share the reference's sampling error, so resampling them would not show it. Each unit of
     states therefore takes the whole error of one stretch of the fitted steps, and none of the others'.
+    That makes the means the jackknife's pseudo-values, which are independent between units.
     """
     count = len(bounds) - 1
     folds = np.repeat(np.arange(count), np.diff(bounds))[states.owners[whole.is_cut]]
-    errors = states.means(whole.ahead(lambda seen: reference.errors(seen, folds, count)))
+    own = np.arange(len(folds)), folds
+    errors = states.means(whole.ahead(lambda seen: count * reference.moves(seen, count)[own]))
     return errors, errors**2 * count / max(count - 1, 1)
 
 

@@ -1,22 +1,27 @@
-"""A log as a kind of problem."""
+"""A log as a kind of problem, scored against its rows' targets or by their projected Bellman error."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.notices import warn
 from gtdsweep.core.processes.footprint import Footprint
 from gtdsweep.core.sparse import is_sparse, size_in_bytes
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.estimated.definition import ObservedDefinition
-from gtdsweep.envs.estimated.footprints import log_footprint
+from gtdsweep.envs.estimated.evaluator import SampledEvaluator, weight_to_reach
+from gtdsweep.envs.estimated.footprints import SCALE_ROWS, log_footprint, resampling_stride
+from gtdsweep.envs.estimated.resampling import Resampled
 from gtdsweep.envs.estimated.sampler import ObservedSampler
-from gtdsweep.envs.limits import MAX_SAMPLE_VALUES
+from gtdsweep.envs.evaluator import Evaluator, Facts, Measure
+from gtdsweep.envs.features.maps import FeatureMap
+from gtdsweep.envs.limits import MAX_FEATURES, MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.logged.evaluator import LogEvaluator, log_metrics
-from gtdsweep.envs.logged.split import Split
+from gtdsweep.envs.logged.projection import ProjectedError
+from gtdsweep.envs.logged.split import Split, check_ratios, effective_rows
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.envs.sampling.sampler import Steps
 
@@ -27,17 +32,17 @@ class Log:
     """Logged steps, which problems with different features or γ share."""
 
     def __init__(self, steps: Steps) -> None:
-        self.episodes = Episodes.of(_without_placeholders(steps))
-        self._splits: dict[float, Split] = {}
+        # What follows an ending is never used, and must not reach a feature map or stretch its range.
+        rows, steps = steps["features"], dict(steps)
+        for prefix in () if is_sparse(rows) else ("", "second_"):
+            if (name := f"{prefix}next_features") in steps:
+                steps[name] = np.where(steps[f"{prefix}terminated"][:, None], rows, steps[name])
+        self.episodes = Episodes.of(steps)
+        self.split = cache(partial(Split.of, self.episodes))  # for each γ
 
     @cached_property
     def digest(self) -> str:
         return digest_of(_VERSION, digest_arrays_of(self.episodes.steps | {"bounds": self.episodes.bounds}))
-
-    def split(self, gamma: float) -> Split:
-        if gamma not in self._splits:
-            self._splits[gamma] = Split.of(self.episodes, gamma)
-        return self._splits[gamma]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +59,7 @@ class LoggedDefinition(ObservedDefinition):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return log_metrics(self.features.width)
+        return ("rmsre", "msre", *(("rmspbe", "mspbe") if self.features.width <= MAX_FEATURES else ()))
 
     @property
     def has_probabilities(self) -> bool:
@@ -79,17 +84,69 @@ class LoggedDefinition(ObservedDefinition):
         found = log_footprint(rows, self.features, metrics * 2)
         return replace(found, held=found.held + sum(map(size_in_bytes, self.log.episodes.steps.values())))
 
-    def solve(self, noise: Noise) -> tuple[ObservedSampler, LogEvaluator]:
+    def solve(self, noise: Noise) -> tuple[ObservedSampler, "LogEvaluator"]:
         split, features = self.log.split(self.gamma), self.feature_map_with(noise)
-        last = LogEvaluator(split, 1, features, noise.sigmas**2)
+        last = LogEvaluator(self.metrics, split, 1, features, noise.sigmas**2)
         sampler = ObservedSampler(self.gamma, split.learning, features, noise.sigmas)
         return sampler, replace(last, part=0, held_out=last)
 
 
-def _without_placeholders(steps: Steps) -> Steps:
-    """What follows an ending is never used, and must not reach a feature map or stretch its range."""
-    rows, steps = steps["features"], dict(steps)
-    for prefix in () if is_sparse(rows) else ("", "second_"):
-        if (name := f"{prefix}next_features") in steps:
-            steps[name] = np.where(steps[f"{prefix}terminated"][:, None], rows, steps[name])
-    return steps
+@dataclass(frozen=True, eq=False)
+class LogEvaluator:
+    metrics: tuple[str, ...]
+    split: Split
+    part: int  # of those that score
+    features: FeatureMap
+    noise_variance: np.ndarray
+    held_out: Evaluator | None = None
+
+    def measure(self, metric: str, lambda_: float) -> Measure:
+        return self._estimator(metric).measure(metric, lambda_)
+
+    def resampled(self, metric: str) -> Resampled:
+        """A large unit draws the mean towards itself, which hides that share of its deviation."""
+        found = self._estimator(metric).resampled(metric)
+        shares = found.sizes / found.sizes.sum()
+        return replace(found, widening=float(np.sum(shares**2) / np.sum(shares**2 * (1 - shares))))
+
+    def weight_scale(self) -> float:
+        """The targets may be unknown, so a bound on them takes their place."""
+        steps, rows = self._scoring.steps, self._scoring.rows
+        horizon = min(1 / max(1 - self.split.gamma, 1e-12), self._scoring.lengths.max() * 100)
+        some = steps["features"][rows[:: -(-len(rows) // SCALE_ROWS)]]
+        return weight_to_reach(np.abs(steps["rewards"]).max() * horizon, self.features(some))
+
+    def facts(self, lambda_: float) -> Facts:
+        """A log that cannot be scored still shows how it was read."""
+        log = self._scoring.whole
+        found: Facts = {
+            "gamma": self.split.gamma,
+            "rows": int(log.bounds[-1]),
+            "episodes": int(log.origins[-1]) + 1,
+            "effective_rows": effective_rows(log.steps["rho"]),
+            "learning_rows": int(self.split.learning.lengths.sum()),
+            "scoring_rows": int(self._scoring.lengths.sum()),
+        }
+        try:
+            targets, share, _ = self.split.scored[self.part]
+        except InputError as error:
+            warn(f"A sweep cannot score this log by rmsre. {error}")
+            return found
+        at_zero = float(np.mean(targets.values**2))
+        found |= {"units": len(targets.bounds) - 1, "completed_share": share}
+        return found | {"rmsre_at_zero": at_zero**0.5, "msre_at_zero": at_zero}
+
+    @property
+    def _scoring(self) -> Episodes:
+        return self.split.scoring[self.part]
+
+    def _estimator(self, metric: str) -> SampledEvaluator | ProjectedError:
+        steps, rows = self._scoring.steps, self._scoring.rows
+        log_footprint(len(rows), self.features, [metric]).check()
+        if metric.endswith("mspbe"):
+            check_ratios(steps["rho"])
+            diagonal = np.append(np.zeros(self.features.width), self.noise_variance)
+            return ProjectedError(self._scoring, self.split.gamma, self.features, diagonal)
+        stride = resampling_stride(len(rows), self.features)
+        targets = replace(self.split.scored[self.part].targets, stride=stride)
+        return SampledEvaluator("msre", self.features(steps["features"][rows]), targets, self.noise_variance)

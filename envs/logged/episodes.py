@@ -7,7 +7,7 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.sparse import is_sparse
-from gtdsweep.envs.estimated.units import unit_bounds
+from gtdsweep.envs.estimated.targets import unit_bounds
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 from gtdsweep.envs.sampling.sampler import Steps
 
@@ -51,11 +51,12 @@ class Episodes:
 
     @property
     def lengths(self) -> np.ndarray:
-        return self._lengths(self.chosen)
+        return self.bounds[self.chosen + 1] - self.bounds[self.chosen]
 
     @property
     def rows(self) -> np.ndarray:
-        return self._rows(self.chosen)
+        lengths = self.lengths
+        return np.arange(lengths.sum()) + np.repeat(self.bounds[self.chosen + 1] - lengths.cumsum(), lengths)
 
     @property
     def is_interrupted(self) -> np.ndarray:
@@ -65,7 +66,10 @@ class Episodes:
 
     @property
     def whole(self) -> "Episodes":
-        return replace(self, chosen=np.arange(len(self.origins)))
+        return self.only(np.arange(len(self.origins)))
+
+    def only(self, chosen: np.ndarray) -> "Episodes":
+        return replace(self, chosen=chosen)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Add up, for each episode, what is given for each of `rows`."""
@@ -90,8 +94,8 @@ class Episodes:
         for length in lengths:
             while len(rows) < length:
                 episodes = episodes if len(episodes) else random.permutation(self.chosen)
-                enough = np.cumsum(self._lengths(episodes[:length])).searchsorted(length - len(rows)) + 1
-                rows, episodes = np.append(rows, self._rows(episodes[:enough])), episodes[enough:]
+                enough = self.only(episodes[:length]).lengths.cumsum().searchsorted(length - len(rows)) + 1
+                rows, episodes = np.append(rows, self.only(episodes[:enough]).rows), episodes[enough:]
             yield self.taken(rows[:length])
             rows = rows[length:]
 
@@ -116,10 +120,3 @@ class Episodes:
         places = np.arange(len(origins)) + 1 - (np.cumsum(pieces) - pieces)[origins]
         stops = self.bounds[origins] + places * lengths[origins] // pieces[origins]
         return self._ending_at(stops, self.steps, origins)
-
-    def _lengths(self, episodes: np.ndarray) -> np.ndarray:
-        return self.bounds[episodes + 1] - self.bounds[episodes]
-
-    def _rows(self, episodes: np.ndarray) -> np.ndarray:
-        lengths = self._lengths(episodes)
-        return np.arange(lengths.sum()) + np.repeat(self.bounds[episodes + 1] - np.cumsum(lengths), lengths)

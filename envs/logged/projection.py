@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.sparse import Features, is_sparse
+from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.estimated.footprints import DIRECTIONS
 from gtdsweep.envs.estimated.resampling import SIGNS, Resampled, unit_means
 from gtdsweep.envs.exact.quadratic import Quadratic, Squares
@@ -23,7 +22,7 @@ class ProjectedError:
     part: Episodes
     gamma: float
     features: FeatureMap
-    noise_variance: np.ndarray
+    diagonal: np.ndarray  # the variance of each feature's fresh noise, which is 0 for the real ones
 
     def measure(self, metric: str, lambda_: float) -> Quadratic:
         if lambda_:
@@ -32,37 +31,26 @@ class ProjectedError:
         a, b = self._sums(self.part.rows, lambda phi: phi[:, used])
         count = len(self.part.rows)
         matrix, offset, constant = Squares(whitening @ a / count, whitening @ b / count).triangular()
-        return Quadratic(matrix, offset, self._diagonal, constant, root=metric == "rmspbe")
+        return Quadratic(matrix, offset, self.diagonal, constant, root=metric == "rmspbe")
 
     def resampled(self, metric: str) -> Resampled:
         """Many directions are mixed at random into a few, which only widens the intervals."""
-        from scipy.sparse import csr_array
-
         (used, whitening), rows, bounds = self._whitening(), self.part.rows, self.part.units()
         if len(whitening) > DIRECTIONS:
             mixing = np.linalg.qr(np.random.default_rng(0).normal(size=(len(whitening), DIRECTIONS)))[0]
             whitening = mixing.T @ whitening * (len(whitening) / DIRECTIONS) ** 0.5
-        a, b = zip(
-            *(
-                self._sums(rows[slice(*ends)], lambda phi: phi[:, used] @ whitening.T)
-                for ends in pairwise(bounds)
-            ),
-            strict=True,
-        )
-        matrix = csr_array(np.vstack(a))
-        matrix.resize(matrix.shape[0], len(self._diagonal))
+        units = np.split(rows, bounds[1:-1])
+        a, b = zip(*(self._sums(each, lambda phi: phi[:, used] @ whitening.T) for each in units), strict=True)
+        matrix = as_csr("A", np.vstack(a))
+        matrix.resize(matrix.shape[0], len(self.diagonal))
         return _ResampledProjection(
-            features=np.arange(len(self._diagonal)),
+            features=np.arange(len(self.diagonal)),
             matrix=matrix,
             offset=np.concatenate(b)[:, None],
             sizes=np.diff(bounds)[:, None],
-            noise_variance=csr_array(self._diagonal[None]),
+            noise_variance=as_csr("variance", self.diagonal[None]),
             root=metric == "rmspbe",
         )
-
-    @property
-    def _diagonal(self) -> np.ndarray:
-        return np.concatenate([np.zeros(self.features.width), self.noise_variance])
 
     def _whitening(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the features that occur, and W for them. Their units do not decide its rank."""

@@ -1,21 +1,22 @@
-"""A log's three parts: to learn from, to score the tuning seeds, and to score the held-out seeds."""
+"""A log's three parts: to learn from, to score the tuning seeds, and to score the held-out seeds.
 
-from dataclasses import dataclass, replace
+A log that cannot support a score is refused.
+"""
+
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gtdsweep.core.scores import RESAMPLES
-from gtdsweep.envs.estimated.footprints import ERROR_ROWS
-from gtdsweep.envs.estimated.targets import Targets
-from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.logged.reference import View, fitted, modelled, view_of
-from gtdsweep.envs.logged.support import check_horizons, check_ratios
-from gtdsweep.envs.logged.targets import Returns, Scored, steadied
+from gtdsweep.core.exceptions import InputError
+from gtdsweep.envs.logged.episodes import FEWEST_EPISODES, Episodes
+from gtdsweep.envs.logged.targets import MORE_COVERAGE, Scored, scored_parts
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
-_UNSEEN_GAP = 4  # between an episode that a part lacks and the largest that it has
+_FEWEST_HORIZONS, _FEWEST_WITH_EPISODES = 10, 2
+_FEWEST_EFFECTIVE_ROWS, _LEAST_EFFECTIVE_SHARE = 100, 0.1  # either is enough
+_MOST_RATIO_GAP, _STANDARD_ERRORS = 0.1, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,56 +32,47 @@ class Split:
         cut = log.cut(gamma)
         order, fifth = generator(0, Purpose.SPLIT).permutation(len(cut)), len(cut) // 5
         dealt = np.split(order, [len(cut) - 2 * fifth, len(cut) - fifth])
-        learning, tuning, held_out = (replace(cut, chosen=np.sort(each)) for each in dealt)
+        learning, tuning, held_out = (cut.only(np.sort(each)) for each in dealt)
         return cls(gamma, learning, (tuning, held_out))
 
     @cached_property
     def scored(self) -> list[Scored]:
-        log = self.learning.whole
-        check_ratios(log.steps["rho"])
-        check_horizons(log, self.gamma)
-        surprises = Returns(log, self.gamma).surprises()
-        sums, masses = log.sums(surprises), log.sums(surprises**2)
+        check_ratios(self.learning.steps["rho"])
+        _check_horizons(self.learning.whole, self.gamma)
         with threadpool_limits(1):  # BLAS rounds differently for each number of threads
-            found = self._targets()
-        return [
-            each._replace(targets=_with_unseen(each.targets, part, sums, masses))
-            for part, each in zip(self.scoring, found, strict=True)
-        ]
-
-    def _targets(self) -> tuple[Scored, Scored]:
-        gamma, learning, tuning = self.gamma, self.learning, self.scoring[0]
-        view = view_of(learning, Returns(learning, gamma).surprises())
-        reference = fitted(learning, gamma, view)
-        first, held_out = (Returns(each, gamma).scored(reference, view) for each in self.scoring)
-        pool = replace(learning, chosen=np.union1d(learning.chosen, tuning.chosen))
-        values, _ = Returns(pool, gamma).values(reference, view)
-        is_tuning = np.isin(pool.rows, tuning.rows)
-        targets = steadied(_pooled(pool, gamma, view), values, is_tuning, first.noise_share)
-        return first._replace(targets=replace(first.targets, values=targets)), held_out
+            return scored_parts(self.learning, self.scoring, self.gamma)
 
 
-def _pooled(pool: Episodes, gamma: float, view: View) -> np.ndarray:
-    """Return the targets that a fit to these rows completes.
+def effective_rows(rho: np.ndarray) -> float:
+    """Return how many on-policy rows these ratios are worth."""
+    return float(rho.sum() ** 2 / (rho**2).sum()) if rho.any() else 0.0
 
-    A chain's values are less noisy than returns, above all off-policy, but hidden state would bias them.
-    The test for that misses much in noisy rewards, so they never take the place of a reward that was seen.
+
+def check_ratios(rho: np.ndarray) -> None:
+    if (effective := effective_rows(rho)) < min(_FEWEST_EFFECTIVE_ROWS, _LEAST_EFFECTIVE_SHARE * len(rho)):
+        raise InputError(
+            f"The behaviour hardly covers the target: with their importance ratios, the log's {len(rho):,} "
+            f"rows are worth about {effective:.0f}. {MORE_COVERAGE}"
+        )
+    if abs(rho.mean() - 1) > _MOST_RATIO_GAP + _STANDARD_ERRORS * rho.std() / len(rho) ** 0.5:
+        raise InputError(
+            f"The log's importance ratios have the mean {rho.mean():.3g}, and true ones have the mean 1. "
+            "Check that pi is the target's probability of the action taken, that mu is the behaviour's, "
+            "that no ratio was clipped, and that the behaviour takes every action that the target does."
+        )
+
+
+def _check_horizons(log: Episodes, gamma: float) -> None:
+    """A return is over when its episode terminates or its discount runs out, and a log needs several.
+
+    Many episodes are independent samples in any case, so they need fewer rows.
     """
-    returns = Returns(pool, gamma)
-    if model := modelled(pool, gamma, view):
-        values, targets = returns.values(model, view)
-        if returns.look_markov(values, targets):
-            return targets
-    return returns.values(fitted(pool, gamma, view), view)[1]
-
-
-def _with_unseen(targets: Targets, part: Episodes, sums: np.ndarray, masses: np.ndarray) -> Targets:
-    """No resample shows a rare reward that the part happens to lack, but the rest of the log does.
-
-    The log may lack some too, so the largest counts twice, as a Poisson count's upper bound would have it.
-    """
-    shares = (masses > _UNSEEN_GAP * masses[part.chosen].max()) / part.bounds[-1]
-    shares[masses.argmax()] *= 2
-    jitter = targets.jitter + np.sum(shares * masses) * np.random.default_rng(1).exponential(size=RESAMPLES)
-    level = np.full(min(len(targets.values), ERROR_ROWS), np.sum(shares * np.abs(sums)))
-    return replace(targets, jitter=jitter, errors=[*targets.errors, level])
+    count, endings = int(log.bounds[-1]), int(log.steps["terminated"].sum())
+    horizons = _FEWEST_HORIZONS if log.origins[-1] + 1 < FEWEST_EPISODES else _FEWEST_WITH_EPISODES
+    if endings < _FEWEST_HORIZONS and round(count * (1 - gamma), 6) < horizons:
+        rows = f", or {horizons / (1 - gamma):,.0f} rows where it has {count:,}" if gamma < 1 else ""
+        raise InputError(
+            f"The log is too short for gamma {gamma:g}. A score needs {_FEWEST_HORIZONS} episodes that "
+            f"terminate where it has {endings}{rows}. Mark real endings as `terminated`, lower gamma, or log "
+            "more steps."
+        )

@@ -4,6 +4,7 @@ G = v̂ + D, where D = ρδ̂ + γ·min(1, ρ)·D′ within an episode, and δ̂
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from gtdsweep.envs.estimated.footprints import ERROR_ROWS, FOLDS
 from gtdsweep.envs.estimated.reference import Reference, summed
 from gtdsweep.envs.estimated.targets import Targets
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.logged.reference import View
-from gtdsweep.envs.logged.support import MORE_COVERAGE
+from gtdsweep.envs.logged.reference import View, fitted, modelled, view_of
+
+MORE_COVERAGE = "Log more steps with the target's actions, or choose a target nearer to the behaviour."
 
 _BATCH_ROWS = 50_000
 _TREES_ERROR = 1.5  # against what their folds show, which hold the shape of the trees fixed
@@ -23,6 +25,7 @@ _MOST_HIDDEN = 0.9
 _ROUNDING = 1e-6
 _STANDARD_ERRORS = 2.5  # of evidence for hidden state, where a false alarm costs little
 _MOST_DOUBT = 0.1  # of the targets' root mean square
+_UNSEEN_GAP = 4  # between an episode that a part lacks and the largest that it has
 
 
 class Scored(NamedTuple):
@@ -31,7 +34,21 @@ class Scored(NamedTuple):
     noise_share: float  # of v̂'s variance over the rows
 
 
-class Returns:
+def scored_parts(learning: Episodes, scoring: Sequence[Episodes], gamma: float) -> list[Scored]:
+    """Score the tuning part and the held-out one. No held-out row affects the values of a tuning target."""
+    surprises = _Returns(log := learning.whole, gamma).surprises()
+    sums, masses = log.sums(surprises), log.sums(surprises**2)
+    view = view_of(learning, _Returns(learning, gamma).surprises())
+    reference = fitted(learning, gamma, view)
+    tuning, held_out = (_Returns(each, gamma).scored(reference, view, sums, masses) for each in scoring)
+    pool = learning.only(np.union1d(learning.chosen, scoring[0].chosen))
+    values, _ = _Returns(pool, gamma).values(reference, view)
+    is_tuning = np.isin(pool.rows, scoring[0].rows)
+    steady = _steadied(_pooled(pool, gamma, view), values, is_tuning, tuning.noise_share)
+    return [tuning._replace(targets=replace(tuning.targets, values=steady)), held_out]
+
+
+class _Returns:
     """A function of the observations is given `here`, at each row, and `beyond` each row that is cut."""
 
     def __init__(self, part: Episodes, gamma: float) -> None:
@@ -58,19 +75,18 @@ class Returns:
         later = np.roll(targets - here, -1) * self._goes_on
         signs = targets - here - self._carries * later, self._rho, self._rho * (here - here.mean())
         sums = np.array([self._part.sums(each * later) for each in signs])
-        return bool(
-            np.all(sums.mean(axis=1) ** 2 * len(self._part) <= _STANDARD_ERRORS**2 * sums.var(axis=1))
-        )
+        standard_errors = sums.std(axis=1) / len(self._part) ** 0.5
+        return bool(np.all(np.abs(sums.mean(axis=1)) <= _STANDARD_ERRORS * standard_errors))
 
-    def scored(self, reference: Reference, view: View) -> Scored:
-        """Return the targets with their errors. Raises `InputError` if they rest on unknown values."""
+    def scored(self, reference: Reference, view: View, sums: np.ndarray, masses: np.ndarray) -> Scored:
+        """`sums` and `masses` add up the surprises, and their squares, in each episode of the whole log."""
         # There is a row for v̂, one for its doubts, and one for each fold's part in its error.
         here, beyond = self._found(
             lambda seen: (reference(seen), reference.doubts(seen), *reference.moves(seen, FOLDS).T), view
         )
         values = self._targets(here[0], beyond[0], self._rewards)
         some = np.linspace(0, len(values) - 1, min(len(values), ERROR_ROWS)).astype(int)
-        scale = (FOLDS / (FOLDS - 1)) ** 0.5 * (1 if reference.is_table else _TREES_ERROR)
+        scale = (FOLDS / (FOLDS - 1)) ** 0.5 * (1 if reference.table else _TREES_ERROR)
         errors = [scale * self._targets(*each, 0)[some] for each in zip(here[2:], beyond[2:], strict=True)]
         doubts = self._resting(here[1], beyond[1])
         size, noise = np.mean(values**2) ** 0.5, np.square(errors).sum(axis=0).mean() ** 0.5
@@ -84,8 +100,14 @@ class Returns:
         # Folds do not show that v̂ may be too flat or too steep. Allow as much for that as they do show.
         mean, steepness = here[0].mean(), (here[2:].var(axis=1).sum() / (here[0].var() or np.inf)) ** 0.5
         errors.append(steepness * self._targets(here[0] - mean, beyond[0] - mean, 0)[some])
-        jitter = np.full(RESAMPLES, self._hidden_variance(values - here[0]))
-        targets = Targets(values, 0 * values, self._part.units(), jitter, [*errors, doubts[some]])
+        # No resample shows a rare reward that the part happens to lack, but the rest of the log does. The log
+        # may lack some too, so the largest counts twice, as a Poisson count's upper bound would have it.
+        unseen = (masses > _UNSEEN_GAP * masses[self._part.chosen].max()) / self._part.bounds[-1]
+        unseen[masses.argmax()] *= 2
+        errors += [doubts[some], np.full(len(some), np.sum(unseen * np.abs(sums)))]
+        jitter = np.sum(unseen * masses) * np.random.default_rng(1).exponential(size=RESAMPLES)
+        jitter += self._hidden_variance(values - here[0])
+        targets = Targets(values, 0 * values, self._part.units(), jitter, np.column_stack(errors))
         return Scored(targets, float(self._resting(1, 1).mean()), _noise_share(here[0], here[2:], steepness))
 
     def _hidden_variance(self, deviations: np.ndarray) -> float:
@@ -118,16 +140,28 @@ class Returns:
         return summed(amounts, self._carries)
 
 
-def steadied(
-    targets: np.ndarray, values: np.ndarray, is_tuning: np.ndarray, noise_share: float
-) -> np.ndarray:
+def _pooled(pool: Episodes, gamma: float, view: View) -> np.ndarray:
+    """Return the targets that a fit to these rows completes.
+
+    A chain's values are less noisy than returns, above all off-policy, but hidden state would bias them.
+    The test for that misses much in noisy rewards, so they never take the place of a reward that was seen.
+    """
+    returns = _Returns(pool, gamma)
+    if model := modelled(pool, gamma, view):
+        values, targets = returns.values(model, view)
+        if returns.look_markov(values, targets):
+            return targets
+    return returns.values(fitted(pool, gamma, view), view)[1]
+
+
+def _steadied(targets: np.ndarray, values: np.ndarray, is_tuning: np.ndarray, noise: float) -> np.ndarray:
     """Give the tuning rows' targets the regression on v̂ that they and the learning rows' have together.
 
     Tuning episodes that were luckier than the rest would pick a winner for their luck. Only a line is shared,
     so that neither overfitting nor v̂'s bias earns a candidate anything. The learning rows' slope is too high
-    by `noise_share`, since v̂, whose `values` these are, has their noise.
+    by the share `noise`, since v̂, whose `values` these are, has their noise.
     """
-    overfit = noise_share * (values - values[~is_tuning].mean()) * ~is_tuning
+    overfit = noise * (values - values[~is_tuning].mean()) * ~is_tuning
     here, own = values[is_tuning], targets[is_tuning]
     return np.asarray(own + _line(values, targets - overfit - values, here) - _line(here, own - here, here))
 

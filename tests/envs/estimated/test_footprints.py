@@ -52,6 +52,12 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def imported():
+    """What a log's reference imports must not count towards a peak."""
+    make_problem(Torus(0.9, limit=20).log(30, 0)).inspect()
+
+
 @pytest.fixture
 def container(tmp_path, monkeypatch):
     """A cgroup that allows 6 GB."""
@@ -141,9 +147,7 @@ def test_an_estimate_is_near_the_peak_that_python_traces(cache, monkeypatch, row
 
 
 def test_so_is_that_of_a_log_whose_targets_need_a_reference():
-    small, large = (find_environment(Torus(0.9, limit=20).log(count, 0)) for count in (30, 1000))
-    small.problem().inspect()  # so that what it imports is not counted
-    assert_near_the_peak(large.define({}), ("rmsre",))
+    assert_near_the_peak(find_environment(Torus(0.9, limit=20).log(1000, 0)).define({}), ("rmsre",))
 
 
 def assert_near_the_peak(definition, metrics):

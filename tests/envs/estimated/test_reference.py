@@ -43,8 +43,8 @@ def test_it_finds_the_targets_values_from_the_behaviours_truncated_episodes(blur
 
 
 def test_its_errors_have_the_size_that_fresh_rows_show():
-    random, first, folds = np.random.default_rng(1), np.zeros((20, 1)), np.arange(20)
+    random, first = np.random.default_rng(1), np.zeros((1, 1))
     references = [Reference(walk(random, 300), GAMMA) for _ in range(40)]
-    actual = np.mean([(each(first[:1]) - truth()[0]) ** 2 for each in references])
-    stated = np.mean([each.errors(first, folds, 20).var(ddof=1) / 20 for each in references])
+    actual = np.mean([(each(first) - truth()[0]) ** 2 for each in references])
+    stated = np.mean([20 * each.moves(first, 20).var(ddof=1) for each in references])
     assert stated == pytest.approx(actual, rel=0.5)

@@ -5,8 +5,7 @@ import pytest
 from scipy import sparse
 
 from gtdsweep.envs.estimated.evaluator import SampledEvaluator
-from gtdsweep.envs.estimated.targets import monte_carlo_targets
-from gtdsweep.envs.estimated.units import unit_bounds
+from gtdsweep.envs.estimated.targets import monte_carlo_targets, unit_bounds
 from gtdsweep.tuning.statistics import Estimate, difference
 
 ROLLOUTS, WEIGHTS = 5, np.array([1.0, -1.0])

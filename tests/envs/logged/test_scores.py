@@ -12,7 +12,7 @@ from support.sweeps import SMALL, resolved, submit
 
 from gtdsweep import InputError, Transitions, fit, make_problem
 from gtdsweep.envs.catalogue import find_environment
-from gtdsweep.envs.logged import split
+from gtdsweep.envs.logged import targets
 from gtdsweep.envs.logged.definition import Log
 from gtdsweep.envs.sampling.noise import Noise
 from gtdsweep.tuning.statistics import Estimate
@@ -173,8 +173,8 @@ def test_a_wild_reading_hardly_moves_the_targets():
 
 
 def test_the_references_see_no_held_out_row_and_are_fitted_once_for_all_features(monkeypatch):
-    fits, fitted = [], split.fitted
-    monkeypatch.setattr(split, "fitted", lambda *given: fits.append(given[0]) or fitted(*given))
+    fits, fitted = [], targets.fitted
+    monkeypatch.setattr(targets, "fitted", lambda *given: fits.append(given[0]) or fitted(*given))
     environment = find_environment(Torus(0.9, limit=5).log(100, seed=0))
     problems = [environment.define({"features": each}).problem(Noise(), None) for each in ("raw", "tiles")]
     scores = [each.error("rmsre", each.theta0) for each in problems]
@@ -288,7 +288,7 @@ def test_the_chain_of_steps_completes_tuning_targets_unless_it_hides_state(hidde
     seen = np.where(ends, 2, np.append(starts.repeat(2), 3))
     rewards = ends * np.append((starts if hidden else coins).repeat(2), 0)
     log = Transitions(seen[:, None], rewards, 2 * ~is_last[:, None], 1, terminated=ends, truncated=is_last)
-    completed = split._pooled(Log(log.arrays()).episodes, 1, np.asarray)[-1]
+    completed = targets._pooled(Log(log.arrays()).episodes, 1, np.asarray)[-1]
     assert completed == pytest.approx(0 if hidden else coins.mean(), abs=1e-6)
 
 
@@ -296,7 +296,7 @@ def test_the_chain_has_no_part_in_returns_that_were_seen_whole(monkeypatch):
     """Noisy rewards can mask hidden state from any test, and its values would then pick the winner."""
     log, theta = Walk(0.95).log(200, seed=0), np.linspace(0, 1, 11)
     score = make_problem(log, features="one-hot").error("msre", theta)
-    monkeypatch.setattr(split, "modelled", lambda *given: None)
+    monkeypatch.setattr(targets, "modelled", lambda *given: None)
     assert score == pytest.approx(make_problem(log, features="one-hot").error("msre", theta), rel=1e-9)
 
 
