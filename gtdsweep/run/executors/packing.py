@@ -73,6 +73,8 @@ def run_packed(own: bytes, shared: dict[str, tuple[str, Any]], fetch: Callable[[
         def persistent_load(self, part: str) -> Any:
             (digest, reference), kept = shared[part], _unpacked[part]
             if digest not in kept:
+                if len(kept) == kept.maxsize:
+                    kept.popitem()  # the cache would make room only once the new one is in memory too
                 kept[digest] = pickle.loads(fetch(reference))
             return kept[digest]
 

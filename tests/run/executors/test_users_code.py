@@ -6,6 +6,7 @@ import pickle
 import shutil
 import sys
 import threading
+import weakref
 from dataclasses import replace
 from functools import cache, partial
 from types import SimpleNamespace
@@ -83,6 +84,19 @@ def run_inline(task):
 
 def run_as_a_worker(task):
     return packing.unpack_outcome(packing.run_packed(*packing.Packer().pack(task), fetch=bytes))
+
+
+def test_a_worker_never_has_three_problems_in_memory(task):
+    alive, counts = weakref.WeakSet(), []
+
+    def fetch(data):
+        counts.append(len(alive))
+        return data
+
+    for _ in range(4):  # each packer gives the problem a digest of its own
+        packing.run_packed(*packing.Packer().pack(task), fetch)
+        alive.update(packing._unpacked["problem"].values())
+    assert counts[4::2] == [1, 1]  # a task fetches its problem, and then its learner
 
 
 def test_modules_and_packages_in_any_folder_travel_by_value(remove_files):
