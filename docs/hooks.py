@@ -11,8 +11,18 @@ from gtdsweep import envs, learners
 from gtdsweep.cli import main, reference
 from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.learners import LEARNERS, batch, rules, schemes
+from gtdsweep.learners.fitting import Diagnosis
 from gtdsweep.learners.learner import BATCH, FAMILIES
 from gtdsweep.tracking.loading import TrackedRuns
+
+# What the manual shows is promised to users, and the other members of these classes serve only gtdsweep.
+SHOWN_MEMBERS = {
+    "Learner": "variant",
+    "Parameter": "",
+    "Transitions": "",
+    "Problem": "theta0, divergence_limit, held_out, unsplit, features, sample, stream, measure, error, "
+    "fixed_point, minimiser, regularised_optimum, inspect",
+}
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
@@ -24,14 +34,14 @@ def api() -> Iterator[str]:
         f"`{module.__name__}`": [getattr(module, name) for name in module.__all__]
         for module in (gtdsweep, learners, envs)
     }
-    sections["What `load` may return from MLflow"] = [TrackedRuns]
+    sections["What `load` and `diagnose` may return"] = [TrackedRuns, Diagnosis]
     shown = set()
     for heading, values in sections.items():
         yield f"## {heading}"
         for value in values:
             if (isclass(value) or isfunction(getattr(value, "__wrapped__", value))) and value not in shown:
                 shown.add(value)
-                yield f"::: {value.__module__}.{value.__name__}"
+                yield _entry(value.__module__, value.__name__)
 
 
 def commands() -> Iterator[str]:
@@ -61,6 +71,11 @@ def step_size_schemes() -> Iterable[str]:
 
 def environments() -> Iterable[str]:
     return (f"### `{name}`\n\n{reference.environment_text(each)}" for name, each in ENVIRONMENTS.items())
+
+
+def _entry(module: str, name: str) -> str:
+    options = f"\n    options:\n      members: [{SHOWN_MEMBERS[name]}]" if name in SHOWN_MEMBERS else ""
+    return f"::: {module}.{name}{options}"
 
 
 def _family(family: str, level: str) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """Dense random MDPs that never end (Meyer 2021).
 
-Each transition row is a normalised vector of U(0, 1) draws. The thesis prints normal draws, but those can be
-negative. Features and the rewards r(s, a) are standard normal, and the start and the target are uniform. With
-`off_policy`, each row of the behaviour is a normalised vector of U(0.1, 1.1) draws. `instance` chooses the
-MDP, whose dynamics do not depend on `off_policy` or `n_features`. A seed only chooses a trajectory.
+Each transition row is a normalised vector of U(0, 1) draws, as in Dann, Neumann and Peters (2014). Section
+3.5 of the thesis prints normal draws, but those can be negative. Features and the rewards r(s, a) are
+standard normal, and the start and the target are uniform. With `off_policy`, each row of the behaviour is a
+normalised vector of U(0.1, 1.1) draws. `instance` chooses the MDP, whose dynamics do not depend on
+`off_policy` or `n_features`. A seed only chooses a trajectory.
 """
 
 import numpy as np

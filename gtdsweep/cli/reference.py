@@ -53,7 +53,8 @@ def learner_text(*forms: Learner) -> str:
     """Describe learners that share a rule, such as `td` and `td-ist`."""
     parts = [_with_equations(forms[0].rule)]
     if forms[0].claims == CONVERGENT:
-        parts.append("It converges off-policy, if any steps that it takes are small enough.")
+        condition = "" if "alpha" in forms[0].without else " if its step sizes are small enough"
+        parts.append(f"It converges off-policy{condition}.")
     lines = []
     for parameter in dict.fromkeys(each for form in forms for each in form.all_parameters):
         takers = [f"`{form.name}`" for form in forms if parameter in form.all_parameters]
