@@ -14,7 +14,6 @@ TREE_ROWS = 60_000  # the most that its trees are grown on
 
 _DENSE, _SPARSE = 8, 16  # bytes for each value; a sparse one has its column too
 _TARGETS, _REFERENCE = 400, 3000  # bytes that are worked in for each scoring row, and for each fitted one
-_ERRORS = FOLDS + 3  # those for steepness, doubts and rare rewards follow the folds'
 _MOST_RESAMPLED = 2**27  # bytes
 
 _Bytes = tuple[int, int]  # those that are held, and those that are worked in
@@ -23,8 +22,9 @@ _Bytes = tuple[int, int]  # those that are held, and those that are worked in
 def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Footprint:
     """Count one measure of each metric, and its resampling. Rows of features last only while one is made."""
     width, active = features.width, features.active or features.width
-    errors = _DENSE * _ERRORS * min(rows, ERROR_ROWS)
-    slopes = _SPARSE * _ERRORS * min(width, min(rows, ERROR_ROWS) * active), _DENSE * _ERRORS * width
+    errors = _DENSE * FOLDS * min(rows, ERROR_ROWS)
+    touched = _SPARSE * FOLDS * min(width, min(rows, ERROR_ROWS) * active)
+    slopes = touched, 3 * touched + _DENSE * FOLDS * width
     resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
     fitting = _REFERENCE * (min(3 * rows, TREE_ROWS) + min(4 * rows, TREE_ROWS)) + 2 * _DENSE * FOLDS * rows
     parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
