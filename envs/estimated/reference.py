@@ -72,7 +72,9 @@ class Reference:
             strays &= strays.mean(axis=0) > _RARE_STRAYS
         if not strays.any():
             return np.zeros(len(observations))
-        return np.asarray(np.abs(self(observations) - self(np.where(strays, others, observations))))
+        # Columns that move together cannot be swapped one by one, so a swap of the whole row sets a limit.
+        swapped = self(np.where(strays, others, observations)), self(others)
+        return np.asarray(np.abs(self(observations) - swapped).min(axis=0))
 
 
 def suits_a_table(rows: Rows) -> bool:

@@ -163,6 +163,18 @@ def test_one_telling_column_is_found_among_many():
     assert problem.error("rmsre", values) < 0.2 * values.std()
 
 
+def test_features_that_move_together_are_not_taken_for_unseen_observations():
+    """Swapping one stray column of these would give a row that no observation can."""
+    family, waves = Torus(0.9, limit=20), np.random.default_rng(0).normal(size=(2, 120))
+    log = family.log(200, seed=1)
+    smooth = replace(
+        log, features=np.sin(log.features @ waves), next_features=np.sin(log.next_features @ waves)
+    )
+    parts = Log(smooth.arrays()).split(log.gamma)
+    true = family.targets(log)[parts.scoring[1].rows]
+    assert np.std(parts.scored[1].targets.values - true) < 0.25 * true.std()
+
+
 def test_a_wild_reading_hardly_moves_the_targets():
     log = Torus(0.9, limit=10).log(300, seed=0)
     readings = log.features[::1000, 0]
