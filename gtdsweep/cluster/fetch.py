@@ -1,7 +1,6 @@
 """Adding a sweep's cells from another store to this one, so that nothing here is lost or hidden."""
 
 import filecmp
-from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +14,7 @@ from gtdsweep.core.notices import notify, warn
 from gtdsweep.store.folders import shelved, usual_folder
 from gtdsweep.store.parquet import holds_our_rows, is_sound
 from gtdsweep.store.record import Record
-from gtdsweep.sweep.model import Sweep
+from gtdsweep.sweep.model import Group, Sweep
 
 
 def fetch(record: Record, source: str) -> None:
@@ -86,9 +85,8 @@ def _copy_rows(theirs: Record, ours: Record) -> bool:
 
 def _gives_way(ours: Record, here: Sweep, theirs: Record, there: Sweep) -> bool:
     """Whether tables should show their description. `ours` has the cells of both by now."""
-    shown_here, shown_there = _shown(ours, here), _shown(ours, there)
-    has_more = not _covers(shown_here, shown_there)
-    if (has_more or theirs.recency() > ours.recency()) and _covers(shown_there, shown_here):
+    has_more = _shows_more(ours, there, here)
+    if (has_more or theirs.recency() > ours.recency()) and not _shows_more(ours, here, there):
         return True
     if has_more:
         warn(
@@ -101,22 +99,34 @@ def _gives_way(ours: Record, here: Sweep, theirs: Record, there: Sweep) -> bool:
     return False
 
 
-def _shown(record: Record, sweep: Sweep) -> dict[object, set]:
-    """Return the stored results that a description shows: each configuration's seeds, and their scores."""
-    shown: dict[object, set] = {}
+def _shows_more(record: Record, sweep: Sweep, other: Sweep) -> bool:
+    """Whether one description shows a stored result that the other does not."""
+    has_other_scores = (
+        sweep.holdout_count > other.holdout_count
+        or not set(sweep.metrics) <= set(other.metrics)
+        or not {each.key for each in sweep.transferred} <= {each.key for each in other.transferred}
+    )
+    alike: dict[str, list[Group]] = {}
+    for group in other.groups:
+        alike.setdefault(group.key, []).append(group)
     for group in sweep.groups:
         done = record.read("cells", group, sweep.seeds, sweep.required_columns, []).done
-        configs, key, defaults = np.flatnonzero(done.any(axis=1)), group.key, group.learner.defaults
-        values = group.configurations.values(configs)
-        for row, config in enumerate(configs):
-            # A parameter that one of two descriptions lacks is at its default there.
-            settings = frozenset((name, x[row]) for name, x in values.items() if x[row] != defaults[name])
-            shown.setdefault((key, settings), set()).update(compress(sweep.seeds, done[config].tolist()))
-    transfers = {group.key for group in sweep.transferred}
-    if shown:
-        shown |= {"metrics": set(sweep.metrics), "held out": set(sweep.holdout_seeds), "transfers": transfers}
-    return shown
+        configs = np.flatnonzero(done.any(axis=1))
+        is_shared = np.outer(
+            _are_among(group, configs, alike.get(group.key, [])), np.isin(sweep.seeds, other.seeds)
+        )
+        if len(configs) and (has_other_scores or (done[configs] & ~is_shared).any()):
+            return True
+    return False
 
 
-def _covers(shown: dict[object, set], other: dict[object, set]) -> bool:
-    return all(each <= shown.get(name, set()) for name, each in other.items())
+def _are_among(group: Group, configs: np.ndarray, others: list[Group]) -> np.ndarray:
+    """A parameter that only one of two groups has is at its default in the other."""
+    values, found = group.configurations.values(configs), np.zeros(len(configs), dtype=bool)
+    for other in others:
+        defaults = {name: np.full(len(configs), x, float) for name, x in other.learner.defaults.items()}
+        is_there = other.configurations.find(defaults | values)[1]
+        for name in values.keys() - defaults.keys():
+            is_there = is_there & (values[name] == group.learner.defaults[name])
+        found |= is_there
+    return found
