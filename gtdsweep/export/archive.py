@@ -22,7 +22,7 @@ from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.user_code.inspection.watching import Opened
 from gtdsweep.core.user_code.reads import FILE, VARIABLE, Reads, differing, kind_of
 from gtdsweep.envs.logged.files import read_data_set, read_file
-from gtdsweep.export.dry_run import check_in_place, check_unpacked
+from gtdsweep.export.dry_run import changed, check_in_place, check_unpacked
 from gtdsweep.export.files import Paths, Selection, lay_out, named_files
 from gtdsweep.export.logs import PART, Options, copy_used_columns, data_sets
 from gtdsweep.export.redaction import MASK, line_with_password, masked, public_sweep, sweep_tree, with_values
@@ -30,7 +30,6 @@ from gtdsweep.store.record import Versions
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Sweep
 from gtdsweep.sweep.parse.document import dump
 from gtdsweep.sweep.parse.node import Node
-from gtdsweep.sweep.reloading import changed
 from gtdsweep.tables.formats import save_table, write_table
 
 SWEEP, VERSIONS, README, TABLES = "sweep.yaml", "versions.txt", "README.txt", "tables"
@@ -77,13 +76,14 @@ class _Contents:
         if dropped:  # only the export's maker is shown their names
             notify(f"These columns of {place} are not used, so they are left out: {', '.join(dropped)}.")
 
-    def lists(self, left_out: Iterable[Path], variables: Iterable[str]) -> list[str]:
+    def lists(self, left_out: Iterable[Path], variables: Iterable[str], collisions: list[str]) -> list[str]:
         """Return the list of what it holds, and then any of what it lacks."""
         lists = {
             "This export holds:": [f"{place}{remark}" for place, remark in self.files.items()],
             "The code also read these files, which are left out. Whoever runs the export needs them, and "
             "`export --include PATH` packs one:": [*map(str, dict.fromkeys(left_out))],
             "The code also read these environment variables, whose values are left out:": sorted(variables),
+            "An earlier gtdsweep ran this sweep, and a later one needs these changes:": collisions,
         }
         return ["\n    ".join([title, *lines]) for title, lines in lists.items() if lines]
 
@@ -110,7 +110,8 @@ def write_export(stored: StoredSweep, output: str | PathLike[str], include: Path
     named, folder = named_files(sweep, tree, record.reloader())
     selection = Selection(sweep, tree, named, include, record.store.resolve())
     where_they_are = {each.written: each.spelled(each.path) for each in named if not each.is_for_users_code}
-    opened, unmatched = check_in_place(sweep, _respelled(tree, where_they_are), folder or Path.cwd())
+    trial, unmatched = check_in_place(sweep, _respelled(tree, where_they_are), folder or Path.cwd())
+    opened = trial.opened
     if path.resolve() in {each.path.resolve() for each in named} | {file.resolve() for file, _ in opened}:
         raise InputError(f"Cannot write {path}: the sweep reads that file.")
     read_late = _files_read_in_runs(sweep, selection)
@@ -132,19 +133,19 @@ def write_export(stored: StoredSweep, output: str | PathLike[str], include: Path
                 start = folder if folder and late.is_relative_to(folder) else late.parent
                 contents.left_out[late.relative_to(start)] = late
         if files or copies:
-            check_unpacked(sweep, tree, top, unmatched)
+            trial = check_unpacked(sweep, tree, top, unmatched)  # its messages have no path of this machine
         if (shown := with_values(tree, masked)) != tree:
             warn(f"A password in the sweep is written as {MASK}. Whoever runs the export must fill it in.")
         (top / SWEEP).write_text(dump(shown), encoding="utf-8")
         (top / VERSIONS).write_text(_versions_text(record.versions()))
         for name in _write_tables(stored.described_as(public_sweep(sweep, spellings)), top / TABLES):
             contents.files[Path(TABLES, name)] = ""
-        readme = "\n\n".join([_ADVICE, *contents.lists(contents.left_out, variables)])
+        readme = "\n\n".join([_ADVICE, *contents.lists(contents.left_out, variables, trial.collisions)])
         (top / README).write_text(f"{readme}\n", encoding="utf-8")
         with exporting(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
             for place in contents.files:
                 archive.write(top / place, place)
-    holds, *lacks = contents.lists(contents.left_out.values(), variables)
+    holds, *lacks = contents.lists(contents.left_out.values(), variables, trial.collisions)
     notify(f"Wrote {path}. {holds}")
     for each in lacks:
         warn(each)

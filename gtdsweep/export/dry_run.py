@@ -3,6 +3,7 @@
 import os
 from importlib.util import source_from_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gtdsweep.core.exceptions import InputError, RunError
 from gtdsweep.core.files.cache import cache_folder
@@ -11,51 +12,65 @@ from gtdsweep.core.processes.child import Child, ChildFailed, Parent
 from gtdsweep.core.user_code.inspection.watching import Opened, files_opened
 from gtdsweep.store.migration import is_same
 from gtdsweep.sweep.model import LearnerSpec, ProblemSpec, Submission, Sweep
+from gtdsweep.sweep.parse.names import NamesInUse
 from gtdsweep.sweep.parse.node import Node
 from gtdsweep.sweep.reader import read_keys
-from gtdsweep.sweep.reloading import changed
 
 _PATIENCE = 120  # seconds with no sign of progress
 _OF_THE_SYSTEM = ("/dev", "/etc", "/usr/lib", "/usr/share", "/var/cache")
 
 
-def check_in_place(stored: Sweep, tree: Node, folder: Path) -> tuple[list[Opened], set[str]]:
-    """Return the files that the sweep opens, and the names of its parts that never match stored cells."""
+class Trial(NamedTuple):
+    sweep: Sweep
+    opened: list[Opened]
+    collisions: list[str]  # of names that were free when it was stored, and that a submit now refuses
+
+
+def check_in_place(stored: Sweep, tree: Node, folder: Path) -> tuple[Trial, set[str]]:
+    """Return the sweep as it reads now, and the names of its parts that never match stored cells."""
     try:
-        now, opened = _dry_run(tree, folder, Path.cwd())
+        trial = _dry_run(tree, folder, Path.cwd())
     except InputError as error:
         raise InputError(
             f"{error}\nAn export needs a sweep that can still be submitted, from the same working folder."
         ) from None
-    different = _differences(stored, now, stored)
-    unmatched = _differences(stored, _dry_run(tree, folder, Path.cwd())[0], now) if different else set()
+    different = _differences(stored, now := trial.sweep, stored)
+    unmatched = _differences(stored, _dry_run(tree, folder, Path.cwd()).sweep, now) if different else set()
     for name in sorted(different):
         if name not in unmatched:
             raise changed(name)
         warn(f"{name} cannot be matched with stored cells, so it is exported as it is now, unchecked.")
-    return opened, unmatched
+    return trial, unmatched
 
 
-def check_unpacked(stored: Sweep, tree: Node, top: Path, unmatched: set[str]) -> None:
+def changed(name: str) -> InputError:
+    return InputError(
+        f"{name} has changed since the sweep was submitted, so the export would give other cells than "
+        "its tables hold. Undo the change, or submit the sweep again."
+    )
+
+
+def check_unpacked(stored: Sweep, tree: Node, top: Path, unmatched: set[str]) -> Trial:
     """Raise `InputError` unless the files in `top` stand for the stored cells on their own."""
     advice = "Add any file that it lacks with --include, and have your code find files from its `__file__`."
     try:
-        unpacked, opened = _dry_run(tree, top, top)
+        trial = _dry_run(tree, top, top)
     except InputError as error:
         cause = str(error).replace(f"{top}/", "")
         raise InputError(f"The export would not run on its own. {cause}\n{advice}") from None
-    for path, _ in opened:
+    for path, _ in trial.opened:
         if not path.is_relative_to(top):
             fix = "Import it at the top of the file." if path.suffix == ".py" else "Find it from `__file__`."
             raise InputError(
                 f"Your code reads {path} by its path on this machine, so the export would not run on "
                 f"another. {fix}"
             )
-    for name in sorted(_differences(stored, unpacked, stored) - unmatched):
+    for name in sorted(_differences(stored, trial.sweep, stored) - unmatched):
         raise InputError(
             f"In the export, {name} would give other cells than it does here. {advice} Read them at the top "
             "of the module, since a path that is kept for later is part of a simulator's identity."
         )
+    return trial
 
 
 def _differences(stored: Sweep, now: Sweep, then: Sweep) -> set[str]:
@@ -66,7 +81,7 @@ def _differences(stored: Sweep, now: Sweep, then: Sweep) -> set[str]:
     return {name for (name, _), (_, a), (_, b) in parts if not is_same(a.identity, b.identity, b.source)}
 
 
-def _dry_run(tree: Node, folder: Path, working_folder: Path) -> tuple[Sweep, list[Opened]]:
+def _dry_run(tree: Node, folder: Path, working_folder: Path) -> Trial:
     """The sweep's paths start from `folder`. Nothing is solved or run."""
     child = Child(__name__, os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     try:
@@ -78,7 +93,7 @@ def _dry_run(tree: Node, folder: Path, working_folder: Path) -> tuple[Sweep, lis
         child.stop()
     if isinstance(answer, str):
         raise InputError(answer)
-    return answer
+    return Trial(*answer)
 
 
 def _parts(sweep: Sweep) -> list[tuple[str, LearnerSpec | ProblemSpec]]:
@@ -104,11 +119,12 @@ def main() -> None:
     parent.show_progress()
     tree, folder, working_folder = parent.receive()
     os.chdir(working_folder)
+    submission, collisions = Submission(file=None, sets=(), text=""), list[str]()
     try:
         with files_opened() as opened:
-            sweep, _ = read_keys(tree, folder, "", Submission(file=None, sets=(), text=""), solve=False)
+            sweep, _ = read_keys(tree, folder, "", submission, NamesInUse(collisions.append), solve=False)
         named = [Path(spec.source.reference) for _, spec in _parts(sweep) if spec.source]
-        parent.send((sweep, _own_files(opened, [folder, *named])))
+        parent.send((sweep, _own_files(opened, [folder, *named]), [*dict.fromkeys(collisions)]))
     except InputError as error:
         parent.send(str(error))
 

@@ -59,17 +59,24 @@ def read_sweep(
         comment = "".join(f"# {line}\n" for line in f"--set {override.text}".splitlines())
         text = text.removesuffix("\n") + "\n" + comment
     submission = Submission(file=file, sets=tuple(each.text for each in sets), text=dump(root))
-    return read_keys(root, folder, text, submission, solve=solve, cores=cores)
+    return read_keys(root, folder, text, submission, NamesInUse(), solve=solve, cores=cores)
 
 
 @notice_scope()
 def read_keys(
-    root: Node, folder: Path, text: str, submission: Submission, *, solve: bool, cores: int = 1
+    root: Node,
+    folder: Path,
+    text: str,
+    submission: Submission,
+    names: NamesInUse,
+    *,
+    solve: bool,
+    cores: int = 1,
 ) -> tuple[Sweep, Registry]:
     """Paths in the sweep start from `folder`. Every key and limit is checked before a problem is built."""
     fields, absent = _fields(root), Node(None, root.place)
     name = fields.get("name", Node(Path(submission.file or "sweep").stem, root.place)).title("name")
-    seeds, names = _seeds(fields["seeds"]), NamesInUse()
+    seeds = _seeds(fields["seeds"])
     learners = read_learners(fields, folder, names)
     by = fields["select.by"].choice("`by`", SUMMARIES) if "select.by" in fields else "final"
     reader = ProblemReader(fields, folder, names, len(learners), by_area=by == AREA)

@@ -186,6 +186,18 @@ def test_a_file_that_python_itself_does_not_open_is_asked_for(tmp_path):
     assert "r.parquet" in ZipFile(tmp_path / "small.zip").namelist()
 
 
+def test_an_old_sweep_with_a_name_that_is_now_taken_is_exported_with_the_remedy(tmp_path, monkeypatch):
+    envs = "envs: {name: ./chain.py:chain, rank: [2, 3]}\nlearners: td"
+    home = project(tmp_path / "home", chain_py=CHAIN.format("rank=1", "rank"), old_yaml=KEYS + envs)
+    monkeypatch.setattr("gtdsweep.sweep.parse.names._RESERVED", set())
+    gtdsweep.submit(home / "old.yaml", home / "store", **QUICK).export(tmp_path / "out.zip")
+    with ZipFile(tmp_path / "out.zip") as archive:
+        readme, best = archive.read("README.txt").decode(), pd.read_csv(archive.open("tables/best.csv"))
+    assert "'rank' of ./chain.py:chain" in readme
+    assert str(tmp_path) not in readme
+    assert best["setting_rank"].tolist() == [2, 3]
+
+
 def test_an_object_cannot_be_exported(tmp_path):
     mine = gtdsweep.learners.LEARNERS["td"].variant("mine")
     with pytest.raises(gtdsweep.InputError, match="mine was given as a Python object"):

@@ -1,6 +1,6 @@
 """Parameters and options become columns of one table, so their names must not collide."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gtdsweep.core.columns import COLUMNS, FREE_NAMES, USUAL_PARAMETERS, metric_columns
 from gtdsweep.core.exceptions import InputError
@@ -15,10 +15,15 @@ _RESERVED_PREFIXES = ("noise_", "holdout")
 _SUGGESTIONS = {"seed": "instance"}
 
 
+def _refuse(message: str) -> None:
+    raise InputError(message)
+
+
 class NamesInUse:
     """Entries share a column only if they spell it alike and mean one kind of thing."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_collision: Callable[[str], None] = _refuse) -> None:
+        self._on_collision = on_collision
         self._claims = {name: (name, "parameter", "the built-in learners") for name in USUAL_PARAMETERS}
 
     def add_parameters(self, learner: str, parameters: Iterable[Parameter]) -> None:
@@ -37,7 +42,7 @@ class NamesInUse:
                 raise InputError(f"The metric {metric} collides with a result column. Give it another name.")
             for key in metric_columns([metric]).keys() & self._claims.keys():
                 name, kind, owner = self._claims[key]
-                raise InputError(
+                self._on_collision(
                     f"The {kind} {name!r} of {owner} collides with a column of the metric {metric}. "
                     f"Rename yours, for example to 'my_{key}'."
                 )
@@ -46,13 +51,13 @@ class NamesInUse:
         key = canonical_name(name)
         free = _SUGGESTIONS.get(key, f"my_{key}")
         if {key, name.lower()} & _RESERVED or key.startswith(_RESERVED_PREFIXES):
-            raise InputError(
+            self._on_collision(
                 f"The {kind} {name!r} of {owner} collides with a result column or a key of the sweep file. "
                 f"Rename it in your code, for example to {free!r}."
             )
         other_name, other_kind, other_owner = self._claims.setdefault(key, (name, kind, owner))
         if (name, kind) != (other_name, other_kind):
-            raise InputError(
+            self._on_collision(
                 f"The {kind} {name!r} of {owner} collides with the {other_kind} {other_name!r} of "
                 f"{other_owner}, as both become columns. Rename yours, for example to {free!r}."
             )
