@@ -95,10 +95,8 @@ def _finish_deletions(store: Path) -> None:
 def _clear(folder: Path) -> None:
     """Each file is judged as it goes, so one that a user has only just added stays."""
     last = [folder / _DELETING, folder / LOCK]
-    for path in [
-        *sorted(set(folder.rglob("*")) - set(last), reverse=True),
-        *last,
-    ]:  # a folder after its files
+    others = sorted(set(folder.rglob("*")) - set(last), reverse=True)  # a folder comes after its files
+    for path in [*others, *last]:
         if path.is_dir() and not path.is_symlink():
             _remove_if_empty(path)
         elif not _is_users(path, folder):

@@ -8,6 +8,8 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from statistics import mode
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,7 +22,9 @@ from gtdsweep.core.scores import AREA, curve_column, is_area, is_every_step, sco
 from gtdsweep.core.spelling import SYMBOLS
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.envs.metrics import find_metric
-from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec
+from gtdsweep.sweep.model import Group, LearnerSpec, ProblemSpec, Sweep
+from gtdsweep.sweep.parse.document import dump, parse
+from gtdsweep.sweep.parse.node import Node
 from gtdsweep.version import FORMAT
 
 if TYPE_CHECKING:
@@ -75,7 +79,6 @@ def _add_submission(sweep: Json) -> None:
     """Format 1 kept each `--set` only as a comment after the file's last line."""
     if sweep.get("submission"):
         return
-    from gtdsweep.sweep.parse.document import dump, parse
     from gtdsweep.sweep.parse.overrides import read_overrides
 
     text, sets = sweep["text"], []
@@ -89,6 +92,45 @@ def _add_submission(sweep: Json) -> None:
                     sets.append(override.text)
         text = dump(root)
     sweep["submission"] = {"file": None, "sets": sets, "text": text}
+
+
+def _unshare_grid(sweep: Json) -> None:
+    """A key of `grid` could be a user's own `beta1`, say. It moves into the entries that took it."""
+    learners = [*{group["label"]: group["learner"] for group in sweep["groups"]}.values()]
+    for key in ("optimizer", "beta1", "beta2", "clip"):
+        taken = [next((p for p in each["parameters"] if p["name"].lower() == key), None) for each in learners]
+        is_users = any(p and not each["built_in"] for p, each in zip(taken, learners, strict=True))
+        if is_users and any(p != taken[0] for p in taken):
+            with suppress(InputError):
+                sweep["submission"]["text"] = _moved_to_entries(sweep["submission"]["text"], key, taken)
+
+
+def _moved_to_entries(text: str, key: str, taken: list[Json | None]) -> str:
+    root = parse(text, str)
+    keys, entries = root.mapping(""), []
+    if key not in (grid := _grid(keys)):
+        return text
+    for entry, parameter in zip(keys["learners"].items(""), taken, strict=True):
+        name, fields = entry.entry("", "")
+        takes_grids = parameter and not all(_gives(entry, key))
+        entries.append(
+            replace(entry, value={"name": name, **fields, key: grid[key]}) if takes_grids else entry
+        )
+    del grid[key]
+    keys["learners"] = replace(keys["learners"], value=entries)
+    keys["grid"] = replace(keys["grid"], value=grid)
+    return dump(replace(root, value=keys))
+
+
+def _grid(keys: dict[str, Node]) -> dict[str, Node]:
+    return keys["grid"].mapping("") if "grid" in keys else {}
+
+
+def _gives(entry: Node, key: str) -> list[bool]:
+    """Return whether an entry of `learners` gives a parameter itself, for each of its `configs`."""
+    fields = entry.entry("", "")[1]
+    configs = fields["configs"].items("") if "configs" in fields else [Node(None, "")]
+    return [key in fields or (isinstance(each.value, dict) and key in each.mapping("")) for each in configs]
 
 
 def _likely_store(sweep: Json) -> str | None:
@@ -158,6 +200,7 @@ def _drop_unused(sweep: Json) -> None:
 _STEPS: list[tuple[int, Callable[[Json], None]]] = [
     (1, _from_format_1),
     (2, _add_submission),
+    (2, _unshare_grid),
     (2, _mark_faults),
     (3, _rename_learners),
     (3, _describe_metrics),
@@ -292,10 +335,19 @@ def current_trackers(saved: Json, last_fingerprint: str | None = None) -> Json:
     return saved | {"marks": [saved["owner"]]} if "owner" in saved else saved
 
 
-def tracked_key(group: Group) -> str:
+def tracked_key(sweep: Sweep, group: Group) -> str:
     """Return the key from which a group's runs get their ids, which must outlast an upgrade."""
-    is_clipped = group.learner.identity == "vtrace" and min(group.axes.get("clip", [np.inf])) < np.inf
-    return _clipped_key(group) if is_clipped else group.key
+    if group.learner.identity != "vtrace":
+        return group.key
+    entry = [*dict.fromkeys(each.label for each in sweep.groups)].index(group.label)
+    return _clipped_key(group) if _given_clip(sweep.submission.text)[entry] else group.key
+
+
+@cache
+def _given_clip(text: str) -> list[bool]:
+    """Return whether each entry is given a `clip`. Even an infinite one made `vtrace` another learner."""
+    keys = parse(text, str).mapping("")
+    return ["clip" in _grid(keys) or any(_gives(each, "clip")) for each in keys["learners"].items("")]
 
 
 def tracked_name(learner: LearnerSpec, parameter: str) -> str:

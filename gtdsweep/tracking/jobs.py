@@ -96,9 +96,7 @@ def delete(destination: Destination, store: str, name: str, proofs: Proofs) -> s
         elif is_kept:
             RestWriter(client, experiment).write_runs([])
         if is_kept:
-            ensure(
-                client.delete_experiment_tag, number, names.OWNER
-            )  # the next sweep of this name may have it
+            ensure(client.delete_experiment_tag, number, names.OWNER)  # so a later namesake may have it
             return "is kept for the runs that you added to it, and the sweep's runs are deleted"
         _rename(client, experiment, f"{name} (deleted {number})")  # a deleted experiment still holds its name
         ensure(client.delete_experiment, number)

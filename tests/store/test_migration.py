@@ -46,6 +46,43 @@ def test_the_cells_of_clipped_vtrace_join_those_with_no_limit(tmp_path, capsys):
     assert cells["rmspbe_final"][: len(old)].tolist() == old["rmspbe_final"].tolist()
 
 
+@pytest.mark.parametrize(
+    ("entry", "grid"), [({"clip": ".inf"}, {}), ({"configs": [{"clip": ".inf"}]}, {}), ({}, {"clip": ".inf"})]
+)
+def test_a_clip_that_is_only_infinite_keeps_the_ids_of_clipped_vtrace(tmp_path, entry, grid):
+    def ids(entry, grid):
+        keys = {"steps": 5, "seeds": 1, "envs": "boyan", "learners": ["td", {"name": "vtrace"} | entry]}
+        keys["grid"] = {"alpha": 0.01} | grid
+        results = gtdsweep.submit(keys, tmp_path, executor="inline", engine="numpy", track="none")
+        return {run.key for run in sweep_runs(results._stored, "cells") if run.params["learner"] == "vtrace"}
+
+    assert ids(entry, grid) < (clipped := ids({"clip": [1, ".inf"]}, {}))
+    assert ids({}, {}).isdisjoint(clipped)
+
+
+def test_a_grid_key_that_was_only_a_users_own_stays_with_their_learner(tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "from gtdsweep.learners import Learner, Parameter, Update\n"
+        "rule = lambda s: Update(s.beta1 * s.delta * s.e)\n"
+        "MINE = Learner('mine', rule, parameters=[Parameter('beta1', default=1, low=0)])"
+    )
+    mine, other = {"name": f"{file}:MINE"}, {"name": f"{file}:MINE", "label": "other", "beta1": 4}
+    keys = {"steps": 5, "seeds": 1, "envs": "boyan", "grid": {"alpha": 0.01}}
+    quick = {"executor": "inline", "engine": "numpy", "track": "none"}
+    gtdsweep.submit(keys | {"learners": ["td", mine | {"beta1": [2, 3]}, other]}, tmp_path, **quick)
+    (path,) = tmp_path.glob("sweeps/*/sweep.json")
+    old = json.loads(path.read_text()) | {"format": 2}
+    shared = keys | {"learners": ["td", mine, other], "grid": {"alpha": 0.01, "beta1": [2, 3]}}
+    td = old["sweep"]["groups"][0]
+    td["learner"]["parameters"] = [p for p in td["learner"]["parameters"] if p["name"] != "beta1"]
+    td["configurations"]["factors"] = [f for f in td["configurations"]["factors"] if "beta1" not in f]
+    old["sweep"]["text"] = old["sweep"]["submission"]["text"] = json.dumps(shared)
+    path.write_text(json.dumps(old))
+    (again := tmp_path / "again.yaml").write_text(gtdsweep.load("sweep", tmp_path).sweep_text())
+    cells = gtdsweep.submit(again, tmp_path, **quick).cells()
+    assert cells["beta1"].tolist() == [0.9, 2, 3, 4]
+
+
 def test_atd_is_replayed_at_its_stored_rank(tmp_path):
     store = BATCH.unpack_store(tmp_path)
     for path in store.glob("sweeps/*/curves/*/*.parquet"):

@@ -36,6 +36,8 @@ class _Relay(BaseHTTPRequestHandler):
             if failure := self.server.after(request):
                 status, answer = failure, b""
         self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", "0")
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)

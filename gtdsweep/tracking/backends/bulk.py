@@ -113,7 +113,7 @@ class BulkWriter:
             try:
                 if has_moved:
                     _bring_files(artifact_uris[run_id], self._folder / run_id)
-                if has_moved or run_id in with_folders:
+                if run_id in with_folders or (has_moved and (self._folder / run_id).exists()):
                     _remove_files(self._folder / run_id, self._stored("tags", [run_id])[run_id])
                 if run.artifacts:
                     run.artifacts(self._folder / run_id)

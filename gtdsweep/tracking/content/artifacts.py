@@ -32,14 +32,16 @@ _COUNTS = b"gtdsweep.cells_by_group"
 
 
 class Artifacts:
-    """Writes each file whole or not at all. `version` changes whenever any of them may have."""
+    """Writes each file whole or not at all. A version changes whenever the files that it stands for do."""
 
     def __init__(self, stored: StoredSweep) -> None:
         self._stored, self._record, self._sweep = stored, stored.record, stored.sweep
-        problems = dict.fromkeys(repr(pool.problem_columns) for pool in pools_of(self._sweep))
-        self._drawn = list(problems)[:_PROBLEMS_DRAWN]
+        self._rivals: dict[str, list[Group]] = {}  # by problem
+        for pool in pools_of(self._sweep):
+            self._rivals.setdefault(repr(pool.problem_columns), []).extend(pool.groups)
+        self._drawn = list(self._rivals)[:_PROBLEMS_DRAWN]
         self._figures: dict[str, bytes] = {}
-        self.version = names.digest(
+        self.cells_version = names.digest(
             self._sweep.model_dump_json(), self._record.versions(), self._record.file_names()
         )
 
@@ -69,6 +71,12 @@ class Artifacts:
                 figure.savefig(image, format="png", dpi=130)
                 self._figures[problem] = image.getvalue()
             write_atomically(folder / names.FIGURE_FILE, self._figures[problem])
+
+    def figure_version(self, pool: Pool) -> str:
+        rivals = self._rivals[repr(pool.problem_columns)]
+        return names.digest(
+            [(g.label, g.axes, [path.name for path in self._record.files("curves", g)]) for g in rivals]
+        )
 
     def _record_files(self) -> list[Path]:
         """The files of the record, except for its description and its cells. A user's are not among them."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,9 +76,8 @@ class _PoolRuns:
         self._stored, self._pool, self._artifacts = stored, pool, artifacts
         self._sweep, self._varying = stored.sweep, varying
         # Groups that hold the same cells under different names share their `key`.
-        self._id = names.digest(
-            *(part for g in pool.groups for part in (migration.tracked_key(g), g.label, g.problem.env))
-        )[:16]
+        groups = ((migration.tracked_key(stored.sweep, g), g.label, g.problem.env) for g in pool.groups)
+        self._id = names.digest(*chain(*groups))[:16]
         self._cells = stored.pooled_cells(pool, self._sweep.required_columns)
         self._ranking = Ranking(self._cells, self._sweep.select)
         # The pool's run has every column. The others repeat only those that tell groups apart.
@@ -140,7 +140,7 @@ class _PoolRuns:
             self._columns,
             _finite(metrics.items()),
             artifacts=partial(self._artifacts.write_pool, self._pool, index),
-            artifact_version=self._artifacts.version,
+            artifact_version=self._artifacts.cells_version,
         )
 
     def _config_runs(self, order: np.ndarray) -> Iterator[ShownRun]:
@@ -194,7 +194,7 @@ class _PoolRuns:
         run.curves |= {f"{metric}_holdout": curve for metric, curve in held_out.items()}
         if run.curves and self._artifacts.has_figure(self._pool):
             run.artifacts = partial(self._artifacts.write_figure, self._pool)
-            run.artifact_version = self._artifacts.version
+            run.artifact_version = self._artifacts.figure_version(self._pool)
         else:
             run.tags[names.NO_FIGURE] = "true"
         return run

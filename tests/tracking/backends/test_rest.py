@@ -40,6 +40,13 @@ def test_every_request_may_fail_once(lone_sweep, stored, track, gateway, http_ur
     assert [point.step for point in client.get_metric_history(winner.info.run_id, "rmspbe")] == [20, 40, 60]
 
 
+def test_a_figure_is_not_sent_again_when_another_problem_is_added(lone_sweep, stored, track, gateway):
+    track(stored(lone_sweep | {"envs": ["boyan", "random-walk"]}), "configs", gateway.uri)
+    gateway.before = (requests := []).append
+    track(stored(lone_sweep | {"envs": ["boyan", "random-walk", "collision"]}), "configs", gateway.uri)
+    assert sum("curves.png" in each for each in requests) == 1
+
+
 @pytest.mark.parametrize(("chosen", "first", "later"), [("", "10", "50"), ("30", "30", "30")])
 def test_the_first_request_is_given_less_time_unless_the_user_sets_it(gateway, chosen, first, later):
     name, seen = "MLFLOW_HTTP_REQUEST_TIMEOUT", []
