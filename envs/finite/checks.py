@@ -93,9 +93,10 @@ def check_shapes(shapes: Mapping[str, Shape], actions_first: bool | None = None)
     for name, choices in allowed.items():
         if name in shapes and shapes[name] not in choices:
             listed = " or ".join(map(str, dict.fromkeys(choices)))
+            remedy = " Give true or false for each state." if name in ("terminal", "region") else ""
             raise InputError(
                 f"{name} must have the shape {listed}, not {shapes[name]}: "
-                f"there are {states} states, {actions} actions and {table[1]} features."
+                f"there are {states} states, {actions} actions and {table[1]} features.{remedy}"
             )
 
 

@@ -147,7 +147,7 @@ def winner_warnings(winners: pd.DataFrame) -> list[str]:
         names = listed([*dict.fromkeys(", ".join(edges).split(", "))])
         messages.append(
             f"Winners at an edge of their grid: {len(edges)} of {len(winners)}. A wider one may do better. "
-            f"List more values of {names}. `search: {{widen: true}}` does so for a learner's listed axes."
+            f"List more values of {names}. `search: {{widen: true}}` extends a learner's lists for you."
         )
     return messages
 

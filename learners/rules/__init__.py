@@ -1,4 +1,4 @@
-"""The notation of the built-in rules.
+"""The built-in rules share this notation.
 
 Step k brings features φ, a reward r, next features φ′ and the importance weight ρ = π/μ, where π and μ are
 the target's and the behaviour's probabilities of the action. A minus, as in ρ₋, marks the previous step's

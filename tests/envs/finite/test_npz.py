@@ -36,7 +36,7 @@ def changed(name, index, value):
         ),
         ({"features": np.ones((3, 6))}, r"features must have the shape \(6, features\)"),
         ({"features": np.zeros((6, 2))}, "nothing to learn"),
-        ({"terminal": [1]}, r"terminal must have the shape \(6,\)"),
+        ({"terminal": [1]}, r"terminal must have the shape \(6,\).*true or false"),
         ({"theta0": np.ones(4)}, r"theta0 must have the shape \(3,\)"),
         ({"gamma": "0.9"}, "gamma must hold real numbers, not text"),
         ({"gamma": 1.1}, "gamma is 1.1"),
