@@ -11,7 +11,7 @@ import numpy as np
 
 from gtdsweep.core.constants import Constants
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.processes.footprint import Footprint
+from gtdsweep.core.processes.machine import Footprint
 from gtdsweep.core.sparse import Features, is_sparse
 from gtdsweep.core.values import Choice, Number, is_vector
 from gtdsweep.envs.evaluator import Evaluator

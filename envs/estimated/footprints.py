@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gtdsweep.core.processes.footprint import Footprint
+from gtdsweep.core.processes.machine import Footprint
 from gtdsweep.envs.estimated.errors import is_worth_reducing, stretch_rows
 from gtdsweep.envs.estimated.targets import UNITS
 from gtdsweep.envs.features.maps import FeatureMap

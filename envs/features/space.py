@@ -1,7 +1,7 @@
 """What a feature map must know about observations."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from gtdsweep.core.transitions import as_numbers
 from gtdsweep.core.values import MAX_MAGNITUDE
 
 if TYPE_CHECKING:  # Arrow is slow to import, and most problems never need it
-    from gtdsweep.envs.features.fields import Field
+    from gtdsweep.envs.features.columns import Field
 
 # The room between a sample and a bound, in widths of the sample.
 LOOSE_GAP = 25  # with more, the default tiles could hardly tell observations apart
@@ -37,14 +37,6 @@ class Space:
     ranges: np.ndarray | None = None  # a row of lows and a row of highs, which override the bounds if finite
     dtype: Any = float
 
-    @classmethod
-    def around(cls, rows: np.ndarray, fields: "Sequence[Field]" = ()) -> "Space":
-        """Return the least space that holds a log's observations."""
-        low, high, is_discrete = rows.min(axis=0), rows.max(axis=0), bool((rows == rows.round()).all())
-        return cls(
-            rows.shape[1:], low, high, is_discrete, is_bounded=True, is_logged=True, named=tuple(fields)
-        )
-
     @property
     def size(self) -> int:
         return len(self.low)
@@ -52,7 +44,7 @@ class Space:
     @property
     def fields(self) -> "tuple[Field, ...]":
         """The columns of a table of observations."""
-        from gtdsweep.envs.features.fields import Field
+        from gtdsweep.envs.features.columns import Field
 
         return self.named or tuple(Field(f"obs_{index}") for index in range(self.size))
 
@@ -92,7 +84,7 @@ class Space:
         if is_sparse(observations) and observations.shape[1:] == self.shape:  # they are features already
             return as_csr("observations", observations)
         if _has_names(observations):
-            from gtdsweep.envs.features.fields import read_fields
+            from gtdsweep.envs.features.columns import read_fields
 
             observations = read_fields(observations, self.fields)
         numbers = as_numbers("observations", observations)

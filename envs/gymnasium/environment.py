@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gtdsweep.core.constants import Constants, policy_constants
-from gtdsweep.core.processes.footprint import Footprint
+from gtdsweep.core.processes.machine import Footprint
 from gtdsweep.core.user_code.references import Source, WordOrCode
 from gtdsweep.core.values import Count, Keywords, Nullable, Number, Required
 from gtdsweep.envs.definition import Definition, digest_of

@@ -104,7 +104,7 @@ def _fields(space: Any, name: str) -> tuple[Any, ...]:
     """A `Dict` has a column for each key. Other spaces do not name their numbers."""
     if not isinstance(inner := getattr(space, "spaces", None), dict):
         return ()
-    from gtdsweep.envs.features.fields import Field
+    from gtdsweep.envs.features.columns import Field
 
     sizes = {str(key): sum(np.size(part[0]) for part in _parts(each, name)) for key, each in inner.items()}
     return tuple(Field(key, size if size > 1 else None) for key, size in sizes.items())

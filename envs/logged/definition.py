@@ -8,7 +8,7 @@ import numpy as np
 from gtdsweep.core.constants import Constants, policy_constants
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import warn
-from gtdsweep.core.processes.footprint import Footprint
+from gtdsweep.core.processes.machine import Footprint
 from gtdsweep.core.sparse import is_sparse, size_in_bytes
 from gtdsweep.envs.definition import digest_arrays_of, digest_of
 from gtdsweep.envs.estimated.definition import ObservedDefinition

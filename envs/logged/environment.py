@@ -17,7 +17,7 @@ from gtdsweep.core.transitions import Transitions
 from gtdsweep.core.user_code.references import Source
 from gtdsweep.core.values import Kind, Number, Required, Setting, Text
 from gtdsweep.envs.environment import Environment
-from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.features.columns import Field
 from gtdsweep.envs.features.maps import FeatureMap, Unchanged
 from gtdsweep.envs.features.options import feature_map, feature_options, without_unused
 from gtdsweep.envs.features.space import Space
@@ -54,23 +54,12 @@ def file_environment(name: str, path: Path, folder: Path) -> Environment:
     """The file is not read until a problem is defined."""
     if not path.exists():
         raise InputError(f"There is no file {path}.")
-
-    def load(_: None) -> Any:
-        from gtdsweep.envs.logged.files import read_file
-
-        return read_file(path)
-
-    return _table_environment(name, load, folder, Source(str(path), "", str(folder.absolute())))
+    return _table_environment(name, path, folder, Source(str(path), "", str(folder.absolute())))
 
 
 def minari_environment(folder: Path) -> Environment:
-    def load(id_: str) -> Any:
-        from gtdsweep.envs.logged.files import read_data_set
-
-        return read_data_set(id_, folder)
-
     source = Source(MINARI, "", str(folder.absolute()))
-    return _table_environment(MINARI, load, folder, source, id=Required(Text(""), "D4RL/door/human-v2"))
+    return _table_environment(MINARI, None, folder, source, id=Required(Text(""), "D4RL/door/human-v2"))
 
 
 def is_log(thing: object) -> bool:
@@ -81,9 +70,7 @@ def is_log(thing: object) -> bool:
 def log_environment(name: str, log: Any, folder: Path, source: Source | None) -> Environment:
     if isinstance(log, Transitions):
         return _transitions_environment(name, log, folder, source)
-    from gtdsweep.envs.logged.files import read_frame
-
-    return _table_environment(name, lambda _: read_frame(log), folder, source)
+    return _table_environment(name, log, folder, source)
 
 
 def _transitions_environment(
@@ -119,20 +106,19 @@ def _transitions_environment(
     )  # fmt: skip
 
 
-def _table_environment(
-    name: str, load: Callable[[Any], Any], folder: Path, source: Source | None, **more: Kind
-) -> LogEnvironment:
-    """`load` is given the option `id`, and returns the table."""
+def _table_environment(name: str, log: Any, folder: Path, source: Source | None, **more: Kind) -> Environment:
+    """`log` is a path or a DataFrame, unless `more` has the option that names a data set."""
     reading_options = more | READING_OPTIONS
 
     @cache
     def find_log(*settings: Setting) -> tuple[Log, "Layout"]:
         import pyarrow as pa
 
+        from gtdsweep.envs.logged.files import read_log
         from gtdsweep.envs.logged.reading import read_steps
 
         given = dict(zip(reading_options, settings, strict=True))
-        steps, layout = read_steps(load(given.get("id")), given, folder)
+        steps, layout = read_steps(read_log(given.get("id", log), folder), given, folder)
         pa.default_memory_pool().release_unused()  # or Arrow keeps the table's memory
         for notice in layout.notices:
             notify_once(f"{name}: {notice}")
@@ -176,5 +162,7 @@ def _features(log: Log, options: dict[str, Any], folder: Path, fields: Sequence[
         raise InputError(
             "Its features are sparse, so they can only be used as they are. Leave out `features`."
         )
-    space = Space.around(np.concatenate([steps[name] for name in steps if name.endswith("features")]), fields)
+    seen = np.concatenate([steps[name] for name in steps if name.endswith("features")])
+    ends, is_whole = (seen.min(axis=0), seen.max(axis=0)), bool((seen == seen.round()).all())
+    space = Space(seen.shape[1:], *ends, is_whole, is_bounded=True, is_logged=True, named=tuple(fields))
     return feature_map(options, space, lambda: rows, folder)

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.envs.features.columns import FALSE, TRUE, Columns, is_text, natural
-from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.features.columns import FALSE, TRUE, Columns, Field, is_text, natural
 from gtdsweep.envs.logged.roles import Roles
 
 _STARTS_AS_NUMBER = r"^[^\pL\d]*\d"

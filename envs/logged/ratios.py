@@ -11,7 +11,7 @@ from gtdsweep.core.user_code.blame import blame_user
 from gtdsweep.core.user_code.references import load_code
 from gtdsweep.core.user_code.snapshot import Snapshot
 from gtdsweep.core.values import MAX_MAGNITUDE
-from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.features.columns import Field
 from gtdsweep.envs.gymnasium.policies import Policies, Policy
 from gtdsweep.envs.logged.moves import keys
 from gtdsweep.envs.logged.roles import Roles

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gtdsweep.core.exceptions import InputError, suggest
-from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.features.columns import Field
 from gtdsweep.envs.logged.endings import is_done_alone, read_discount, settle
 from gtdsweep.envs.logged.moves import nearly_all
 from gtdsweep.envs.logged.observations import Observations

@@ -21,7 +21,7 @@ from gtdsweep.core.files.paths import checked_output, exporting
 from gtdsweep.core.notices import notify, warn
 from gtdsweep.core.user_code.inspection.watching import Opened
 from gtdsweep.core.user_code.reads import FILE, VARIABLE, Reads, differing, kind_of
-from gtdsweep.envs.logged.files import read_data_set, read_file
+from gtdsweep.envs.logged.files import read_file, read_log
 from gtdsweep.export.dry_run import changed, check_in_place, check_unpacked
 from gtdsweep.export.files import Paths, Selection, lay_out, named_files
 from gtdsweep.export.logs import PART, Options, copy_used_columns, data_sets
@@ -127,7 +127,7 @@ def write_export(stored: StoredSweep, output: str | PathLike[str], include: Path
         for place, original in sorted(files.items()):
             contents.add(place, original)
         for place, readings in copies.items():
-            contents.add_log(place, read_data_set(str(readings[0]["id"]), folder or Path()), readings)
+            contents.add_log(place, read_log(str(readings[0]["id"]), folder or Path()), readings)
         for late, _ in read_late:
             if late not in files.values():
                 start = folder if folder and late.is_relative_to(folder) else late.parent

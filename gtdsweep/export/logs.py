@@ -10,9 +10,8 @@ from pyarrow import csv
 
 from gtdsweep.core.files.paths import file_stem
 from gtdsweep.core.values import Setting
-from gtdsweep.envs.logged.arrays import extra
 from gtdsweep.envs.logged.environment import MINARI
-from gtdsweep.envs.logged.files import HDF5_SUFFIXES
+from gtdsweep.envs.logged.files import HDF5_SUFFIXES, extra
 from gtdsweep.envs.logged.options import READING_OPTIONS
 from gtdsweep.envs.logged.reading import read_steps
 from gtdsweep.sweep.model import Sweep

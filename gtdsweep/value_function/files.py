@@ -15,10 +15,8 @@ import pyarrow.parquet as pq
 from gtdsweep.analysis.query import Query
 from gtdsweep.core.exceptions import InputError, blame_place
 from gtdsweep.core.files.paths import checked_output, expanded, exporting
-from gtdsweep.envs.features.columns import has_decimal_commas
-from gtdsweep.envs.features.fields import read_fields
-from gtdsweep.envs.logged.files import holds_text, read_batches
-from gtdsweep.envs.logged.text import blank_rows, dialect_of
+from gtdsweep.envs.features.columns import has_decimal_commas, read_fields
+from gtdsweep.envs.logged.files import blank_rows, dialect_of, holds_text, read_batches
 from gtdsweep.tables.csv_json import csv_text
 from gtdsweep.value_function.fitting import fit_winner
 from gtdsweep.value_function.function import ValueFunction

@@ -15,7 +15,7 @@ from gtdsweep.core.notices import warn
 from gtdsweep.core.sparse import Features, as_csr, is_sparse
 from gtdsweep.envs.builtin.cart_pole.system import System
 from gtdsweep.envs.estimated.sampler import ObservedSampler
-from gtdsweep.envs.features.fields import Field
+from gtdsweep.envs.features.columns import Field
 from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.features.space import Space
 from gtdsweep.envs.finite.checks import filled

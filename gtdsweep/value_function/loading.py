@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gtdsweep.envs.features.fields import Field  # noqa: F401 (a model's folder may be gone by its first use)
+from gtdsweep.envs.features.columns import Field  # noqa: F401 (a model's folder may be gone by its first use)
 from gtdsweep.value_function.function import ValueFunction
 
 

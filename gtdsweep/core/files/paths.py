@@ -24,7 +24,7 @@ def checked_output(output: str | PathLike[str], suffixes: Sequence[str]) -> Path
     path = expanded(output)
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
-    target = _target(path)
+    target = Path(os.path.realpath(path))  # `Path.resolve` would raise on a loop of links
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
     if target.is_symlink():
@@ -64,7 +64,7 @@ def exporting(path: Path) -> Iterator[BinaryIO]:
         with path.open("wb") as stream:
             yield stream
         return
-    with replacing(_target(path)) as file:
+    with replacing(Path(os.path.realpath(path))) as file:
         if earlier:
             # Only root may give a file away, and some file systems have no owners or modes.
             for owners in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
@@ -78,8 +78,3 @@ def exporting(path: Path) -> Iterator[BinaryIO]:
 def file_stem(name: str) -> str:
     """Return a sweep's name in a form that can name a file in the working folder."""
     return re.sub(r"[^\w.]+", "-", name).strip("-.")[:60] or "sweep"
-
-
-def _target(path: Path) -> Path:
-    """Follow symbolic links. `Path.resolve` would raise a `RuntimeError` on a loop."""
-    return Path(os.path.realpath(path))

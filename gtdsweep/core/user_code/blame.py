@@ -104,11 +104,6 @@ def _missing_module(error: BaseException | None) -> str | None:
 @cache
 def is_users_file(filename: str) -> bool:
     """Whether code is neither ours, Python's nor an installed library's. A notebook's cell is the user's."""
-    if (
-        filename.startswith("<frozen")
-        or filename.endswith((".pyx", ".pxi", ".pxd"))
-        or is_installed(filename)
-    ):
-        return False
+    is_compiled_in = filename.startswith("<frozen") or filename.endswith((".pyx", ".pxi", ".pxd"))
     ours = (folder for name in _OUR_PACKAGES for folder in getattr(sys.modules.get(name), "__path__", ()))
-    return not any(map(Path(filename).is_relative_to, ours))
+    return not (is_compiled_in or is_installed(filename) or any(map(Path(filename).is_relative_to, ours)))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, partial, partialmethod
 from importlib import _bootstrap
 from pathlib import Path
 from types import FrameType
@@ -55,7 +55,8 @@ def watching(reads: Reads, named: Iterable[str] | None = None) -> Iterator[None]
         stack.callback(watch.settle)
         _add_audit_hook()
         for owner, name, hook in () if _listeners else _HOOKS:
-            stack.enter_context(replaced(owner, name, hook(getattr(owner, name))))
+            bind: Callable = partialmethod if isinstance(owner, type) else partial
+            stack.enter_context(replaced(owner, name, bind(hook, getattr(owner, name))))
         _listeners.append(watch)
         stack.callback(_listeners.remove, watch)
         yield
@@ -124,61 +125,45 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 _EVENTS = {"open", "os.mkdir", "sqlite3.connect", "os.listdir", "os.scandir", *_UNCHECKABLE}
 
-# Python audits none of what follows.
+# Python audits none of what follows, so each hook stands in for an `original`. Methods take it after self.
 
 
-def _getting_a_variable(original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(variables: Any, name: Any) -> Any:
-        if _is_heard(through_libraries=not _OF_THE_PROCESS.match(str(name))):
-            _listeners[-1].reads(VARIABLE, name)
-        return original(variables, name)
-
-    return hook
+def _getting_a_variable(variables: Any, original: Callable, name: Any) -> Any:
+    if _is_heard(through_libraries=not _OF_THE_PROCESS.match(str(name))):
+        _listeners[-1].reads(VARIABLE, name)
+    return original(variables, name)
 
 
-def _listing_variables(original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(variables: Any) -> Any:
-        if _is_heard():
-            _listeners[-1].reads(VARIABLES, "all")
-        return original(variables)
-
-    return hook
+def _listing_variables(variables: Any, original: Callable) -> Any:
+    if _is_heard():
+        _listeners[-1].reads(VARIABLES, "all")
+    return original(variables)
 
 
-def _looking_for_a_file(original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(path: Any, *others: Any, **keywords: Any) -> Any:
-        if "realpath" not in sys._getframe(1).f_code.co_name and _is_heard():  # that looks at each parent
-            _listeners[-1].reads(PATH, path)
-        return original(path, *others, **keywords)
-
-    return hook
+def _looking_for_a_file(original: Callable, path: Any, *others: Any, **keywords: Any) -> Any:
+    if "realpath" not in sys._getframe(1).f_code.co_name and _is_heard():  # that looks at each parent
+        _listeners[-1].reads(PATH, path)
+    return original(path, *others, **keywords)
 
 
-def _handing_to_c(package: str, original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(path: Any) -> Any:
-        result = original(path)
-        if _package(sys._getframe(1)) == package and _is_heard():
-            _listeners[-1].opens(result, os.O_RDWR)
-        return result
-
-    return hook
+def _handing_to_c(package: str, original: Callable, path: Any) -> Any:
+    result = original(path)
+    if _package(sys._getframe(1)) == package and _is_heard():
+        _listeners[-1].opens(result, os.O_RDWR)
+    return result
 
 
-def _importing(original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-        load = partial(original, name, globals, locals, fromlist, level)
-        return _imported(name, level, sys._getframe(1), load) if _is_heard() else load()
+def _importing(
+    original: Callable, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    load = partial(original, name, globals, locals, fromlist, level)
+    return _imported(name, level, sys._getframe(1), load) if _is_heard() else load()
 
-    return hook
 
-
-def _importing_by_name(original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(name: str, package: Any = None, level: int = 0) -> Any:
-        load, caller = partial(original, name, package, level), sys._getframe(1).f_back  # of `import_module`
-        is_heard = _listeners and caller and is_users_file(caller.f_code.co_filename)
-        return _imported(name, level, caller, load) if caller and is_heard else load()
-
-    return hook
+def _importing_by_name(original: Callable, name: str, package: Any = None, level: int = 0) -> Any:
+    load, caller = partial(original, name, package, level), sys._getframe(1).f_back  # of `import_module`
+    is_heard = _listeners and caller and is_users_file(caller.f_code.co_filename)
+    return _imported(name, level, caller, load) if caller and is_heard else load()
 
 
 def _imported(name: str, level: int, caller: FrameType, load: Callable[[], Any]) -> Any:
