@@ -12,13 +12,13 @@ from typing import NamedTuple
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from gtdsweep.core.columns import Role
 from gtdsweep.tables.matrix import as_matrix, narrowed
 from gtdsweep.tables.sheet import WIDTH, Sheet, make_sheet, side_by_side
 from gtdsweep.tables.values import Cell, SheetColumn
 
 _ROWS_ON_A_PAGE = 50  # a tabular cannot break across pages
 _PAGE, _COLUMN = 345, 229  # the points in a line of an `article`, with one column and with two
+_LETTERS = 80  # that fit a page in small type
 _BOLD = 1.15  # how much wider it is
 # In a document that has figures, and so `graphicx`, a table that is wider than its line shrinks.
 _SHRINK = r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
@@ -47,6 +47,9 @@ class _Type(NamedTuple):
     em: float  # in points
     padding: int  # on each side of a column
 
+    def blocks(self, sheet: Sheet) -> list[list[SheetColumn]]:
+        return [*side_by_side({column: self.width(column) for column in sheet.columns}, _PAGE)]
+
     def width(self, column: SheetColumn) -> float:
         return max(map(self._width, {column.name, *column.cells})) + 2 * self.padding
 
@@ -64,29 +67,37 @@ _NORMAL, _SMALL = _Type(r"\footnotesize", 8, 4), _Type(r"\scriptsize", 7.5, 2)
 
 
 def to_latex(frame: pd.DataFrame) -> str:
+    """Columns that do not fit a page even in small type go below."""
+    notes: dict[int, list[str]] = {}
     if matrix := as_matrix(frame):
         # It fits a page as it is. If it is on one line a row, it also nearly fits one of two columns.
         for type_ in (_NORMAL, _SMALL):
             sheet = narrowed(matrix, type_.width, _PAGE, 1.15 * _COLUMN)
-            blocks = [*side_by_side({column: type_.width(column) for column in sheet.columns}, _PAGE)]
-            if len(blocks) == 1:
+            if len(blocks := type_.blocks(sheet)) == 1:
                 break
     else:
-        sheet = make_sheet(frame).fitted()
-        type_, blocks = _SMALL if sheet.is_too_wide else _NORMAL, [sheet.columns]
+        sheet, notes = _without_notes(make_sheet(frame).fitted(_LETTERS))
+        for type_ in (_NORMAL, _SMALL):
+            if len(blocks := type_.blocks(sheet)) == 1:
+                break
     lines = ["{" + type_.size + rf"\setlength{{\tabcolsep}}{{{type_.padding}pt}}"]
     for columns in blocks:
-        lines += _tabulars(replace(sheet, columns=columns))
+        lines += _tabulars(replace(sheet, columns=columns), notes)
+        sheet, notes = replace(sheet, constants=[]), {}  # they are stated once
     if note := textwrap.wrap(sheet.note, WIDTH // 2, break_on_hyphens=False):
         lines += [r"\setlength{\rightskip}{0pt plus 1fil}\noindent", *map(_escaped, note), r"\par"]
     return "\n".join([*lines, "}"])
 
 
-def _tabulars(sheet: Sheet) -> list[str]:
-    notes = {}
-    if sheet.is_too_wide and sheet.columns[0].role == Role.LABEL and sheet.columns[-1].schema.is_remark:
-        notes = {number: [note] for number, note in enumerate(sheet.columns[-1].cells) if note}
-        sheet = replace(sheet, columns=sheet.columns[:-1])  # a note goes under its row
+def _without_notes(sheet: Sheet) -> tuple[Sheet, dict[int, list[str]]]:
+    """Take out a wide table's last column if it holds notes, each of which then goes under its row."""
+    if len(_NORMAL.blocks(sheet)) <= 1 or not sheet.columns[-1].schema.is_remark:
+        return sheet, {}
+    notes = {number: [note] for number, note in enumerate(sheet.columns[-1].cells) if note}
+    return replace(sheet, columns=sheet.columns[:-1]), notes
+
+
+def _tabulars(sheet: Sheet, notes: dict[int, list[str]]) -> list[str]:
     alignment = "".join("r" if column.is_number else "l" for column in sheet.columns) or "l"
     written = cache(_lines)
 

@@ -32,13 +32,13 @@ class Sheet:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
     @property
-    def is_too_wide(self) -> bool:
-        return sum(column.width + GAP for column in self.columns) - GAP > WIDTH
+    def width(self) -> int:
+        return sum(column.width + GAP for column in self.columns) - GAP
 
-    def fitted(self) -> "Sheet":
+    def fitted(self, room: int = WIDTH) -> "Sheet":
         """If it is too wide, its problems become headings, and then its parameters share one column."""
-        sheet = self._with_headings() if self.is_too_wide else self
-        return sheet._with_parameters_joined() if sheet.is_too_wide else sheet
+        sheet = self._with_headings() if self.width > room else self
+        return sheet._with_parameters_joined() if sheet.width > room else sheet
 
     def _with_parameters_joined(self) -> "Sheet":
         parameters = [column for column in self.columns if column.role == Role.PARAMETER]

@@ -175,6 +175,19 @@ def test_latex_compiles_with_no_package(tmp_path):
     assert all(each in body for each in (r"\theta", r"\'e", r"\ss", r"\pm", r"\v{a}", "U+5B66"))
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+def test_a_wide_latex_table_fits_a_page_with_no_package(tmp_path):
+    note, edges = "no better than θ = 0", "alpha, kappa, lambda"
+    frame = best(label=["TDC with a warm start", "tdc"], env=["baird", "boyan"], at_edge=edges, note=note)
+    body = render(frame, "latex")
+    (tmp_path / "t.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0 and "Overfull" not in done.stdout
+    assert [body.count(each) for each in ("0.1235", edges, "no better", "steps=2000")] == [2, 2, 2, 1]
+    assert body.count("warm start") == body.count("env=baird") == body.count(r"\begin{tabular}")
+
+
 def test_files_hold_every_row_exactly(tmp_path):
     count = 100_001
     scores = np.random.default_rng(0).normal(size=count)
