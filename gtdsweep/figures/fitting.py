@@ -3,8 +3,9 @@
 Lengths are in ems, which are multiples of the font's size.
 """
 
-import textwrap
+import re
 import warnings
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, pairwise
 from typing import Any
@@ -24,6 +25,7 @@ LINE = 1.2  # the height of a line
 _SLACK = 1.05  # letters are wider where they are snapped to pixels
 _ROUNDS = 10
 _NARROWEST_NAME = 5  # ticks with less room than this turn upright
+_BREAKS = ("(?<=, )", "(?<= )", "(?<=[-=_/:])", "(?=[^ ,])")  # after a phrase, a word, its part, a letter
 
 
 @lru_cache(4096)
@@ -38,12 +40,30 @@ def height(text: str) -> float:
 
 
 def wrap(text: str, room: float) -> str:
-    """Return the text in lines of as many letters as fit the room."""
-    lines, length = text.split("\n"), len(text)
-    while length > 1 and width(text) > room:
-        length = max(map(len, text.split("\n"))) - 1
-        text = "\n".join(textwrap.fill(line, max(length, 1)) for line in lines)
-    return text
+    """Return the text in lines that fit the room. They end where phrases do, unless that takes more."""
+    if width(text) <= room:
+        return text
+    return min((_filled(text, room, breaks) for breaks in (_BREAKS, _BREAKS[1:])), key=height)
+
+
+def _filled(text: str, room: float, breaks: Sequence[str]) -> str:
+    lines = []
+    for paragraph in text.split("\n"):
+        lines.append("")
+        for piece in _pieces(paragraph, room, breaks):
+            if lines[-1] and width((lines[-1] + piece).rstrip()) > room:
+                lines.append("")
+            lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _pieces(text: str, room: float, breaks: Sequence[str]) -> Iterator[str]:
+    """Cut the text at the first kind of break, and any piece that is still too wide at the next kind."""
+    if not breaks or width(text.rstrip()) <= room:
+        yield text
+    else:
+        for piece in re.split(breaks[0], text):
+            yield from _pieces(piece, room, breaks[1:])
 
 
 def fit(figure: Any, font: float, largest_panel: np.ndarray) -> bool:

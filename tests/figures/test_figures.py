@@ -10,7 +10,7 @@ from support.sweeps import submit
 
 from gtdsweep import InputError
 from gtdsweep.figures import KINDS
-from gtdsweep.figures.drawing import save
+from gtdsweep.figures.drawing import draw, save
 from gtdsweep.figures.looks import looks
 from gtdsweep.figures.plotting import make_chart
 from gtdsweep.learners.catalogue import LEARNERS
@@ -102,9 +102,12 @@ def test_weights_are_sorted_within_real_and_noise(results):
         ["is_noise", "size"], ascending=[True, False]
     )
     expected = np.mean([rows["size"] for _, rows in sizes.groupby("seed")], axis=0)
-    (panel,) = chart(results, "weights", label="lstd", **ONE).panels
+    (panel,) = (weights := chart(results, "weights", label="lstd", **ONE)).panels
     np.testing.assert_allclose(panel.series[0].mean, expected)
     assert panel.real == 10
+    panel.series[0].low = expected - 2 * expected.max()
+    (band,) = draw(weights).axes[0].collections
+    assert min(path.vertices[:, 1].min() for path in band.get_paths()) == 0
 
 
 def test_noise_shows_each_counts_own_winner_without_transfers(results):

@@ -77,7 +77,8 @@ class Weights(Lines):
             super().scale_x(axes, values)
 
     def draw_series(self, axes: Axes, series: Series, share: float, chart: Chart, palette: Palette) -> None:
-        """A gap parts the real weights from the noise."""
+        """A gap parts the real weights from the noise. No size is below 0, so no band is."""
+        series = replace(series, low=np.maximum(series.low, 0))
         if (gap := np.searchsorted(series.x, self.real, side="right")) < len(series.x):
             parts = (series.x.astype(float), series.mean, series.low, series.high)
             x, mean, low, high = (np.insert(each, gap, np.nan) for each in parts)
