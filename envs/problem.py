@@ -25,7 +25,7 @@ from gtdsweep.envs.features.maps import FeatureMap
 from gtdsweep.envs.gymnasium.simulator import Simulator
 from gtdsweep.envs.limits import MAX_FEATURES, MAX_SAMPLE_VALUES
 from gtdsweep.envs.logged.episodes import Episodes
-from gtdsweep.envs.metrics import all_metrics, find_metric
+from gtdsweep.envs.metrics import all_metrics, find_metric, with_code
 from gtdsweep.envs.sampling.sampler import Sampler, Steps
 
 _CHUNK_STEPS = 4096
@@ -177,7 +177,7 @@ class Problem:
         A metric that this problem cannot give is left out, and has to come from the run.
         """
         with blame_place("A replay needs the code of the sweep's metrics"):  # a stored one has no function
-            found = [find_metric(str(each)) for each in metrics]
+            found = [*map(with_code, metrics)]
         other = copy(self)
         other.divergence_limit = self.divergence_limit
         other.metrics = tuple(each for each in found if set(each.needs) <= set(self.evaluator.metrics))

@@ -20,8 +20,34 @@ def all_metrics() -> dict[str, Metric]:
                 raise InputError(f"{module.__file__}: Give the metric {metric} a function.")
             if found.setdefault(metric.name, metric) is not metric:
                 raise InputError(f"{module.__file__}: There is another metric {metric}. Rename one of them.")
+            if metric.function and metric.identity is None:
+                # In place, so that the identity of a metric that calls this one covers it.
+                object.__setattr__(metric, "identity", _identity(metric))
     return found
+
+
+def _identity(metric: Metric) -> str:
+    """Its direction and its ideal count, since they decide a diverged run's score and an area's steps."""
+    from gtdsweep.core.user_code.inspection.hazards import Risk
+    from gtdsweep.core.user_code.inspection.reach import Reach
+
+    reach = Reach(metric.function, (metric.name, metric.function, metric.better, metric.ideal))
+    reads = [f"uses {each.name} ({each.place})" for each in reach.hazards if each.risk is Risk.READS]
+    if reasons := reach.gaps + reads:
+        raise InputError(
+            f"The metric {metric} cannot be matched with stored scores, since it {reasons[0]}. "
+            "Load any data when its file is imported, as numbers or arrays."
+        )
+    return reach.digest
 
 
 def find_metric(name: object) -> Metric:
     return all_metrics()[Choice(tuple(all_metrics())).checked("The metric", name)]
+
+
+def with_code(stored: Metric | str) -> Metric:
+    """Return a stored metric with its function, unless that would now give other scores."""
+    found = find_metric(str(stored))
+    if isinstance(stored, Metric) and stored.identity and stored.identity != found.identity:
+        raise InputError(f"The metric {stored} has changed since the sweep ran. Submit the sweep again.")
+    return found

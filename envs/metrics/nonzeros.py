@@ -9,4 +9,5 @@ def count(weights: np.ndarray, problem: object) -> np.ndarray:
     return np.count_nonzero(weights, axis=1)
 
 
-NONZEROS = Metric("nonzeros", "count of non-zero weights", count, chooses=False)
+# Released stores hold it under keys that do not name it. A count cannot come to mean anything else.
+NONZEROS = Metric("nonzeros", "count of non-zero weights", count, chooses=False, identity="")

@@ -26,6 +26,7 @@ class Metric:
         needs: The errors that `function` asks of `problem.error`. A problem that lacks one is refused.
         chooses: Whether it may choose winners. It may not if a run that learns nothing would win.
         is_projected: Whether it sees only what the features can express, and so cannot compare features.
+        identity: A digest of what `function` computes, which joins the cells' key. Leave it to be filled in.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Metric:
     needs: tuple[str, ...] = ()
     chooses: bool = True
     is_projected: bool = False
+    identity: str | None = None
 
     def __post_init__(self) -> None:
         if self.better not in ("less", "more"):

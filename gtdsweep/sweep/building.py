@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -42,12 +43,13 @@ class Builder:
         for entry in self.learners:
             self.registry.add_learner(entry.spec, entry.prepared)
         built, groups, transfers = self._problems(places), list[Group](), list[Transfer]()
+        group = partial(Group, scored_by=tuple(sorted(x.identity for x in self.sweep.metrics if x.identity)))
         # A problem whose own θ₀ is zero is the same with `theta0: zeros` as without.
         for problem, targets in {built[each]: targets for each, targets in problems.items()}.items():
             for entry in self.learners:
                 transfers += [Transfer(group=len(groups), problem=built[target]) for target in targets]
                 grid, label = entry.configurations.on(problem.constants), entry.label
-                groups.append(Group(problem=problem, learner=entry.spec, label=label, configurations=grid))
+                groups.append(group(problem=problem, learner=entry.spec, label=label, configurations=grid))
         return self.sweep.changed(groups=tuple(groups), transfers=tuple(transfers))
 
     def _problems(self, places: Places) -> Built:

@@ -142,6 +142,7 @@ class Group(Frozen):
     label: str
     configurations: Configurations
     experiment: str = PREDICTION  # the kind that runs its cells
+    scored_by: tuple[str, ...] = ()  # the identities of those of the sweep's metrics that have one
     added: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the values that widening added
     numerics: int = NUMERICS
     faults: tuple[Fault, ...] = ()  # if it has any, its stored results are outdated
@@ -152,7 +153,7 @@ class Group(Frozen):
         problem = self.problem
         reads = as_key(problem.reads, problem.simulator.home if problem.simulator else "")
         kind = () if self.experiment == PREDICTION else (self.experiment,)  # no default is part of a key
-        names = (*kind, problem.identity, self.learner.identity, *reads, *self.learner.reads)
+        names = (*kind, problem.identity, self.learner.identity, *reads, *self.learner.reads, *self.scored_by)
         return make_key(self.numerics, *names, problem.key_settings, problem.steps, problem.checkpoints)
 
     @property

@@ -157,6 +157,48 @@ def test_a_metric_may_be_undefined_at_the_start_and_rounds_alike_in_any_batch(tm
     assert ranges["importance"] == pytest.approx(1)
 
 
+EDITED = """\
+from gtdsweep.core.metric import Metric
+
+def base(weights, problem):
+    return times(problem.error("rmsve", weights))
+
+def mine(weights, problem):
+    return BASE.function(weights, problem) + 0
+
+BASE = Metric("base", "base", base, needs="rmsve")
+MINE = Metric("mine", "mine", mine, better="less", needs="rmsve")
+
+def times(errors):
+    return GAIN * errors
+
+GAIN = 2
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gain", "offset"),
+    [("+ 0", "+ 10", 2, 10), ("GAIN = 2", "GAIN = 30", 30, 0), ('"less"', '"more"', 2, 0)],
+)
+def test_an_edited_metric_is_scored_again(tmp_path, old, new, gain, offset):
+    store, keys = tmp_path / "store", {"learners": "td", "grid": {"alpha": [0.01, 0.02, 1e4]}}
+    keys |= {"metrics": ["rmsve", "mine"]}
+    with added_file(tmp_path, EDITED):
+        submit(store, **keys)
+    with added_file(tmp_path, "# A comment changes nothing.\n" + EDITED):
+        files = set(store.rglob("*.parquet"))
+        submit(store, **keys)
+        assert set(store.rglob("*.parquet")) == files
+    with added_file(tmp_path, EDITED.replace(old, new)):
+        with pytest.raises(InputError, match="mine has changed"):
+            gtdsweep.load("small", store).curves(alpha=1e4)
+        results = submit(store, **keys)
+        cells, curves = results.cells(diverged=False), results.curves()
+        assert set(results.cells(diverged=True)["mine_final"]) == {-np.inf if "more" in new else np.inf}
+    assert cells["mine_final"].to_numpy() == pytest.approx(gain * cells["rmsve_final"].to_numpy() + offset)
+    assert curves["mine"].to_numpy() == pytest.approx(gain * curves["rmsve"].to_numpy() + offset)
+
+
 def test_a_metric_that_has_no_value_has_no_winner(tmp_path):
     with added_file(
         tmp_path, file_of("'mine', 'mine', lambda w, p: np.log(-1 - w[:, 0] ** 2), better='more'")
@@ -177,6 +219,7 @@ def test_a_metric_that_has_no_value_has_no_winner(tmp_path):
         ("'mine', 'mine', len, needs='rmse'", "rmse, which mine needs"),
         ("'mine', 'mine', len, better='higher'", "'less' or 'more'"),
         ("'mine', 'mine'", "Give the metric mine a function"),
+        ("'mine', 'mine', lambda w, p: w @ np.load('mask.npy')", "when its file is imported"),
         ("'Mine', 'mine', len", "small letters"),
         ("'rmsve', 'mine', len", "another metric rmsve"),
     ],

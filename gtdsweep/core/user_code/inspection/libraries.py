@@ -42,8 +42,8 @@ def package_of(value: Any) -> str:
 def is_library(value: Any, own_package: str) -> bool:
     """Return whether a function, class or module is ours, Python's or another installed package's."""
     package, file = package_of(value), home(value).get("__file__")
-    if package == "gtdsweep":  # a built-in rule may change from one release to the next
-        return not home(value)["__name__"].startswith("gtdsweep.learners.rules")
+    if package == "gtdsweep":  # a built-in rule or metric may change from one release to the next
+        return not home(value)["__name__"].startswith(("gtdsweep.learners.rules", "gtdsweep.envs.metrics"))
     if package == "__main__" or (package == own_package and package not in STABLE):
         return False
     return is_installed(file) if file else package in STABLE
