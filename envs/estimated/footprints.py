@@ -23,14 +23,15 @@ def log_footprint(rows: int, features: FeatureMap, metrics: Sequence[str]) -> Fo
     """Count one measure of each metric, and its resampling. Rows of features last only while one is made."""
     width, active = features.width, features.active or features.width
     errors = _DENSE * FOLDS * min(rows, ERROR_ROWS)
-    touched = _SPARSE * FOLDS * min(width, min(rows, ERROR_ROWS) * active)
-    slopes = touched, 3 * touched + _DENSE * FOLDS * width
-    resampled = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
+    slopes = _SPARSE * FOLDS * min(width, min(rows, ERROR_ROWS) * active)
+    kept, copies = _resampled(-(-rows // resampling_stride(rows, features)), UNITS, features)
+    # The slopes are made, first dense, while the copies of the resampled rows are still alive.
+    resampled = kept + slopes, copies + 2 * slopes + _DENSE * FOLDS * width
     fitting = _REFERENCE * (min(3 * rows, TREE_ROWS) + min(4 * rows, TREE_ROWS)) + 2 * _DENSE * FOLDS * rows
     parts = [(0, 4 * _rows(min(rows, SCALE_ROWS), features))]
     for metric in metrics:
         if metric.endswith("msre"):
-            made = _squared_error(rows, features), resampled, slopes
+            made = _squared_error(rows, features), resampled
             parts += [(held, working + _rows(rows, features)) for held, working in made]
             parts += [(2 * _DENSE * rows + errors, _TARGETS * rows + fitting)]
         else:

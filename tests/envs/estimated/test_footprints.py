@@ -131,6 +131,7 @@ def test_a_shortage_that_no_estimate_foresaw_is_a_refusal_too(tmp_path, monkeypa
     ("rows", "options", "metrics"),
     [
         (5000, TILES, ("rmsre", "msre")),
+        (5000, TILES | {"tiles": 3}, ("rmsre",)),
         (50_000, {"features": "tiles", "tilings": 64, "tiles": 1}, ("rmsre",)),
         (500, FOURIER, ("rmsre",)),
         (10_000, {"features": "fourier", "order": 19}, ("rmsre",)),
