@@ -5,11 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from gtdsweep.envs.gymnasium.completion import fitted_steps
+from gtdsweep.envs.gymnasium.copying import StartOver
 from gtdsweep.envs.gymnasium.hidden_noise import check_noise_is_fresh
-from gtdsweep.envs.gymnasium.restarts import StartOver
 from gtdsweep.envs.gymnasium.returns import SPACING, Returns, certain_visits, visits
 from gtdsweep.envs.gymnasium.simulator import Simulator
-from gtdsweep.envs.gymnasium.values import FEWEST_ROLLOUTS, fitted_steps
+from gtdsweep.envs.gymnasium.values import FEWEST_ROLLOUTS
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 
 _TIMED_STEPS = 200

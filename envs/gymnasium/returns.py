@@ -11,10 +11,11 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notify_once
 from gtdsweep.core.user_code.blame import describe
+from gtdsweep.envs.gymnasium.copying import StartOver, is_refused_write
 from gtdsweep.envs.gymnasium.generators import GLOBAL, at_any_depth, states
 from gtdsweep.envs.gymnasium.parts import layers
 from gtdsweep.envs.gymnasium.policies import Policies, pick
-from gtdsweep.envs.gymnasium.restarts import Restart, Restarts, Start, StartOver, is_refused_write
+from gtdsweep.envs.gymnasium.restarts import Restart, Restarts, Start
 from gtdsweep.envs.gymnasium.simulator import Run, Simulator, as_array, last_observation
 from gtdsweep.envs.sampling.randomness import Purpose, generator
 

@@ -199,6 +199,6 @@ class Rugged(Fading):
     ],
 )
 def test_what_cannot_be_completed_is_refused(make, gamma, message, monkeypatch):
-    monkeypatch.setattr("gtdsweep.envs.gymnasium.values._GROWTHS", [1])
+    monkeypatch.setattr("gtdsweep.envs.gymnasium.completion._GROWTHS", [1])
     with pytest.raises(InputError, match=message):
         values_of(make, gamma, test_states=50)
