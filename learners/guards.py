@@ -12,6 +12,7 @@ import numpy as np
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notice_scope
 from gtdsweep.core.user_code.blame import describe, prints_to_stderr
+from gtdsweep.core.user_code.inspection.bytecode import mentions
 from gtdsweep.core.user_code.inspection.hazards import Risk
 from gtdsweep.core.user_code.inspection.reach import Reach, Route
 from gtdsweep.learners.learner import Learner
@@ -63,6 +64,13 @@ class LearnerReach(Reach):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner.rule, (learner.rule, learner.prox, learner.scheme.move, learner.own_engine))
+
+    @property
+    def type_call(self) -> str | None:
+        """Where the code calls `type`, which no stand-in can answer or notice."""
+        names = (each for function in self.functions for each in mentions(function.__code__))
+        is_called = any(each.kind == "global" and each.names == ("type",) for each in names)
+        return self.places.get("type") if is_called else None
 
     def _add_instance(self, route: Route, value: Any) -> None:
         if isinstance(value, Learner):

@@ -6,9 +6,10 @@ import secrets
 from gtdsweep.core.notices import notify
 from gtdsweep.core.user_code.inspection.hazards import Risk
 from gtdsweep.learners.engines.compiled.symbols import Symbol, record
-from gtdsweep.learners.guards import LearnerReach
+from gtdsweep.learners.guards import LearnerReach, quietly
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import KAPPA
+from gtdsweep.learners.trial import works_alike_on_rows
 
 
 def identify(learner: Learner, is_traced: bool) -> str:
@@ -38,7 +39,16 @@ def _written_form(learner: Learner) -> object:
         return secrets.token_hex()
     variables = [(type(v).__name__, v.name, v.first, v.episodic) for v in learner.all_variables]
     names = sorted(p.name for p in learner.all_parameters if p.name in reach.places or p.name == KAPPA.name)
-    return reach.digest, variables, names, learner.accelerated, learner.averaged
+    form = reach.digest, variables, names, learner.accelerated, learner.averaged
+    return form if learner.own_engine or _has_one_meaning(learner, reach) else (*form, "on one cell")
+
+
+def _has_one_meaning(learner: Learner, reach: LearnerReach) -> bool:
+    """Stores hold cells of rules that were given rows of cells, for which the same code may mean another."""
+    if not {"isinstance", "isscalar"}.isdisjoint(reach.places) or reach.type_call:
+        return False
+    with quietly():
+        return works_alike_on_rows(learner, has_effects=bool(reach.hazards))
 
 
 def _traced_form(learner: Learner, traceless: bool) -> list[tuple[object, ...]]:

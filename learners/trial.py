@@ -14,9 +14,15 @@ from gtdsweep.core.transitions import STEP_VECTORS
 from gtdsweep.core.user_code.blame import is_users_file
 from gtdsweep.learners.engines.base import NamedArrays, sample_names
 from gtdsweep.learners.engines.compiled.program import trace
-from gtdsweep.learners.engines.compiled.symbols import MOST_PATHS, record
+from gtdsweep.learners.engines.compiled.symbols import MOST_PATHS, PlacedError, record
 from gtdsweep.learners.engines.numpy_engine import Inputs, NumpyBatch, one_at_a_time
-from gtdsweep.learners.guards import describe_in_rule, outside_state, quietly, refusing_outside_state
+from gtdsweep.learners.guards import (
+    LearnerReach,
+    describe_in_rule,
+    outside_state,
+    quietly,
+    refusing_outside_state,
+)
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import Step
 
@@ -44,9 +50,12 @@ def try_rule(learner: Learner) -> tuple[frozenset[str], str | None, str | None]:
         with quietly():
             for inputs in examples or [ordinary]:
                 _take_paths(noting, inputs, 1 if has_effects else MOST_PATHS)
-            if why_not_compiled := _why_not_compiled(learner, examples, may_branch=not has_effects):
+            place = learner.has_users_code and LearnerReach(learner).type_call
+            tests_types = f"{place}: type() needs one cell's own arrays." if place else None
+            why_not_compiled = tests_types or _why_not_compiled(learner, examples, may_branch=not has_effects)
+            if why_not_compiled:
                 _check_repeats(learner, examples)
-            why_not_batched = _why_not_batched(batch, examples)
+            why_not_batched = tests_types or _why_not_batched(batch, examples)
     return frozenset(read.intersection(ordinary.sample)), why_not_compiled, why_not_batched
 
 
@@ -93,7 +102,7 @@ def _extremes(inputs: Inputs, *, late: bool) -> Iterator[Inputs]:
         yield Inputs({**inputs.sample, **clock}, inputs.parameters, state).of(...)
 
 
-def _take_paths(learner: Learner, inputs: Inputs, most: int) -> None:
+def _take_paths(learner: Learner, inputs: Inputs, most: int) -> list[list[bool]]:
     """Take the branches that these inputs would not, so that what the rule reads or changes there shows."""
     paths: list[list[bool]] = [[]]
     for branches in paths:  # the list grows as branches are met
@@ -102,6 +111,30 @@ def _take_paths(learner: Learner, inputs: Inputs, most: int) -> None:
             probe_step(learner, inputs.as_written(learner, 0), branches)
         depths = range(forced, len(branches))[: most - len(paths)]
         paths += [[*branches[:depth], not branches[depth]] for depth in depths]
+    return paths
+
+
+def works_alike_on_rows(learner: Learner, has_effects: bool) -> bool:
+    """Return whether every value in a step is the same if the inputs have a first axis, for the cells.
+
+    They are not if the rule counts axes from the front, as `m.sum(axis=1)` and `m[:, 0]` do.
+    """
+    sample, parameters, state = first_steps(learner).inputs(_STEPS)
+    # A symmetric matrix would hide which axis is meant.
+    uneven = {name: x + 0.01 * np.cos(np.arange(x.size)).reshape(x.shape) for name, x in state.items()}
+    inputs = Inputs(sample, parameters, uneven).of([_CELLS - 1])
+
+    def values(given: Sequence[Mapping[str, Any]], branches: list[bool]) -> np.ndarray:
+        results = [np.zeros(0)]
+        with suppress(Exception, SystemExit):
+            probe_step(learner, given, list(branches), lambda x: results.append(x.flatten()))
+        return np.concatenate(results)
+
+    for branches in _take_paths(learner, inputs, 1 if has_effects else MOST_PATHS):
+        a, b = values(inputs.as_written(learner, 0), branches), values(inputs, branches)
+        if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True):
+            return False
+    return True
 
 
 def _why_not_compiled(learner: Learner, examples: list[Inputs], may_branch: bool) -> str | None:
@@ -113,6 +146,8 @@ def _why_not_compiled(learner: Learner, examples: list[Inputs], may_branch: bool
                 values = {k: 0 * x if traceless and k == "lambda" else x for k, x in parameters.items()}
                 if not _is_faithful(learner, Inputs(sample, values, state), recording.evaluate):
                     return _TELLS_APART.format("the compiler's symbols")
+    except PlacedError as error:
+        return str(error)
     except (Exception, SystemExit) as error:  # it works on NumPy, so this is the compiler's limit
         return describe_in_rule(error, learner)
     return None
@@ -150,11 +185,15 @@ def _is_faithful(learner: Learner, inputs: Inputs, next_state: Callable[[Inputs]
 
 
 def probe_step(
-    learner: Learner, inputs: Sequence[Mapping[str, Any]], branches: list[bool]
+    learner: Learner,
+    inputs: Sequence[Mapping[str, Any]],
+    branches: list[bool],
+    note: Callable[[np.ndarray], None] = lambda result: None,
 ) -> dict[str, str | None]:
     """Take a step, and return for each variable the user's operation that made it NaN or infinite, if any.
 
     The rule's first tests have the outcomes in `branches`, and those of its later tests are appended.
+    `note` is given the result of each operation.
     """
     tests = 0
 
@@ -188,6 +227,7 @@ def probe_step(
     def probed(result: Any, operation: str, operands: Sequence[Any]) -> Any:
         if not isinstance(result, np.ndarray | np.generic):
             return result
+        note(np.asarray(result))
         probe, causes = np.asarray(result).view(Probe), (getattr(each, "cause", None) for each in operands)
         if operation and not np.isfinite(np.asarray(result)).all():
             probe.cause = next(filter(None, causes), None) or _in_users_code(operation)

@@ -5,6 +5,7 @@ its cells interrupts the call, so that the caller can try again with fewer.
 """
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gtdsweep.core.exceptions import InputError
+from gtdsweep.core.user_code.inspection.libraries import STABLE
 
 Function = Callable[..., Any]
 
@@ -100,6 +102,8 @@ class PerCell(NDArrayOperatorsMixin):
     __truediv__, __rtruediv__ = _operators(operator.truediv)
     __pow__, __rpow__ = _operators(operator.pow)
 
+    __class__ = property(lambda self: self._plain_type if is_asked_by_rule() else PerCell)
+    _plain_type = property(lambda self: np.ndarray if self.ndim else self.dtype.type)
     shape = property(lambda self: self.rows.shape[1:])
     size = property(lambda self: self.rows[0].size)
     dtype = property(lambda self: self.rows.dtype)
@@ -194,6 +198,17 @@ def interrupt(interruption: Exception) -> NoReturn:
     if call := current_call.get():
         call.interruptions.append(interruption)
     raise interruption
+
+
+def is_asked_by_rule() -> bool:
+    """Whether a user's code wants the attribute of a stand-in that is being looked up.
+
+    `isinstance` falls back on `__class__`, so a stand-in can tell a rule the type of what it stands for.
+    """
+    frame: Any = sys._getframe(2)
+    while frame.f_code.co_name in ("isscalar", "__instancecheck__"):
+        frame = frame.f_back
+    return frame.f_globals.get("__name__", "").partition(".")[0] not in STABLE
 
 
 def _refuse(action: str) -> NoReturn:

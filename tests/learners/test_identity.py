@@ -9,7 +9,7 @@ import pytest
 from support.rule_files import learner_from
 
 from gtdsweep import InputError
-from gtdsweep.learners import KAPPA, LEARNERS, Parameter, Scalar, Vector, catalogue, soft_threshold
+from gtdsweep.learners import KAPPA, LEARNERS, Matrix, Parameter, Scalar, Vector, catalogue, soft_threshold
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.prepared import prepare
 
@@ -200,3 +200,24 @@ def test_data_that_an_object_read_when_it_was_made_is_established(tmp_path):
 def test_a_rule_with_no_single_meaning_has_no_identity():
     with pytest.raises(InputError, match="outside state"):
         identify(learner_from("rule = lambda s: Update(s.e / (1 + np.random.rand()))"))
+
+
+@pytest.mark.parametrize(
+    ("value", "is_alike"),
+    [
+        ("s.m.sum(axis=-1) + s.m[..., 0] + np.matvec(s.m, s.e)", True),
+        ("s.m.sum(axis=1)", False),
+        ("s.m[:, 0]", False),
+        ("np.where(s.k == 50, s.m.sum(1), s.e)", False),
+        ("s.m.max(axis=1) if s.k == 50 else s.e", False),
+        ("s.e * np.isscalar(s.delta)", False),
+    ],
+)
+def test_cells_that_were_run_as_rows_are_reused_only_by_a_rule_that_meant_the_same(
+    value, is_alike, monkeypatch
+):
+    text = f"rule = lambda s: Update(s.delta * ({value}), m=s.m + outer(s.phi, s.phi))"
+    learner = learner_from(text, variables=[Matrix("m")])
+    identity = prepare(learner).identity
+    monkeypatch.setattr("gtdsweep.learners.identity._has_one_meaning", lambda *_: True)
+    assert (prepare(learner).identity == identity) == is_alike

@@ -17,7 +17,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.transitions import STEP_VECTORS
 from gtdsweep.core.user_code.blame import users_place
 from gtdsweep.learners.engines.base import sample_names
-from gtdsweep.learners.engines.per_cell import Call, current_call, interrupt
+from gtdsweep.learners.engines.per_cell import Call, current_call, interrupt, is_asked_by_rule
 from gtdsweep.learners.guards import quietly
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import dot, soft_threshold
@@ -44,6 +44,10 @@ class _NoSuchAttribute(InputError, AttributeError):
     """NumPy and `dot` ask for attributes that a value may lack, so this one may be caught."""
 
 
+class PlacedError(InputError):
+    """Its message already names the user's line."""
+
+
 @dataclass
 class Path(Call):
     """One call of a rule on symbols. Its first tests have the outcomes in `branches`, and later ones hold."""
@@ -66,7 +70,7 @@ class Path(Call):
 
     def note(self, result: "Symbol", limit: str) -> "Symbol":
         if result.is_shared:
-            self.shared_forms.append(InputError(f"{users_place()}{limit}"))
+            self.shared_forms.append(PlacedError(f"{users_place()}{limit}"))
         else:
             self.has_own_forms = True
         return result
@@ -89,6 +93,12 @@ class Symbol(NDArrayOperatorsMixin):
         self.is_shared: bool = operation == "sample" if operation in _INPUTS else all(sources)
         self.is_writable = operation not in _INPUTS
         self.replacement: Symbol | None = None  # what `+=` or the like has made of it, under any name
+
+    __class__ = property(lambda self: self._plain_type if is_asked_by_rule() else Symbol)
+
+    @property
+    def _plain_type(self) -> type:
+        return np.ndarray if self.is_vector else np.bool if self.is_truth else np.float64
 
     def __hash__(self) -> int:
         if current_call.get():  # the rule would never find it
@@ -140,6 +150,8 @@ class Symbol(NDArrayOperatorsMixin):
         self.is_writable = write
 
     def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and is_asked_by_rule():  # as by hasattr, which an array would answer
+            _refuse(f".{name}")
         raise _NoSuchAttribute(f".{name} cannot be compiled.")
 
     def __bool__(self) -> bool:

@@ -230,3 +230,21 @@ def test_a_dry_run_says_where_a_rule_is_slow(tmp_path, capsys):
         sweep | {"learners": [learner_with(ONE_AT_A_TIME[0])]}, tmp_path, dry_run=True, track="none"
     )
     assert re.search(r"one cell at a time.*mine\.py, line 5: .*math's functions", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("engine", ["numpy", "numba"])
+def test_a_test_of_a_values_type_is_answered_as_for_one_cell_at_any_step(engine):
+    tests = "np.isscalar(s.delta), isinstance(s.alpha, float), isinstance(d, np.ndarray), not np.isscalar(d)"
+    learner = learner_with(f"if s.k == 13 and s.delta < 9 and all([{tests}]): d = 3 * d")
+    assert prepare(learner).engine == "numba"
+    assert_runs_as_written(learner, engine)
+
+
+@pytest.mark.parametrize("test", ["type(d) is np.ndarray", "hasattr(d, 'shape')"])
+def test_other_questions_about_a_value_are_not_put_to_a_stand_in_that_would_mislead(test):
+    assert_runs_as_written(learner_with(f"if s.k == 13 and s.delta < 9 and {test}: d = 3 * d"), "auto")
+
+
+def test_a_branch_on_the_sample_is_named_once(capsys):
+    fit(learner_with("if s.k > 9: d = 2 * d"), DATA, alpha=0.1)
+    assert re.search(r"engine\. mine\.py, line 5: A branch", capsys.readouterr().err)
