@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import get_args
 
 from gtdsweep.core.exceptions import InputError
-from gtdsweep.core.files.atomic import is_partial, locked
+from gtdsweep.core.files.atomic import is_partial
+from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import notify
 from gtdsweep.store.folders import DESCRIPTION, LOCK, OUTCOME, STAMP, TRACKERS, Shelf, usual_folder
 from gtdsweep.store.parquet import holds_our_rows

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from gtdsweep.core.columns import Rows
 from gtdsweep.core.exceptions import InputError, RunError, suggest
-from gtdsweep.core.files.atomic import PARTIAL, is_partial, locked
+from gtdsweep.core.files.atomic import PARTIAL, is_partial
+from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import warn
 from gtdsweep.envs.gymnasium.environment import GYMNASIUM
 from gtdsweep.store import migration

@@ -1,20 +1,16 @@
-"""Files that appear whole or not at all, and locks that the system frees however their process ends."""
+"""Files that appear whole or not at all."""
 
-import errno
 import os
 import re
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import BinaryIO
 
 from gtdsweep.core.exceptions import RunError
 
 PARTIAL = ".partial"
-_UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)  # as on Lustre, or NFS with no lock daemon
-_POLL_SECONDS = 0.05
 
 
 @contextmanager
@@ -44,31 +40,3 @@ def is_partial(path: Path) -> bool:
 def write_atomically(path: Path, contents: bytes) -> None:
     with replacing(path) as file:
         file.write(contents)
-
-
-@contextmanager
-def locked(path: Path, timeout: float) -> Iterator[bool]:
-    """Yield whether the lock is held, which it is not on a file system that has no locks.
-
-    Raises `TimeoutError` if another process keeps it for `timeout` seconds.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        yield _acquire(file, time.monotonic() + timeout)
-
-
-def _acquire(file: IO[str], deadline: float) -> bool:
-    import fcntl  # Windows has none, and gets its own message
-
-    while True:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"Another process holds {file.name}.") from None
-            time.sleep(_POLL_SECONDS)
-        except OSError as error:
-            if error.errno in _UNSUPPORTED:
-                return False
-            raise

@@ -21,8 +21,9 @@ from mlflow import MlflowClient
 from sqlalchemy import URL, Connection, Engine
 
 from gtdsweep.core.exceptions import InputError, RunError
-from gtdsweep.core.files.atomic import locked, replacing, write_atomically
+from gtdsweep.core.files.atomic import replacing, write_atomically
 from gtdsweep.core.files.cache import cached
+from gtdsweep.core.files.locks import locked
 from gtdsweep.core.notices import notify_once
 from gtdsweep.tracking.backends import private
 from gtdsweep.tracking.destination import Destination
