@@ -66,6 +66,12 @@ class LearnerReach(Reach):
         super().__init__(learner.rule, (learner.rule, learner.prox, learner.scheme.move, learner.own_engine))
 
     @property
+    def only_computes(self) -> bool:
+        """Whether nobody could tell if a call were left out, as they could by a print or a log."""
+        prints = "print" in self.places or self.packages & {"logging", "pprint", "sys", "warnings", "io"}
+        return not (prints or self.has_logs or self.hazards or self.gaps)
+
+    @property
     def type_call(self) -> str | None:
         """Where the code calls `type`, which no stand-in can answer or notice."""
         names = (each for function in self.functions for each in mentions(function.__code__))

@@ -142,7 +142,7 @@ def dot(a: Quantity, b: Quantity) -> Quantity:
     has_rows: Any = getattr(product, "ndim", 1) > 1
     total = np.add.reduce(product, axis=-1, keepdims=has_rows)
     # NumPy rounds a scalar's powers otherwise than an array's, and stored cells have the array's.
-    return for_each_cell(total) if type(total) is np.float64 else total
+    return for_each_cell(total)
 
 
 def outer(a: Quantity, b: Quantity) -> Quantity:

@@ -1,11 +1,13 @@
 """The NumPy engine, which calls the learner at every step.
 
 A user's rule is written for one cell. It is called on `PerCell` values, so that many cells share each call,
-and on one cell's own arrays where that cannot be done. The built-in rules take rows of cells as they are.
+and on one cell's own arrays where that cannot be done. A tape of those calls' work then takes its place
+wherever it can. The built-in rules take rows of cells as they are.
 """
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,15 +16,17 @@ import numpy as np
 
 from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.notices import notify_once
-from gtdsweep.learners.engines import per_cell
+from gtdsweep.learners.engines import per_cell, tape
 from gtdsweep.learners.engines.base import Batch, Cost, Engine, NamedArrays, count_cells
 from gtdsweep.learners.engines.per_cell import Call, PerCell
-from gtdsweep.learners.guards import blame_rule, describe_in_rule
+from gtdsweep.learners.guards import LearnerReach, blame_rule, describe_in_rule
 from gtdsweep.learners.learner import Learner
 from gtdsweep.learners.rule import Along, Matrix, Step, Update, soft_threshold
 
 # The words of the ValueErrors with which Python, NumPy and SciPy refuse a number, and not a program.
 _BAD_NUMBER = re.compile(r"math domain|expected a .*input|NaN|[Ss]ingular|converge|positive definite")
+_FIRST_RECORDING = 4  # a rule's first steps often take a path of their own
+_STEPS_WORTH_A_TAPE = 40
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class NumpyBatch(Batch):
             variable.name: _frozen(np.array(learner.initial(variable, self._parameters, theta0), order="C"))
             for variable in learner.all_variables
         }
+        self._tape: per_cell.Function | None = None
+        self._steps_off_tape, self._next_recording = 0, _FIRST_RECORDING
 
     def load(self, samples: NamedArrays) -> None:
         self._samples = {name: _frozen(np.ascontiguousarray(column)) for name, column in samples.items()}
@@ -76,8 +82,33 @@ class NumpyBatch(Batch):
     def advance(self, start: int, stop: int) -> np.ndarray:
         with np.errstate(all="ignore"), blame_rule(self.learner):  # diverging is a result
             for step in range(start, stop):
-                self._state = self.next_state(self.inputs(step))
+                self._state = self._taken(step)
             return self.learner.report(self._parameters, self._state)
+
+    def _taken(self, step: int) -> dict[str, np.ndarray]:
+        """Return the state after a step, by the tape if that holds the step's path."""
+        inputs = self.inputs(step)
+        if self._tape:
+            try:
+                return _shaped(self._tape(*inputs), inputs.state)
+            except (tape.OffTape, *per_cell.NUMERICAL_ERRORS):
+                pass
+        new = self.next_state(inputs)
+        self._steps_off_tape += 1
+        # Recording ever more seldom costs little, and leaves a tape of the usual path most of the time.
+        is_due = self._steps_off_tape >= self._next_recording
+        if is_due and len(self._samples["k"]) - step >= _STEPS_WORTH_A_TAPE and self._may_be_taped:
+            self._next_recording = 2 * self._steps_off_tape
+            with suppress(Exception):  # the rule can always be called instead
+                replay = tape.record(self._on_rows.advance, inputs, len(self.cells))
+                found = _shaped(replay(*inputs), inputs.state)
+                if all(np.array_equal(found[name], new[name], equal_nan=True) for name in new):
+                    self._tape = replay
+        return new
+
+    @cached_property
+    def _may_be_taped(self) -> bool:
+        return self.is_batched and self.learner.has_users_code and LearnerReach(self.learner).only_computes
 
     def inputs(self, step: int) -> Inputs:
         return Inputs({name: x[step] for name, x in self._samples.items()}, self._parameters, self._state)
@@ -123,7 +154,7 @@ class NumpyBatch(Batch):
         def rule(s: Step) -> Update:
             values = vars(step := Step(**vars(s)))
             for name, ndim in ndims.items():
-                if type(x := values.get(name)) is np.ndarray:  # α and λ are plain numbers if it lacks them
+                if isinstance(x := values.get(name), np.ndarray):  # α and λ are numbers if it lacks them
                     values[name] = PerCell(x if ndim else x[:, 0])
             update = learner.rule(step)
             variables = {name: _rows(name, x, ndims[name]) for name, x in update.variables.items()}
@@ -139,6 +170,7 @@ class NumpyBatch(Batch):
     def _reorder(self, order: np.ndarray) -> None:
         kept = Inputs({}, self._parameters, self._state).of(order)
         self._parameters, self._state = kept.parameters, kept.state
+        self._tape, self._steps_off_tape, self._next_recording = None, 0, _FIRST_RECORDING
 
 
 def one_at_a_time(learner: Learner, inputs: Inputs) -> dict[str, np.ndarray]:

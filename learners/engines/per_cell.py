@@ -56,9 +56,11 @@ class Disagreement(Exception):
         self.mask = mask
 
 
-def for_each_cell(number: np.float64) -> Any:
-    """Within a batched call, give each cell its own copy of a number."""
-    return PerCell(np.full(call.cells, number)) if (call := current_call.get()) and call.cells else number
+def for_each_cell(value: Any) -> Any:
+    """Within a batched call, give each cell its own copy of a number that they share."""
+    if type(value) is PerCell or not (call := current_call.get()) or not call.cells:
+        return value
+    return PerCell(value * np.ones(call.cells)) if isinstance(value, np.float64) else value
 
 
 def aligned(value: Any, ndim: int) -> Any:
@@ -127,13 +129,13 @@ class PerCell(NDArrayOperatorsMixin):
         return _elementwise(ufunc, *operands, **options)
 
     def __array_function__(self, function: Function, types: Any, operands: Any, options: Any) -> Any:
-        handler = _FUNCTIONS.get(function) or _refuse(f"np.{function.__name__}")
+        handler = FUNCTIONS.get(function) or _refuse(f"np.{function.__name__}")
         return handler(function, *operands, **options)
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
-        if name == "sort" or getattr(np, name, None) not in _FUNCTIONS:  # the method sorts in place
+        if name == "sort" or getattr(np, name, None) not in FUNCTIONS:  # the method sorts in place
             _refuse(f".{name}")
         return partial(getattr(np, name), self)
 
@@ -328,7 +330,7 @@ def _each(handler: Function, names: str, module: Any = np) -> dict[Function, Fun
     return {getattr(module, name): handler for name in names.split()}
 
 
-_FUNCTIONS: dict[Any, Function] = {
+FUNCTIONS: dict[Any, Function] = {
     **_each(_elementwise, "where clip round nan_to_num isclose copy zeros_like ones_like full_like"),
     **_each(_reduction, "sum prod mean median std var max min amax amin ptp any all count_nonzero"),
     **_each(_along_axis, "argmax argmin cumsum cumprod diff flip roll sort argsort"),

@@ -248,3 +248,51 @@ def test_other_questions_about_a_value_are_not_put_to_a_stand_in_that_would_misl
 def test_a_branch_on_the_sample_is_named_once(capsys):
     fit(learner_with("if s.k > 9: d = 2 * d"), DATA, alpha=0.1)
     assert re.search(r"engine\. mine\.py, line 5: A branch", capsys.readouterr().err)
+
+
+ON_THE_SAMPLE = [
+    "d = d * (s.k**-0.3 + np.float64(s.k)) / s.k + d * np.linalg.norm(s.phi) ** 0.7 / 9",
+    "d = d * dot(s.phi, s.phi) ** 0.3; r = s.reward; r *= s.delta; x = 2 * s.phi; x += 1; d += r * x / 99",
+    "d = d * len(s.phi[s.phi > 0]) / 3",
+    "d = d * len(np.where(s.phi > 0)[0]) / 3",
+    "d = d * (1 + (s.k in {11, 12})) * (1 + (str(s.k) == '17.0'))",
+    "d = d * round(s.k / 20) + d[int(s.k) % 3] * s.phi",
+    "total = np.zeros(3); np.add(s.phi, 1, out=total); d = d * total / 3",
+    "total = np.zeros(3); np.add.at(total, [0], s.reward); d = d + total / 9",
+    "c = np.ones(3); x = c * s.phi; c[0] = 2; d = d + (x + c) * s.delta / 99",
+    "if np.isscalar(s.reward) and isinstance(s.phi, np.ndarray) and s.k > 12: d = d / 2",
+    "try:\n  with np.errstate(all='raise'): x = 1 / (s.k - 14)\nexcept FloatingPointError: x = 0\nd = d * x",
+    "try: x = np.linalg.inv(np.eye(3) * (s.k - 14))[0, 0]\nexcept np.linalg.LinAlgError: x = 0\nd = d * x",
+]
+
+
+@pytest.mark.parametrize("line", COMPILED + BATCHED + ON_THE_SAMPLE)
+def test_a_tape_gives_the_bits_of_the_calls_that_it_replaces(line, monkeypatch):
+    prepared = prepare(learner := learner_with(line), "numpy")
+    called = weights(prepared, ALPHAS)
+    monkeypatch.setattr("gtdsweep.learners.engines.numpy_engine._STEPS_WORTH_A_TAPE", 0)
+    assert np.array_equal(weights(prepared, ALPHAS), called)
+    np.testing.assert_allclose(called, [by_a_plain_loop(learner.rule, x) for x in ALPHAS], rtol=1e-9)
+
+
+def test_a_matrix_rule_is_seldom_called_even_after_cells_leave(monkeypatch):
+    learner = learner_with("d = np.linalg.solve(m, d) if s.k > 9 else np.outer(s.phi, d) @ s.phi / 9")
+    cells = {"alpha": ALPHAS / 9, "lambda": 0 * ALPHAS, "decay": 0 * ALPHAS}
+    batch, alone = (prepare(learner).start(cells, np.zeros(3)) for _ in range(2))
+    alone.is_batched = False
+    calls, next_state = [], batch.next_state
+    monkeypatch.setattr(batch, "next_state", lambda inputs: calls.append(1) or next_state(inputs))
+    for each in (batch, alone):
+        each.feed(Transitions.join([DATA] * 8))
+        each.learn(0, 100)
+        each.drop(np.array([True, False, False]))
+    np.testing.assert_allclose(batch.advance(100, 200), alone.advance(100, 200), rtol=1e-9)
+    assert len(calls) < 20
+
+
+@pytest.mark.parametrize("effect", ["print('step')", "rule.log.append('step')"])
+def test_a_rule_that_prints_or_keeps_a_log_is_called_at_every_step(effect, capsys):
+    learner = learner_with(effect)
+    learner.rule.log = []
+    fit(learner, Transitions.join([DATA] * 4), alpha=0.01, engine="numpy")
+    assert capsys.readouterr().err.count("step\n") + len(learner.rule.log) >= 100

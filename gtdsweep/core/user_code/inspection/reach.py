@@ -45,6 +45,7 @@ class Reach:
         self.hazards: list[Hazard] = []
         self.places: dict[str, str] = {}  # the file and line where each name is first read
         self.written: dict[str, str] = {}  # and where each is first added to
+        self.has_logs = False
         self.files: set[str] = set()
         self.functions: list[FunctionType] = []
         self.modules: set[str] = set()  # those in memory that it holds or reads from
@@ -80,7 +81,9 @@ class Reach:
             route, value = self._waiting.pop()
             if isinstance(value, _METHODS) or route[-1] not in self.written:
                 self._add(route, value)
-            elif type(value) in _COUNTERS:
+                continue
+            self.has_logs = True
+            if type(value) in _COUNTERS:
                 counters.append((route, value))
         for route, value in counters:
             if route[-1] in self._maybe_read:
