@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -65,6 +65,15 @@ class Filter:
             lambda name, value: self.accepts(name, pool.parameter(name).shown(value))
         )
         return pool.having(configurations) if configurations.size else None
+
+    def near_misses(self, pools: Sequence[Pool]) -> Iterator[str]:
+        """Name the nearest value of each parameter that was asked for a number that no grid has."""
+        for name, (first, *_) in ((name, values) for name, values in self._wanted.items() if values):
+            having = (p for p in pools if any(e.name == name and e.is_number for e in p.parameters))
+            values = {value for pool in having for value in pool.configurations.axes[name]}
+            if values and not any(self.accepts(name, value) for value in values):
+                with suppress(TypeError, ValueError):  # what was asked for is no number
+                    yield f"The nearest {name} is {min(values, key=lambda x: abs(x - float(first))):.12g}."
 
     def _matches(self, group: Group, pooled: tuple[str, ...]) -> bool:
         """A pooled column is null in the tables, so None matches all of its values."""

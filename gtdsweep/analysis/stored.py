@@ -129,7 +129,8 @@ class StoredSweep:
         wanted = Filter(where, [*self.frames.columns, *also])
         pools = [narrowed for pool in everything if (narrowed := wanted.narrow(pool))]
         if not pools:
-            notify(f"Nothing in {self.sweep.name} has {', '.join(f'{k}={v}' for k, v in where.items())}.")
+            asked = ", ".join(f"{name}={value}" for name, value in where.items())
+            notify(" ".join([f"Nothing in {self.sweep.name} has {asked}.", *wanted.near_misses(everything)]))
         return pools
 
     def group_cells(self, group: Group, columns: Sequence[str] | None = None) -> Cells:

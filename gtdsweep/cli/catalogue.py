@@ -10,7 +10,7 @@ from gtdsweep.core.notices import notify
 
 
 @options.table_command("list")
-@click.argument("what", type=click.Choice(["learners", "schemes", "envs"], case_sensitive=False))
+@click.argument("what", type=click.Choice(["learners", "schemes", "envs", "metrics"], case_sensitive=False))
 @click.argument("name", required=False)
 def list_(what: str, name: str | None, store: str | None, style: str) -> None:
     """What is built in, with its defaults. A parameter that is shown with none is required.

@@ -12,6 +12,7 @@ from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.parameters import Parameter
 from gtdsweep.envs.catalogue import ENVIRONMENTS
 from gtdsweep.envs.environment import Environment
+from gtdsweep.envs.metrics import all_metrics
 from gtdsweep.learners import LEARNERS, Learner, batch, rules, schemes
 from gtdsweep.learners.catalogue import find_learner
 from gtdsweep.learners.configuration import why_no_scheme
@@ -19,7 +20,10 @@ from gtdsweep.learners.learner import BATCH, CONVERGENT, FAMILIES
 
 
 def summaries(what: str) -> pd.DataFrame:
-    """Return a row for each of the built-in "learners", "schemes" or "envs"."""
+    """Return a row for each of the built-in "learners", "schemes", "envs" or "metrics"."""
+    if what == "metrics":
+        metrics = [(name, each.title, each.better) for name, each in all_metrics().items()]
+        return pd.DataFrame(metrics, columns=["name", "title", "better"])
     if what == "schemes":
         rows = [(name, scheme_text(name).partition("\n")[0]) for name in schemes.SCHEMES]
         return pd.DataFrame(rows, columns=["name", "summary"])
@@ -37,6 +41,8 @@ def summaries(what: str) -> pd.DataFrame:
 
 def describe(what: str, name: str) -> str:
     """Return all that is said of one of them, with the notation that it uses."""
+    if what == "metrics":
+        raise InputError("`list metrics` takes no name. The manual's page on errors defines each metric.")
     if what == "learners":
         learner = find_learner(name)[0]
         notation = [rules, batch] if learner.family == BATCH else [rules]

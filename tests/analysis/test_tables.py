@@ -108,6 +108,19 @@ def test_filters(results):
         results.cells(alhpa=1)
 
 
+@pytest.mark.parametrize(
+    ("where", "hint"),
+    [
+        ({"alpha": "0.0031"}, "The nearest alpha is 0.003."),
+        ({"alpha": 0.003, "learner": "td"}, ""),
+        ({"alpha": "x"}, ""),
+    ],
+)
+def test_a_filter_that_misses_the_grid_is_told_the_nearest_value(results, capsys, where, hint):
+    assert results.best(where=where).empty
+    assert capsys.readouterr().err.strip().splitlines()[-1].partition(". ")[2] == hint
+
+
 def test_sql_reads_the_views_and_no_file(results, tmp_path):
     assert results.sql("select count(*) n from cells where lambda_ = 0 and eta is null")["n"][0] == 18
     assert results.sql("select min(score) s from CONFIGS")["s"][0] == results.best()["score"].min()

@@ -25,6 +25,7 @@ QUERIES = [
     ["list", "learners"],
     ["list", "envs"],
     ["list", "schemes"],
+    ["list", "metrics"],
     ["inspect", "boyan"],
 ]
 
@@ -96,6 +97,7 @@ def test_list_and_inspect(gtdsweep):
         (["query", "small", "selec 1"], "query failed"),
         (["query", "small", ""], "no table"),
         (["list", "envs", "baird", "--format", "json"], "is Markdown"),
+        (["list", "metrics", "rmsve"], "takes no name"),
         (["submit", "absent.yaml"], "absent.yaml"),
         (["inspect", "bairds"], "Did you mean 'baird'?"),
         (["inspect", "baird", "--set", "gamma=2"], "gamma"),
