@@ -37,6 +37,7 @@ plugins:  # without search, which fails in a page that is opened from the disk
             members_order: source
             filters: ["!^_"]
             merge_init_into_class: true
+            unwrap_annotated: true
 
 nav:
   - index.md
