@@ -1,6 +1,6 @@
 """Connecting to an MLflow server, and repeating the requests that its client will not.
 
-The client repeats any request that gets 429, and a harmless one that gets 5xx or no answer.
+The client repeats any request that gets 429 or no connection, and a harmless one that gets 5xx or no answer.
 """
 
 import os
@@ -19,6 +19,7 @@ T = TypeVar("T")
 _RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 _BACKOFF = "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR"
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+_CLIENT_GAVE_UP = "Max retries exceeded"
 
 
 def connect(destination: Destination) -> MlflowClient:
@@ -47,7 +48,7 @@ def persist(request: Callable[[], T], find: Callable[[], T | None] = lambda: Non
         try:
             return request()
         except MlflowException as error:
-            if error.get_http_status_code() < 500:
+            if error.get_http_status_code() < 500 or _CLIENT_GAVE_UP in str(error):
                 raise
         time.sleep(int(os.environ.get(_BACKOFF, 1)) * 2**attempt)
         if found := find():

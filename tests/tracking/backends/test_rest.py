@@ -7,10 +7,11 @@ from contextlib import suppress
 import pytest
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, LoggedModelOutput, ViewType
+from mlflow.exceptions import MlflowException
 from support.tracked import annotate, assert_annotated, config_run, files_of, runs_of
 
 import gtdsweep
-from gtdsweep.tracking.backends.retries import connect
+from gtdsweep.tracking.backends.retries import connect, ensure
 from gtdsweep.tracking.destination import Destination
 from gtdsweep.tracking.tracker import Tracker
 
@@ -38,6 +39,16 @@ def test_every_request_may_fail_once(lone_sweep, stored, track, gateway, http_ur
     winner = config_run(client, name, 0.01)
     assert (winner.data.metrics["seeds"], files_of(client, winner)) == (3, {"curves.png"})
     assert [point.step for point in client.get_metric_history(winner.info.run_id, "rmspbe")] == [20, 40, 60]
+
+
+def test_a_server_that_has_died_gets_only_one_round_of_tries(gateway, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
+    client, rounds = MlflowClient(gateway.uri), []
+    gateway.__exit__()
+    with pytest.raises(MlflowException, match="refused"):
+        ensure(lambda: rounds.append(1) or client.create_experiment("late"))
+    assert len(rounds) == 1
 
 
 def test_a_figure_is_not_sent_again_when_another_problem_is_added(lone_sweep, stored, track, gateway):
