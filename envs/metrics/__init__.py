@@ -21,7 +21,6 @@ def all_metrics() -> dict[str, Metric]:
             if found.setdefault(metric.name, metric) is not metric:
                 raise InputError(f"{module.__file__}: There is another metric {metric}. Rename one of them.")
             if metric.function and metric.identity is None:
-                # In place, so that the identity of a metric that calls this one covers it.
                 object.__setattr__(metric, "identity", _identity(metric))
     return found
 
@@ -29,9 +28,16 @@ def all_metrics() -> dict[str, Metric]:
 def _identity(metric: Metric) -> str:
     """Its direction and its ideal count, since they decide a diverged run's score and an area's steps."""
     from gtdsweep.core.user_code.inspection.hazards import Risk
-    from gtdsweep.core.user_code.inspection.reach import Reach
+    from gtdsweep.core.user_code.inspection.reach import Reach, Route
 
-    reach = Reach(metric.function, (metric.name, metric.function, metric.better, metric.ideal))
+    class MetricReach(Reach):
+        def _add_instance(self, route: Route, value: object) -> None:
+            if isinstance(value, Metric):  # its pickle would only name its function
+                self._add(route, (value.name, value.function, value.better, value.ideal))
+            else:
+                super()._add_instance(route, value)
+
+    reach = MetricReach(metric.function, metric)
     reads = [f"uses {each.name} ({each.place})" for each in reach.hazards if each.risk is Risk.READS]
     if reasons := reach.gaps + reads:
         raise InputError(

@@ -166,8 +166,8 @@ def base(weights, problem):
 def mine(weights, problem):
     return BASE.function(weights, problem) + 0
 
-BASE = Metric("base", "base", base, needs="rmsve")
 MINE = Metric("mine", "mine", mine, better="less", needs="rmsve")
+BASE = Metric("base", "base", base, needs="rmsve")
 
 def times(errors):
     return GAIN * errors
