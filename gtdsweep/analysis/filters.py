@@ -68,12 +68,14 @@ class Filter:
 
     def near_misses(self, pools: Sequence[Pool]) -> Iterator[str]:
         """Name the nearest value of each parameter that was asked for a number that no grid has."""
+        pools = [pool for pool in pools if any(self._matches(group, pool.across) for group in pool.groups)]
         for name, (first, *_) in ((name, values) for name, values in self._wanted.items() if values):
             having = (p for p in pools if any(e.name == name and e.is_number for e in p.parameters))
             values = {value for pool in having for value in pool.configurations.axes[name]}
             if values and not any(self.accepts(name, value) for value in values):
                 with suppress(TypeError, ValueError):  # what was asked for is no number
-                    yield f"The nearest {name} is {min(values, key=lambda x: abs(x - float(first))):.12g}."
+                    nearest = min(values, key=lambda x: (abs(x - float(first)), -x))
+                    yield f"The nearest {name} is {nearest:.14g}."  # with enough digits to match it
 
     def _matches(self, group: Group, pooled: tuple[str, ...]) -> bool:
         """A pooled column is null in the tables, so None matches all of its values."""

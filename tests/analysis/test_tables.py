@@ -121,6 +121,15 @@ def test_a_filter_that_misses_the_grid_is_told_the_nearest_value(results, capsys
     assert capsys.readouterr().err.strip().splitlines()[-1].partition(". ")[2] == hint
 
 
+@pytest.mark.parametrize("asked", [0.1, "inf"])
+def test_the_nearest_value_is_of_the_wanted_learner_and_matches_when_pasted(tmp_path, capsys, asked):
+    learners = [{"name": "td", "alpha": [1e-3, 0.01234567890124]}, {"name": "tdc", "alpha": 0.1}]
+    results = submit(tmp_path, learners=learners, grid={})
+    assert results.best(learner="td", alpha=asked).empty
+    nearest = capsys.readouterr().err.split()[-1].rstrip(".")
+    assert results.best(learner="td", alpha=nearest)["alpha"].tolist() == [0.01234567890124]
+
+
 def test_sql_reads_the_views_and_no_file(results, tmp_path):
     assert results.sql("select count(*) n from cells where lambda_ = 0 and eta is null")["n"][0] == 18
     assert results.sql("select min(score) s from CONFIGS")["s"][0] == results.best()["score"].min()
