@@ -19,6 +19,8 @@ from gtdsweep.learners.learner import Learner
 
 _ONE_CELL = "A rule sees one run, so a number has no axis, a vector has one, and a matrix has two."
 _ANY_WIDTH = "A rule must work for any number of features, and is first tried with three."
+# A stand-in for a number has the class of one for a vector, so it would pass for a sequence.
+_TYPE_TESTS, _ARRAY_METHODS = ("iterable", "Iterable", "Sized"), ("__len__", "__iter__", "__getitem__")
 # NumPy's words for the usual slips, and the fix for each.
 _ADVICE = {
     "read-only": "Change nothing in place: return the new value, as in Update(direction, w=s.w + change).",
@@ -72,11 +74,14 @@ class LearnerReach(Reach):
         return not (prints or self.has_logs or self.hazards or self.gaps)
 
     @property
-    def type_call(self) -> str | None:
-        """Where the code calls `type`, which no stand-in can answer or notice."""
-        names = (each for function in self.functions for each in mentions(function.__code__))
-        is_called = any(each.kind == "global" and each.names == ("type",) for each in names)
-        return self.places.get("type") if is_called else None
+    def type_test(self) -> str | None:
+        """Where and how the code tests a type in a way that no stand-in can answer or notice."""
+        for code in (function.__code__ for function in self.functions):
+            for each in mentions(code):
+                is_call = each.kind == "global" and (each.names == ("type",) or each.names[-1] in _TYPE_TESTS)
+                if is_call or each.names[0] in _ARRAY_METHODS:
+                    return f"{code.co_filename}, line {each.line}: A test by {each.names[-1]}"
+        return None
 
     def _add_instance(self, route: Route, value: Any) -> None:
         if isinstance(value, Learner):

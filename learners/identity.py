@@ -45,7 +45,7 @@ def _written_form(learner: Learner) -> object:
 
 def _has_one_meaning(learner: Learner, reach: LearnerReach) -> bool:
     """Stores hold cells of rules that were given rows of cells, for which the same code may mean another."""
-    if not {"isinstance", "isscalar"}.isdisjoint(reach.places) or reach.type_call:
+    if not {"isinstance", "isscalar"}.isdisjoint(reach.places) or reach.type_test:
         return False
     with quietly():
         return works_alike_on_rows(learner, has_effects=bool(reach.hazards))

@@ -50,8 +50,8 @@ def try_rule(learner: Learner) -> tuple[frozenset[str], str | None, str | None]:
         with quietly():
             for inputs in examples or [ordinary]:
                 _take_paths(noting, inputs, 1 if has_effects else MOST_PATHS)
-            place = learner.has_users_code and LearnerReach(learner).type_call
-            tests_types = f"{place}: type() needs one cell's own arrays." if place else None
+            test = learner.has_users_code and LearnerReach(learner).type_test
+            tests_types = f"{test} needs one cell's own arrays." if test else None
             why_not_compiled = tests_types or _why_not_compiled(learner, examples, may_branch=not has_effects)
             if why_not_compiled:
                 _check_repeats(learner, examples)

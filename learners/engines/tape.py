@@ -16,7 +16,7 @@ import numpy as np
 from gtdsweep.learners.engines.per_cell import FUNCTIONS, Call, Function, PerCell, current_call, interrupt
 
 _MOST_CALLS = 500
-# The shapes of their results never depend on the numbers that they are given.
+# The shapes of their results never depend on the arrays or floats that they are given.
 _RECORDED = {*FUNCTIONS, np.copyto, np.may_share_memory}
 _OF_SHAPE = (np.shape, np.ndim, np.size)
 
@@ -80,6 +80,8 @@ class _Tape(Call):
         is_spare = isinstance(result, np.ndarray) and result.flags.c_contiguous
         target = f"{'spare' if is_spare else 'kept'}[{len(self.lines)}]"
         self.lines.append(f"{target} = {self.take(function)[1]}({', '.join(texts)})")
+        if type(result) is int or isinstance(result, np.integer):  # it may go on to set a shape
+            self.lines.append(f"{target} == {result} or give_up()")
         if isinstance(result, tuple):
             parts = [_Taped(each, f"{target}[{i}]") for i, each in enumerate(result)]
             return getattr(result, "_make", tuple)(parts)
@@ -104,6 +106,8 @@ class _Taped:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         if method == "at":  # it writes even into a read-only array
             _give_up()
+        if ufunc is np.power and type(operands[0]) not in (_Taped, float, int) and not self.ndim:
+            _give_up()  # a NumPy constant's ** arrives here too, but rounds otherwise
         return _call(ufunc if method == "__call__" else getattr(ufunc, method), *operands, **options)
 
     def __array_function__(self, function: Function, types: Any, operands: Any, options: Any) -> Any:

@@ -18,7 +18,7 @@ from gtdsweep.learners.prepared import prepare
 DATA = Transitions(**awkward_samples(25, 3))
 ALPHAS = np.array([0.3, 0.02, 0.2])  # as many as the features, so that no shape gives a mistake away
 TEXT = """
-import math, scipy.linalg, scipy.special
+import collections.abc, math, scipy.linalg, scipy.special
 def rule(s):
     d = s.delta * s.phi
     m = np.eye(3) + np.outer(d, s.theta) + s.alpha * np.diag(d * d)
@@ -240,7 +240,17 @@ def test_a_test_of_a_values_type_is_answered_as_for_one_cell_at_any_step(engine)
     assert_runs_as_written(learner, engine)
 
 
-@pytest.mark.parametrize("test", ["type(d) is np.ndarray", "hasattr(d, 'shape')"])
+@pytest.mark.parametrize(
+    "test",
+    [
+        "type(d) is np.ndarray",
+        "hasattr(d, 'shape')",
+        "not hasattr(s.delta, '__len__')",
+        "hasattr(d, '__iter__')",
+        "not np.iterable(s.delta)",
+        "not isinstance(s.delta, collections.abc.Sized)",
+    ],
+)
 def test_other_questions_about_a_value_are_not_put_to_a_stand_in_that_would_mislead(test):
     assert_runs_as_written(learner_with(f"if s.k == 13 and s.delta < 9 and {test}: d = 3 * d"), "auto")
 
@@ -255,6 +265,8 @@ ON_THE_SAMPLE = [
     "d = d * dot(s.phi, s.phi) ** 0.3; r = s.reward; r *= s.delta; x = 2 * s.phi; x += 1; d += r * x / 99",
     "d = d * len(s.phi[s.phi > 0]) / 3",
     "d = d * len(np.where(s.phi > 0)[0]) / 3",
+    "d = d * len(np.diff(s.phi, n=np.argmax(s.phi))) / 3",
+    "d = d * (1 + hasattr(s.reward, '__len__') * (s.k > 12))",
     "d = d * (1 + (s.k in {11, 12})) * (1 + (str(s.k) == '17.0'))",
     "d = d * round(s.k / 20) + d[int(s.k) % 3] * s.phi",
     "total = np.zeros(3); np.add(s.phi, 1, out=total); d = d * total / 3",
@@ -273,6 +285,11 @@ def test_a_tape_gives_the_bits_of_the_calls_that_it_replaces(line, monkeypatch):
     monkeypatch.setattr("gtdsweep.learners.engines.numpy_engine._STEPS_WORTH_A_TAPE", 0)
     assert np.array_equal(weights(prepared, ALPHAS), called)
     np.testing.assert_allclose(called, [by_a_plain_loop(learner.rule, x) for x in ALPHAS], rtol=1e-9)
+
+
+def test_a_tape_rounds_the_power_of_a_numpy_constant_as_the_rule_does():
+    learner = learner_with("d = (np.float64(0.7) ** (s.k / 99) - 0.7 ** (s.k / 99)) * s.phi")
+    assert not fit(learner, Transitions.join([DATA] * 8), alpha=1, engine="numpy").any()
 
 
 def test_a_matrix_rule_is_seldom_called_even_after_cells_leave(monkeypatch):
