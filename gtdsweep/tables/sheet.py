@@ -101,6 +101,9 @@ def side_by_side(widths: dict[SheetColumn, float], room: float) -> Iterator[list
     def fit(columns: list[SheetColumn]) -> bool:
         return sum(widths[each] for each in columns) <= room
 
+    if any(column.name == "seed" for column in names):  # every configuration has the same seeds
+        named = [column for column in widths if column in names or column.role == Role.PARAMETER]
+        names = named if all(fit([*named, column]) for column in widths) else names
     block: list[SheetColumn] = []
     for column in widths:
         if block and not fit([*block, column]):

@@ -9,6 +9,7 @@ from scipy import stats
 from support.sweeps import SMALL_CELLS, submit
 
 import gtdsweep
+from gtdsweep.tables.latex import to_latex
 
 PARAMETERS = ["alpha", "kappa", "eta", "nu"]
 HELD_OUT = [2**31 + j for j in range(6)]
@@ -128,6 +129,11 @@ def test_the_nearest_value_is_of_the_wanted_learner_and_matches_when_pasted(tmp_
     assert results.best(learner="td", alpha=asked).empty
     nearest = capsys.readouterr().err.split()[-1].rstrip(".")
     assert results.best(learner="td", alpha=nearest)["alpha"].tolist() == [0.01234567890124]
+
+
+def test_each_block_of_a_wide_table_of_cells_names_their_configurations(results):
+    headers = [line for line in to_latex(results.cells(learner="tdc")).splitlines() if "seed &" in line]
+    assert len(set(headers)) > 1 and all("alpha" in each for each in headers)
 
 
 def test_sql_reads_the_views_and_no_file(results, tmp_path):
