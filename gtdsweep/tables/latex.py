@@ -91,9 +91,9 @@ def to_latex(frame: pd.DataFrame) -> str:
 
 def _without_notes(sheet: Sheet) -> tuple[Sheet, dict[int, list[str]]]:
     """Take out a wide table's last column if it holds notes, each of which then goes under its row."""
-    if len(_NORMAL.blocks(sheet)) <= 1 or not sheet.columns[-1].schema.is_remark:
+    if len(_NORMAL.blocks(sheet)) <= 1 or not (last := sheet.columns[-1]).schema.is_remark:
         return sheet, {}
-    notes = {number: [note] for number, note in enumerate(sheet.columns[-1].cells) if note}
+    notes = {number: [f"{last.name}: {note}"] for number, note in enumerate(last.cells) if note}
     return replace(sheet, columns=sheet.columns[:-1]), notes
 
 
