@@ -82,4 +82,4 @@ def _squared_error(rows: int, features: FeatureMap) -> _Bytes:
 def _resampled(rows: int, units: int, features: FeatureMap) -> _Bytes:
     """Each unit's dense rows are folded, and then held as sparse ones."""
     values = rows * features.active if features.active else min(rows, units * features.width) * features.width
-    return _SPARSE * values, 3 * _SPARSE * values
+    return _SPARSE * values, 4 * _SPARSE * values  # the oldest libraries that we support need the fourth

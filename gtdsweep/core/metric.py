@@ -31,10 +31,7 @@ class Metric:
 
     name: str
     title: str
-    # Pydantic reads the metadata, and leaves this field out of the stored sweep.
-    function: Callable[[Any, Any], Any] | None = field(
-        default=None, compare=False, repr=False, metadata={"exclude": True}
-    )
+    function: Callable[[Any, Any], Any] | None = field(default=None, compare=False, repr=False)
     _: KW_ONLY
     better: Literal["less", "more"] = "less"
     ideal: float | None = None

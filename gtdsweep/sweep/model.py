@@ -1,9 +1,10 @@
 """A sweep with every default, range and preset resolved. It is plain data, and is stored as JSON."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import fields
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.parameters import Parameter
@@ -202,11 +203,15 @@ class Submission(Frozen):
     text: str  # YAML, with those applied
 
 
+def _without_function(metric: Metric) -> dict[str, Any]:
+    return {each.name: getattr(metric, each.name) for each in fields(metric) if each.name != "function"}
+
+
 class Sweep(Frozen):
     name: str
     seeds: tuple[int, ...]  # rising
     holdout_count: int
-    metrics: tuple[Metric, ...]
+    metrics: tuple[Annotated[Metric, PlainSerializer(_without_function)], ...]
     select: Score
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)

@@ -40,6 +40,7 @@ def assert_refused(learner, line, advice):
         ("box = [1]", "if s.k % 977 == 0 and np.tanh(s.delta) < -2: box[0] += 1; d = d / box[0]"),
         ("import math; box = [1]", "if math.sqrt(s.k) > 300: box[0] += 1; d = d / box[0]"),
         ("import math; box = [1]", "if math.exp(s.delta) and s.theta[0] == 7: box[0] += 1; d = d / box[0]"),
+        ("box = [1]", "if np.abs(d, out=0 * d, where=d > 0)[0] > 1e99: box[0] += 1; d = d / box[0]"),
         ("import itertools; ticks = itertools.count()", "d = d * (next(ticks) < 1e9)"),
         ("ticks = (1.0 for _ in range(10**9))", "d = d * next(ticks)"),
         ("rng = np.random.default_rng(0)", "d = d * (rng.random() > 1e-9)"),
