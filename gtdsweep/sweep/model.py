@@ -212,7 +212,7 @@ class Sweep(Frozen):
     seeds: tuple[int, ...]  # rising
     holdout_count: int
     metrics: tuple[Annotated[Metric, PlainSerializer(_without_function)], ...]
-    select: Score
+    select: Annotated[Score, PlainSerializer(lambda score: [_without_function(score.metric), score.by])]
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
     is_scaled: bool = False  # whether each problem's errors are divided by its error at θ₀
