@@ -206,7 +206,7 @@ def probe_step(
         def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
             if "out" in options:
                 options["out"] = tuple(map(np.asarray, options["out"]))
-            if "where" in options:  # NumPy would hand the call back to a probe there too
+            if isinstance(options.get("where"), Probe):  # NumPy would hand the call back to it
                 options["where"] = np.asarray(options["where"])
             result = getattr(ufunc, method)(*map(np.asarray, operands), **options)
             return probed(result, f"np.{ufunc.__name__}", operands)

@@ -43,6 +43,8 @@ class Metric:
     def __post_init__(self) -> None:
         if self.better not in ("less", "more"):
             raise InputError(f"`better` of the metric {self} must be 'less' or 'more', not {self.better!r}.")
+        if self.ideal is not None:  # as a stored sweep has it
+            object.__setattr__(self, "ideal", float(self.ideal))
         object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
 
     def __getstate__(self) -> dict[str, Any]:
