@@ -3,7 +3,7 @@
 import math
 import pickle
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal
 
 from gtdsweep.core.exceptions import InputError
@@ -57,6 +57,10 @@ class Metric:
 
     def __str__(self) -> str:
         return self.name
+
+    def facts(self) -> dict[str, Any]:
+        """Return what a stored sweep keeps of it."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "function"}
 
     @property
     def is_error(self) -> bool:

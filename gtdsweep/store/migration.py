@@ -183,7 +183,7 @@ def _describe_metrics(sweep: Json) -> None:
 
 
 def _facts(metric: str) -> Json:
-    return {name: value for name, value in vars(find_metric(metric)).items() if name != "function"}
+    return find_metric(metric).facts()
 
 
 def _drop_unused(sweep: Json) -> None:

@@ -1,7 +1,6 @@
 """A sweep with every default, range and preset resolved. It is plain data, and is stored as JSON."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Annotated, Any
 
 from pydantic import Field, PlainSerializer
@@ -203,16 +202,12 @@ class Submission(Frozen):
     text: str  # YAML, with those applied
 
 
-def _without_function(metric: Metric) -> dict[str, Any]:
-    return {each.name: getattr(metric, each.name) for each in fields(metric) if each.name != "function"}
-
-
 class Sweep(Frozen):
     name: str
     seeds: tuple[int, ...]  # rising
     holdout_count: int
-    metrics: tuple[Annotated[Metric, PlainSerializer(_without_function)], ...]
-    select: Annotated[Score, PlainSerializer(lambda score: [_without_function(score.metric), score.by])]
+    metrics: tuple[Annotated[Metric, PlainSerializer(Metric.facts)], ...]
+    select: Annotated[Score, PlainSerializer(lambda score: [score.metric.facts(), score.by])]
     # The problem options that are tuned, each with the ends of its range.
     tune: dict[str, tuple[float, float]] = Field(default_factory=dict)
     is_scaled: bool = False  # whether each problem's errors are divided by its error at θ₀
