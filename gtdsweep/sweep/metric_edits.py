@@ -14,8 +14,8 @@ from typing import Any
 from gtdsweep.core.metric import Metric
 from gtdsweep.core.user_code.blame import is_users_file
 from gtdsweep.core.user_code.inspection.bytecode import mentions
+from gtdsweep.core.user_code.inspection.import_graph import imported_files
 from gtdsweep.core.user_code.inspection.libraries import file_digest
-from gtdsweep.core.user_code.inspection.outdated import imported_files
 from gtdsweep.core.user_code.inspection.slicing import EVERYTHING, SCRIPT, Slice
 from gtdsweep.core.user_code.inspection.unfolding import LISTED
 from gtdsweep.core.user_code.references import Source

@@ -10,7 +10,7 @@ from gtdsweep.core.learn import CONTROL
 from gtdsweep.core.notices import cautions, notice_scope, notify, warn
 from gtdsweep.core.scores import AREA, REDUCTIONS, Score
 from gtdsweep.core.summary import Summary
-from gtdsweep.core.user_code.inspection.outdated import imported_beside
+from gtdsweep.core.user_code.inspection.import_graph import imported_beside
 from gtdsweep.core.user_code.references import files_loaded
 from gtdsweep.core.values import Choice, Count, Flag
 from gtdsweep.envs.metrics.errors import ONLINE_ERROR, RMSPBE, RMSVE

@@ -98,7 +98,7 @@ def test_the_modules_that_a_rule_imports_are_named_and_are_enough(tmp_path, monk
             (folder / name).write_text(files[name])
     keys = QUICK | {"envs": "boyan", "learners": f"{home}/mine.py:MINE", "grid": {"alpha": 0.01}}
     (results := submit(tmp_path, **keys)).report(page := tmp_path / "page.html")
-    needs = "Beside mine.py put what it imports: halves.py, parts/, late.py and base.py. "
+    needs = "Beside mine.py put what it imports: base.py, halves.py, late.py and parts/. "
     assert needs in page.read_text()
     follow(page, empty)
     assert_same_tables(load("small", empty / "gtdsweep-results"), results, ("best",))

@@ -17,6 +17,7 @@ from typing import Any
 from gtdsweep.core.notices import warn
 from gtdsweep.core.user_code.blame import is_users_file, replaced
 from gtdsweep.core.user_code.import_stamps import StampingFinder
+from gtdsweep.core.user_code.inspection.import_graph import SCRIPTS
 from gtdsweep.core.user_code.inspection.outdated import edited, refuse_outdated
 
 FILE_PREFIX = "gtdsweep_user_"  # starts the module name of a file that is run by its path
@@ -146,7 +147,7 @@ def _is_users(file: str, name: str) -> bool:
 
 def _places(name: str) -> list[str]:
     """Return a module's file, or a bare package's folders. One that was made in memory has neither."""
-    if _top(name) in ("gtdsweep", "__main__", "__mp_main__"):
+    if _top(name) in ("gtdsweep", *SCRIPTS):
         return []
     # A lazy module must not be woken by a look at its attributes.
     module = sys.modules.get(name)

@@ -1,6 +1,5 @@
 """Finding modules that are no longer in memory what their files say."""
 
-import ast
 import io
 import os
 import sys
@@ -9,8 +8,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from functools import cache, lru_cache
-from importlib.util import resolve_name
-from itertools import accumulate
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
@@ -18,6 +15,7 @@ from gtdsweep.core.exceptions import InputError
 from gtdsweep.core.user_code.blame import is_users_file
 from gtdsweep.core.user_code.import_stamps import Stamp, stamp, stamped
 from gtdsweep.core.user_code.inspection.bytecode import listing
+from gtdsweep.core.user_code.inspection.import_graph import SCRIPTS, users_file, with_imports
 from gtdsweep.core.user_code.inspection.libraries import (
     CACHED_FUNCTION,
     TRUSTED,
@@ -26,7 +24,6 @@ from gtdsweep.core.user_code.inspection.libraries import (
 )
 from gtdsweep.core.user_code.inspection.reach import Reach
 
-_SCRIPTS = ("__main__", "__mp_main__")  # which are edited while they run, and cannot be reloaded
 _START_UP_NS = 20_000_000  # Python imports nothing of the user's sooner than this
 
 
@@ -62,10 +59,10 @@ def bring_up_to_date(thing: object, reach: Reach | None = None) -> bool:
 
 def refuse_outdated(names: Iterable[str]) -> None:
     """Look at these modules of the user's, and at all that they import."""
-    used = _with_imports(names)
-    newest = max((stamp(_users_file(name))[0] for name in used), default=0)
+    used = with_imports(names)
+    newest = max((stamp(users_file(name))[0] for name in used), default=0)
     if outdated := [name for name in used if _is_outdated(name, newest)]:
-        stale = [name for name in used if set(outdated) & set(_with_imports([name]))]
+        stale = [name for name in used if set(outdated) & set(with_imports([name]))]
         raise InputError(
             f"Your module {outdated[0]}, or one that it imports, has been edited since it was imported, so "
             f"its old code would run. Restart Python, or call importlib.reload on {', then '.join(stale)}, "
@@ -75,30 +72,8 @@ def refuse_outdated(names: Iterable[str]) -> None:
 
 def edited(names: list[str]) -> list[str]:
     """Return those that are known to be older than their own file, or that of a module that they import."""
-    newer = {name for name in names if _users_file(name) and _has_another_stamp(sys.modules[name])}
-    return [name for name in names if newer and newer & set(_with_imports([name]))]
-
-
-def imported_files(file: Path) -> list[Path]:
-    """Return the files of the user's modules that a file imports, if those are in memory."""
-    return [Path(_users_file(name)) for name in _with_imports(_imported_by(str(file), None, stamp(file)))]
-
-
-def imported_beside(path: Path) -> tuple[str, ...]:
-    """Name what `folder/file.py` or `folder/package.module` imports from that folder, even in a function."""
-
-    def files_of(module: str) -> list[Path]:
-        places = accumulate(module.split("."), os.path.join)
-        files = (Path(place + ending) for place in places for ending in (".py", "/__init__.py"))
-        return [each for each in files if (folder / each).is_file()]
-
-    folder = path.parent
-    found = [Path(path.name)] if path.suffix == ".py" else files_of(path.name)
-    for each in found:  # which grows
-        with suppress(OSError, ValueError):  # it is the import's part to say so, if it is ever reached
-            for name in _imported_by(str(folder / each), ".".join(each.parent.parts), stamp(folder / each)):
-                found += [x for x in files_of(name) if x not in found]
-    return tuple(dict.fromkeys(top + "/" * bool(rest) for top, *rest in (x.parts for x in found)))[1:]
+    newer = {name for name in names if users_file(name) and _has_another_stamp(sys.modules[name])}
+    return [name for name in names if newer and newer & set(with_imports([name]))]
 
 
 def _is_outdated(name: str, newest: int) -> bool:
@@ -108,7 +83,7 @@ def _is_outdated(name: str, newest: int) -> bool:
     known = stamped(module.__spec__)
     if newest <= (since := known[0] if known else _process_start()):
         return False
-    files = [_users_file(each) for each in _with_imports([name]) if each != name or not known]
+    files = [users_file(each) for each in with_imports([name]) if each != name or not known]
     return any(stamp(file)[0] > since for file in files) and _differs_from_its_file(module)
 
 
@@ -135,7 +110,7 @@ def _differs_from_its_file(module: ModuleType) -> bool:
 def _is_replaced(function: FunctionType) -> bool:
     """Reloading a module leaves its old functions with whoever holds them."""
     code, module = function.__code__, function.__globals__
-    file = _users_file(module.get("__name__", ""))
+    file = users_file(module.get("__name__", ""))
     if file != code.co_filename or vars(sys.modules[module["__name__"]]) is not module:
         return False
     # A tool such as pytest compiles a file in its own way, so only a newer file is evidence.
@@ -156,9 +131,9 @@ def _used_modules(thing: object, reach: Reach) -> set[str]:
     names = reach.modules | {name for name, held in users.items() if id(thing) in map(id, held.values())}
     for function in reach.functions:
         scope = function.__globals__
-        if users.get(name := scope.get("__name__", "")) is scope and name not in _SCRIPTS:
+        if users.get(name := scope.get("__name__", "")) is scope and name not in SCRIPTS:
             names.add(name)
-        elif name in _SCRIPTS:
+        elif name in SCRIPTS:
             for key in scope.keys() & reach.places.keys():
                 is_librarys = isinstance(value := scope[key], type) and is_library(value, "")
                 if not (is_librarys or isinstance(value, ModuleType | FunctionType)):  # those say their home
@@ -172,42 +147,6 @@ def _modules() -> Iterator[tuple[str, ModuleType]]:
         is_ours = name.partition(".")[0] in TRUSTED
         if not is_ours and type(module) is ModuleType and isinstance(vars(module).get("__file__"), str):
             yield name, module
-
-
-def _users_file(name: str) -> str:
-    module = sys.modules.get(name)
-    file = (type(module) is ModuleType and name not in _SCRIPTS and vars(module).get("__file__")) or ""
-    return file if file.endswith(".py") and is_users_file(file) and Path(file).is_file() else ""
-
-
-def _with_imports(names: Iterable[str]) -> list[str]:
-    """Return those that are the user's, each after the user's modules that it imports."""
-    seen, ordered = set[str](), list[str]()
-
-    def add(name: str) -> None:
-        if name not in seen and (file := _users_file(name)):
-            seen.add(name)
-            for each in _imported_by(file, sys.modules[name].__package__, stamp(file)):
-                add(each)
-            ordered.append(name)
-
-    for name in sorted(names):
-        add(name)
-    return ordered
-
-
-@lru_cache(maxsize=1000)
-def _imported_by(file: str, package: str | None, _: Stamp) -> list[str]:
-    names: list[str] = []
-    with suppress(SyntaxError):
-        for node in ast.walk(ast.parse(Path(file).read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [each.name for each in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                with suppress(ImportError):  # a file may try a relative import, and then a plain one
-                    base = resolve_name("." * node.level + (node.module or ""), package)
-                    names += [base, *(f"{base}.{each.name}" for each in node.names)]
-    return names
 
 
 @cache
