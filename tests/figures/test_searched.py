@@ -247,5 +247,6 @@ def test_the_weights_of_many_pooled_problems_share_a_panel(pooled, monkeypatch):
     (panel,) = chart(pooled, "weights").panels
     assert len(apart) == 2 and "mean of 2" in panel.title
     np.testing.assert_allclose(panel.series[0].mean, np.mean(apart, axis=0))
-    (panel,) = chart(pooled, "weights", hue="env").panels
-    np.testing.assert_allclose([series.mean for series in panel.series], apart)
+    for hue, lines in ("instance", apart), ("env", [np.mean(apart, axis=0)]):  # a line for each value
+        (panel,) = chart(pooled, "weights", hue=hue).panels
+        np.testing.assert_allclose([series.mean for series in panel.series], lines)

@@ -28,16 +28,16 @@ def in_report(sweep: Sweep) -> list[dict[str, str]]:
 
 def chart(view: View) -> Chart:
     seeds = view.seeds()
-    pools = [each for pool in view.pools(["seed"]) for each in _parts(pool, view.hue)]
+    pools = [each for pool in view.pools(["seed"]) for each in _parts(pool)]
     panels = view.panels(Weights, pools, xlabel="Weights, sorted by size")
     for panel in panels:
         shown = [(series, view.shown_winner(series)) for series in panel.series]
         panel.real = max((single or series.pool).problems[0].real_width for series, single in shown)
         for series, single in shown:
             if single:
-                sizes, diverged = _mean_sizes(view, single, seeds)
+                real, ranks = single.problems[0].real_width, _drawn_ranks(single.problems[0])
+                sizes, diverged = _mean_sizes(view, single, seeds, ranks)
                 if view.note_divergence(series, diverged):
-                    real, ranks = single.problems[0].real_width, _drawn_ranks(single.problems[0])
                     places = np.where(ranks > real, ranks + panel.real - real, ranks)
                     series.fill("place", places, interval(sizes[~diverged].T, view.score.summary))
                     series.more = {"is_noise": ranks > real}
@@ -47,17 +47,17 @@ def chart(view: View) -> Chart:
     )
 
 
-def _parts(pool: Pool, hue: str | None) -> list[Pool]:
+def _parts(pool: Pool) -> list[Pool]:
     """Many problems with the same counts of features share a panel, as they do in other figures."""
     widths = ({(x.problem.real_width, x.problem.width) for x in alike} for alike in pool.candidates.values())
-    are_many = len(pool.problems) > _MOST_APART and hue != "env"  # that hue asks for a line for each
-    return [pool] if are_many and max(map(len, widths)) == 1 else pool.apart()
+    return [pool] if len(pool.problems) > _MOST_APART and max(map(len, widths)) == 1 else pool.apart()
 
 
-def _mean_sizes(view: View, single: Pool, seeds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each seed's sorted sizes, as a mean over the problems, and whether it diverged on any."""
-    problem = single.problems[0]
-    ranks, diverged = _drawn_ranks(problem), np.zeros(len(seeds), dtype=bool)
+def _mean_sizes(
+    view: View, single: Pool, seeds: Sequence[int], ranks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each seed's sizes at the ranks, as a mean over the problems, and whether it diverged on any."""
+    problem, diverged = single.problems[0], np.zeros(len(seeds), dtype=bool)
     sizes = np.zeros((len(seeds), len(ranks)))
     for group in single.groups:
         runs = view.stored.group_runs(group, seeds, ["weights"])
