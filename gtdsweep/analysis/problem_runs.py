@@ -52,7 +52,8 @@ def improvement_columns(
 
     by_label = defaultdict[str, list[tuple[np.ndarray, np.ndarray]]](list)
     for ours, other in pairs:
-        by_label[ours.pool.label] += [(own, apart(other)[key]) for key, own in apart(ours).items()]
+        theirs = apart(other)
+        by_label[ours.pool.label] += [(own, theirs[key]) for key, own in apart(ours).items()]
     means = {label: columns("mean_p_better", scores) for label, scores in by_label.items()}
     return [
         columns("p_better", [(ours.held_out.scores, other.held_out.scores)]) | means[ours.pool.label]
