@@ -66,7 +66,7 @@ $(ARM)/bin/python: pyproject.toml constraints.txt
 		python=3.11 sysroot_linux-aarch64=2.28 libstdcxx
 	$(PYTHON) -m pip install --quiet --no-compile --constraint constraints.txt --only-binary :all: \
 		--target $(ARM)/env/lib/python3.11/site-packages --python-version 3.11 \
-		$(patsubst %,--platform manylinux%_aarch64,_2_28 _2_27 _2_26 _2_24 _2_17 2014) . pytest
+		$(patsubst %,--platform manylinux%_aarch64,_2_28 _2_27 _2_26 _2_24 _2_17 2014) '.[gymnasium]' pytest
 	printf '#!/bin/sh\nPYTHONHOME=%s exec %s -L %s -0 "$$0" %s "$$@"\n' $(ARM)/env \
 		$(ARM)/qemu/usr/bin/qemu-aarch64-static $(ARM)/env/aarch64-conda-linux-gnu/sysroot \
 		$(ARM)/env/bin/python3.11 > $@
