@@ -72,7 +72,7 @@ def read_sweep(
         sweep, registry = read_keys(
             root, folder, text, submission, NamesInUse(), solve=solve, cores=cores, when_named=when_named
         )
-    imports = sorted({(name, imported_beside(path)) for name, path in loaded})
+    imports = sorted({(name, imported_beside(path, seen)) for name, path, seen in loaded})
     return sweep.changed(imports=tuple(imports)), registry
 
 

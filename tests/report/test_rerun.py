@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 from support.commands import invoke
@@ -123,3 +124,30 @@ def test_a_helper_is_named_however_the_rule_and_its_import_are_written(
     keys = QUICK | {"envs": "boyan", "learners": f"{location}:MINE", "grid": {"alpha": 0.01}}
     text = Report(submit(tmp_path / "store", **keys)).text
     assert f"Beside {neighbour.removeprefix('./')} put what it imports: halves.py. " in text
+
+
+@pytest.mark.parametrize(
+    ("importing", "helper", "needed"),
+    [
+        ("sys.path.append('.')\nfrom halves import HALF", "halves.py", "halves.py"),
+        ("sys.path.append('.')\nfrom parts.halves import HALF", "parts/halves.py", "parts/"),
+        ("HALF = importlib.import_module('halves').HALF", "rules/halves.py", "halves.py"),
+    ],
+)
+def test_a_helper_is_named_however_it_is_found(tmp_path, monkeypatch, importing, helper, needed):
+    monkeypatch.setattr("gtdsweep.report.page.reported_figures", lambda sweep: [])
+    monkeypatch.setattr("sys.path", [*sys.path])
+    home, empty = tmp_path / "home", tmp_path / "empty"
+    rule = f"import importlib, sys\n{importing}\n{RULE.format('HALF')}"
+    files = dict.fromkeys([home / "rules/mine.py", empty / "rules/mine.py"], rule)
+    files |= dict.fromkeys([home / helper, empty / "rules" / helper.removeprefix("rules/")], "HALF = 0.5\n")
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    monkeypatch.chdir(home)
+    keys = QUICK | {"envs": "boyan", "learners": "./rules/mine.py:MINE", "grid": {"alpha": 0.01}}
+    (results := submit(tmp_path / "store", **keys)).report(page := tmp_path / "page.html")
+    assert f"Beside mine.py put what it imports: {needed}. " in page.read_text()
+    (home / helper).unlink()
+    follow(page, empty)
+    assert_same_tables(load("small", empty / "gtdsweep-results"), results, ("best",))

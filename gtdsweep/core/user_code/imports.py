@@ -17,7 +17,7 @@ from typing import Any
 from gtdsweep.core.notices import warn
 from gtdsweep.core.user_code.blame import is_users_file, replaced
 from gtdsweep.core.user_code.import_stamps import StampingFinder
-from gtdsweep.core.user_code.inspection.import_graph import SCRIPTS
+from gtdsweep.core.user_code.inspection.import_graph import SCRIPTS, with_imports
 from gtdsweep.core.user_code.inspection.outdated import edited, refuse_outdated
 
 FILE_PREFIX = "gtdsweep_user_"  # starts the module name of a file that is run by its path
@@ -93,6 +93,13 @@ def own_files(package: str) -> list[str]:
     """Return the files of a package's modules that are in memory, or none if it is a library."""
     names = _users_modules([name for name in list(sys.modules) if _top(name) == package])
     return [place for name in names for place in _places(name) if place.endswith(".py")]
+
+
+def imported_since(before: set[str], package: str) -> set[str]:
+    """Name the user's `file.py` and `folder/` behind the newer modules, wherever they lie, but `package`."""
+    tops = set(map(_top, _users_modules(with_imports(sys.modules.keys() - before))))
+    others = (top for top in tops - {package} if not top.startswith(FILE_PREFIX))
+    return {top + ("/" if hasattr(sys.modules.get(top), "__path__") else ".py") for top in others}
 
 
 @contextmanager

@@ -14,12 +14,13 @@ from typing import Any
 from gtdsweep.core.exceptions import InputError, suggest
 from gtdsweep.core.files.paths import expanded
 from gtdsweep.core.user_code.blame import blame_user
-from gtdsweep.core.user_code.imports import FILE_PREFIX, project_imports
+from gtdsweep.core.user_code.imports import FILE_PREFIX, imported_since, project_imports
 from gtdsweep.core.user_code.inspection.outdated import bring_up_to_date
 from gtdsweep.core.values import Kind
 
 _MISSING = object()
-_loaded: ContextVar[set[tuple[str, Path]]] = ContextVar("loaded")
+_Loaded = set[tuple[str, Path, frozenset[str]]]
+_loaded: ContextVar[_Loaded] = ContextVar("loaded")
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,9 @@ def short_name(value: Any, among: Iterable[object]) -> Any:
 
 
 @contextmanager
-def files_loaded() -> Iterator[set[tuple[str, Path]]]:
-    """Yield a set that gets the written name and the path of each file or module that the block loads."""
-    token = _loaded.set(loaded := set[tuple[str, Path]]())
+def files_loaded() -> Iterator[_Loaded]:
+    """Yield a set of the written name, path and imports of each file or module that the block loads."""
+    token = _loaded.set(loaded := _Loaded())
     try:
         yield loaded
     finally:
@@ -125,6 +126,7 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
         raise InputError(f"{path.name} loads itself. Put its sweep under `if __name__ == '__main__':`.")
     # Changing to the current folder undoes any change of folder that their code makes.
     with chdir(Path.cwd()), project_imports(path.parent, package) as modules, blame_user(f"Loading {text}"):
+        before = set(sys.modules)
         if is_file:
             module = sys.modules[FILE_PREFIX + path.stem] = ModuleType(FILE_PREFIX + path.stem)
             module.__file__ = str(path)
@@ -132,6 +134,7 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
         else:
             module = import_module(path.name)
         found = getattr(module, name, _MISSING)
+        seen = imported_since(before, package)
     if found is _MISSING:
         public = [key for key in vars(module) if not key.startswith("_")]
         raise InputError(f"{location} has no {name!r}. {suggest(name, public)}")
@@ -139,5 +142,5 @@ def load_reference(text: str, folder: Path) -> tuple[Any, Source]:
     files = {Path(vars(each).get("__file__") or "") for each in (module, *modules)}
     contents = sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file())
     digest = hashlib.sha256(" ".join([name, *contents]).encode()).hexdigest()
-    _loaded.get(set()).add((Path(location).name, path))
+    _loaded.get(set()).add((Path(location).name, path, frozenset(seen)))
     return found, Source(f"{path}:{name}", digest)

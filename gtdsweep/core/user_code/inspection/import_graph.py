@@ -42,8 +42,11 @@ def imported_files(file: Path) -> list[Path]:
     return [Path(users_file(name)) for name in with_imports(_imported_by(str(file), None, stamp(file)))]
 
 
-def imported_beside(path: Path) -> tuple[str, ...]:
-    """Name what `folder/file.py` or `folder/package.module` imports from that folder, even in a function."""
+def imported_beside(path: Path, seen: Iterable[str]) -> tuple[str, ...]:
+    """Name what `folder/file.py` or `folder/package.module` imports from that folder, even in a function.
+
+    What it was `seen` to import is added, since its text may not say where that is.
+    """
 
     def files_of(module: str) -> list[Path]:
         places = accumulate(module.split("."), os.path.join)
@@ -61,7 +64,7 @@ def imported_beside(path: Path) -> tuple[str, ...]:
 
     folder = path.parent
     own = [Path(path.name)] if path.suffix == ".py" else files_of(path.name)
-    return tuple(sorted(tops(_reached(own, imports)) - tops(own)))
+    return tuple(sorted(tops(_reached(own, imports)).union(seen) - tops(own)))
 
 
 def _reached(starts: Iterable[Module], imports: Callable[[Module], Iterable[Module]]) -> list[Module]:
