@@ -878,9 +878,6 @@ def drive(env, seed, steps):
     return pd.DataFrame(found, columns=[*names, "reward", "terminated", "truncated"])
 
 
-@pytest.mark.skipif(
-    not hasattr(gym.vector, "AutoresetMode"), reason="Gymnasium 1.0 has only one way to reset"
-)
 @pytest.mark.parametrize("id_", ["CartPole-v1", "Acrobot-v1", "FrozenLake-v1"])
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
 def test_a_vector_environments_log(mode, id_):
