@@ -12,6 +12,10 @@ def wait_for(condition, seconds=120, pause=0.01):
     return found
 
 
+def children(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
 def has_ended(pid):
     try:
         return "zombie" in Path(f"/proc/{pid}/status").read_text()

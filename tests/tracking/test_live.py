@@ -8,14 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from threading import Event
 
 import pytest
 from mlflow import MlflowClient
 from support.commands import invoke
 from support.new_metric import added_file
-from support.processes import has_ended, wait_for
+from support.processes import children, has_ended, wait_for
 from support.tracked import annotate, assert_annotated, runs_of, submits_of, winners
 from support.watched import client_of, interrupt_at
 
@@ -233,10 +232,9 @@ def test_sweeps_that_share_a_store_are_marked_however_they_are_killed(lone_sweep
                 json.dumps(lone_sweep | {"name": name, "steps": 70})
             )
             drivers[name] = subprocess.Popen([sys.executable, "-c", NEVER_ENDING, "submit", file, *flags])
-        helpers = {}
-        for name, driver in drivers.items():
-            helpers[name] = int(wait_for(Path(f"/proc/{driver.pid}/task/{driver.pid}/children").read_text))
         wait_for(lambda: time.sleep(0.5) or states() == dict.fromkeys(drivers, "RUNNING"), 300)
+        # Any sooner, the child could be a program that a library runs as it loads.
+        helpers = {name: int(children(driver.pid)[0]) for name, driver in drivers.items()}
         invoke("status", "--store", store)
         assert states() == dict.fromkeys(drivers, "RUNNING")
         os.kill(helpers["vanished"], signal.SIGKILL)

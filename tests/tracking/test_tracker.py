@@ -11,7 +11,7 @@ import pytest
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from support.commands import GTDSWEEP, invoke, rows, run
-from support.processes import has_ended, wait_for
+from support.processes import children, has_ended, wait_for
 from support.tracked import runs_of
 
 import gtdsweep
@@ -31,10 +31,6 @@ def submit(tmp_path):
         return ["submit", str(file), *flags, *more]
 
     return arguments
-
-
-def children(pid):
-    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
 
 @pytest.mark.usefixtures("in_this_process", "quick_figures")  # for the second submit
